@@ -138,3 +138,28 @@ def test_a_late_answer_can_complete_a_slot_but_not_reopen_it(world, github, eith
             books.slots.save_progress([late], world.clock())
         states.append(world.slots()[0].state)
     assert states == ["unknown", "sent"]
+
+
+def test_a_late_answer_to_an_earlier_attempt_does_not_requeue_the_slot(world, github, either_database):
+    world.start("'0 2 * * *' idempotent")
+    github.fail("POST", "dispatches", 500, times=2)
+    world.dispatch("02:00")
+    (first_attempt,) = world.slots()
+    world.dispatch("02:02")
+    with world.ledger() as ledger, ledger.write() as books:
+        books.slots.save_progress([first_attempt._replace(state=State.QUEUED)], world.clock())
+    assert [(slot.state, slot.attempts) for slot in world.slots()] == [("unknown", 2)]
+
+
+def test_every_commit_is_synced_to_disk_whatever_sqlites_default(clock, monkeypatch):
+    connect = sqlite3.dbapi2.connect
+
+    def connect_with_a_lax_default(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.execute("PRAGMA synchronous = NORMAL")  # as some builds do in WAL mode
+        return connection
+
+    monkeypatch.setattr(sqlite3.dbapi2, "connect", connect_with_a_lax_default)
+    full = 2
+    with Ledger("cronium.db", clock, create=True) as ledger, ledger.write() as books:
+        assert books.connection.exec_driver_sql("PRAGMA synchronous").scalar() == full

@@ -4,11 +4,17 @@ import json
 import os
 import signal
 import socket
+import sqlite3
+import threading
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 import urllib3
 
+from cronium_lint.base.settings import Settings
+from cronium_lint.service.companion import Companion
+from cronium_lint.service.orders import Orders
 from tests.support.clock import eventually
 from tests.support.daemon import daily_at, in_seconds
 from tests.support.peers import free_port
@@ -121,3 +127,51 @@ def test_a_shadow_says_what_it_would_send_beside_a_real_dispatcher(world, github
     shadow.wait_for("would be sent")
     assert settled(world)[0].state == "sent"
     assert len(github.dispatches) == 1
+
+
+def test_a_job_that_was_removed_during_downtime_is_not_caught_up_on(world, github, daemons):
+    due = in_seconds(3)
+    world.start(daily_at(due))
+    world.schedule(daily_at(in_seconds(-3600)))
+    eventually(lambda: world.clock() > due)
+    daemons("--no-watch").wait_for("ready")
+    assert [(slot.state, slot.reason) for slot in settled(world)] == [("skipped", "removed")]
+    assert not github.calls("GET", "/runs")  # which would have been the first step towards sending it
+    assert not github.dispatches
+
+
+def test_a_registry_update_of_an_earlier_term_is_dropped(world, github):
+    world.start("'0 2 * * *'")
+    world.schedule("'0 3 * * *'")
+    has_arrived = threading.Event()
+    with Companion() as companion:
+        companion.begin(Orders(Settings(api_url=github.url), dry_run=True), has_arrived.set)
+        companion.go_on_duty()
+        assert has_arrived.wait(60)
+        companion.stand_down()
+        world.schedule("'0 4 * * *'")
+        companion.go_on_duty()
+        first = eventually(companion.receive)
+    assert "0 4 * * *" in first.update.listings["acme/app"]
+
+
+def test_healthz_fails_while_the_loop_is_stalled(world, daemons):
+    """One dispatcher is frozen, and one is stuck on its ledger. They share the half minute that it takes."""
+    world.schedule(daily_at(in_seconds(-3600)))
+    ports = {"frozen": free_port(), "stuck": free_port()}
+    started = {}
+    for name, port in ports.items():
+        started[name] = daemons("--no-watch", "--state", f"{name}.db", "--listen", str(port))
+    for daemon in started.values():
+        daemon.wait_for("ready").wait_for("serving")
+
+    def statuses():
+        return [urllib3.request("GET", f"http://127.0.0.1:{port}/healthz").status for port in ports.values()]
+
+    assert statuses() == [200, 200]
+    started["frozen"].process.send_signal(signal.SIGSTOP)
+    with closing(sqlite3.connect("stuck.db", isolation_level=None)) as other_writer:
+        other_writer.execute("BEGIN IMMEDIATE")
+        eventually(lambda: statuses() == [503, 503], seconds=60)
+    started["frozen"].process.send_signal(signal.SIGCONT)
+    eventually(lambda: statuses() == [200, 200])

@@ -10,6 +10,7 @@ class Inbox:
 
     def __init__(self):
         self.messages, self.down = [], False
+        self.refusals = 0  # of the next messages
         self.reached, self.gate = threading.Event(), threading.Event()
         self.gate.set()
 
@@ -19,6 +20,9 @@ class Inbox:
             self.gate.wait(30)
             return None
         if self.down:
+            return 503, {}, b""
+        if self.refusals:
+            self.refusals -= 1
             return 503, {}, b""
         self.messages.append({"channel": url.split("/")[1], **json.loads(body)})
         return 200, {}, b""

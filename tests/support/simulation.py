@@ -33,6 +33,23 @@ class AtOnce(Executor):
         return future
 
 
+class HeldBack(Executor):
+    """Runs what was submitted only when told to, like worker threads that are held up."""
+
+    def __init__(self):
+        self._waiting = []
+
+    def submit(self, function, *arguments):
+        future = Future()
+        self._waiting.append((future, function, arguments))
+        return future
+
+    def release(self):
+        while self._waiting:
+            future, function, arguments = self._waiting.pop(0)
+            future.set_result(function(*arguments))
+
+
 class Rig:
     """A dispatcher with no threads and no sockets, whose clock moves only when told."""
 
@@ -41,13 +58,17 @@ class Rig:
         self.settings = Settings(retention=timedelta(days=3650), **settings)
         self.dispatcher = None
 
-    def start(self, registry):
-        """`registry` gives each repository's entries by workflow."""
+    def start(self, registry, workers=None):
+        """Starts a new process. `registry` gives each repository's entries by workflow."""
+        self._calls = Calls(workers or AtOnce(), self.clock, lambda: None)
+        self.begin_term()
+        self.publish(registry)
+
+    def begin_term(self):
+        """As when the same process gets the lease again: its calls in flight are still there."""
         server = Server(self.github.url, self.github.exchange, self.clock)
         errands = Errands(GitHub(server, Token(server, TOKEN), paced=True))
-        self._calls = Calls(AtOnce(), self.clock, lambda: None)
         self.dispatcher = Dispatcher(Duty(self.ledger), errands, self._calls, self.settings)
-        self.publish(registry)
 
     def publish(self, registry):
         entries = (

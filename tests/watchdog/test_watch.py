@@ -461,3 +461,16 @@ def test_the_dispatcher_reports_a_silent_watchdog(world):
             report_silence(ledger, marks.WATCHDOG, patient=False)
         heard.append(world.alerts())
     assert heard == [[], ["The watchdog is silent"], ["The watchdog is silent"]]
+
+
+def test_an_older_runs_success_is_no_recovery(world, inbox):
+    world.start("'0 * * * *'")
+    for time in ("01:00", "02:00"):
+        world.dispatch(time)
+    older, newer = world.runs
+    newer.finish("failure")
+    world.watch("02:10")
+    older.finish()
+    world.watch("02:20")
+    assert inbox.titles == [f"{JOB} failed"]
+    assert world.repository().issues[0]["state"] == "open"

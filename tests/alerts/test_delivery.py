@@ -1,0 +1,27 @@
+"""The outbox, as a dispatcher that keeps running delivers it."""
+
+import json
+
+from cronium_lint.alerts.delivery import Delivery
+from cronium_lint.base.settings import Settings
+from cronium_lint.github.client import GitHub
+from cronium_lint.ledger.ledger import Ledger
+from cronium_lint.model.alert import Alert
+from tests.support.fake_github import TOKEN
+
+
+def test_a_recovery_never_overtakes_its_failure(clock, github, inbox):
+    settings = Settings(channels=json.loads(inbox.channels("default")))
+    with Ledger("cronium.db", clock, create=True) as ledger:
+        delivery = Delivery(settings, ledger, GitHub.connect(github.url, {"GITHUB_TOKEN": TOKEN}, clock))
+        with ledger.write() as books:
+            books.outbox.add(Alert("failure", "It failed"), ["default"], clock())
+            books.outbox.add(Alert("success", "It has recovered"), ["default"], clock())
+        inbox.refusals = 1
+        delivery.to_channels()
+        assert inbox.titles == []
+        delivery.to_channels()  # the recovery is due, but the failure's retry is not
+        assert inbox.titles == []
+        clock.advance(seconds=5)
+        delivery.to_channels()
+    assert inbox.titles == ["It failed", "It has recovered"]
