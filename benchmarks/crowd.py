@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from benchmarks.stage import open_stage, print_table, quiet_moment, registry_of, sleep_until
-from cronium_lint.ledger.ledger import Ledger
+from cronium_lint.server.ledger.ledger import Ledger
 from tests.support.clock import FakeClock, at
 from tests.support.repo import workflow
 from tests.support.simulation import Rig

@@ -8,7 +8,7 @@ from statistics import median
 
 from benchmarks.stage import Stage, open_stage, print_table, registry_of
 from cronium_lint.base.instants import system_clock
-from cronium_lint.model.slot import State, slots_at
+from cronium_lint.server.model.slot import State, slots_at
 
 JOBS, SLOTS_EACH, TURNS = 2500, 400, 9
 COMMANDS = (("status", "acme/r7"), ("why", "acme/r7/w0.yml"))

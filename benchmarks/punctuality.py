@@ -9,7 +9,7 @@ import urllib3
 
 from benchmarks.stage import Stage, open_stage, print_table, quiet_moment, registry_of, sleep_until
 from cronium_lint.base.instants import system_clock
-from cronium_lint.model.slot import State, slots_at
+from cronium_lint.server.model.slot import State, slots_at
 from tests.support.peers import free_port
 
 INSTANTS, DUE_AT_ONCE, SECONDS_APART = 5, 20, 3

@@ -4,7 +4,7 @@ import logging
 import tempfile
 
 from benchmarks.stage import print_table
-from cronium_lint.ledger.ledger import Ledger
+from cronium_lint.server.ledger.ledger import Ledger
 from tests.support.clock import FakeClock, at
 from tests.support.simulation import Simulation
 

@@ -16,11 +16,11 @@ from typing import Any
 import urllib3
 
 from cronium_lint.base.instants import system_clock
-from cronium_lint.ledger import marks
-from cronium_lint.ledger.ledger import Ledger
-from cronium_lint.model.job import Repository, listing_text
 from cronium_lint.registry.document import read_record
 from cronium_lint.schedule.parse import parse_schedule
+from cronium_lint.server.ledger import marks
+from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.model.job import Repository, listing_text
 from tests.support.peers import CASES, peer_file
 
 HERE = Path(__file__).parent

@@ -37,3 +37,11 @@ def start_logging(log_format: str) -> None:
     ours.propagate = False
     # Libraries log the URLs they call, and a webhook's URL is a credential.
     logging.getLogger().addHandler(logging.NullHandler())
+
+
+def silence_libraries() -> None:
+    """Switch off the logs of HTTP libraries, which quote URLs that may be credentials."""
+    for name in ("apprise", "requests", "urllib3"):
+        logger = logging.getLogger(name)
+        logger.setLevel(logging.CRITICAL + 1)
+        logger.propagate = False

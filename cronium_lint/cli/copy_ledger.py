@@ -6,9 +6,9 @@ from cronium_lint.base.settings import Settings, load_settings
 from cronium_lint.base.text import count
 from cronium_lint.cli.common import format_option, print_json
 from cronium_lint.cli.shared_settings import with_settings
-from cronium_lint.ledger.copying import copy_ledger
-from cronium_lint.ledger.duty import Duty
-from cronium_lint.ledger.ledger import Ledger
+from cronium_lint.server.ledger.copying import copy_ledger
+from cronium_lint.server.ledger.duty import Duty
+from cronium_lint.server.ledger.ledger import Ledger
 
 
 @click.command("copy-ledger")

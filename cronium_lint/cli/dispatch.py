@@ -9,8 +9,8 @@ from cronium_lint.base.instants import Clock
 from cronium_lint.base.settings import SETTING_NAMES, Settings
 from cronium_lint.cli.common import format_option
 from cronium_lint.cli.shared_settings import with_settings
-from cronium_lint.service.companion import Companion
-from cronium_lint.service.orders import Orders
+from cronium_lint.server.service.companion import Companion
+from cronium_lint.server.service.orders import Orders
 
 
 def _address(context: click.Context, option: click.Parameter, text: str | None) -> tuple[str, int] | None:
@@ -78,8 +78,8 @@ def command(
         sys.exit((check_settings if check else run_once)(orders, clock, output))
     with Companion() as companion:
         # Imported only now, so that the second process starts up at the same time.
-        from cronium_lint.service.daemon import serve
-        from cronium_lint.service.station import open_station
+        from cronium_lint.server.service.daemon import serve
+        from cronium_lint.server.service.station import open_station
 
         with open_station(orders, clock) as station:
             serve(station, companion)

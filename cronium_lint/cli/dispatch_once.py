@@ -10,13 +10,13 @@ from cronium_lint.base.instants import Clock, iso, readable
 from cronium_lint.base.redaction import redact
 from cronium_lint.base.text import count, printable
 from cronium_lint.cli.common import print_json
-from cronium_lint.model.job import Job
-from cronium_lint.model.slot import Slot, State, slots_at
-from cronium_lint.report.slots import slot_json
-from cronium_lint.service.once import Outcome, dispatch_once
-from cronium_lint.service.orders import Orders
-from cronium_lint.service.preflight import run_checks
-from cronium_lint.service.station import open_station
+from cronium_lint.server.model.job import Job
+from cronium_lint.server.model.slot import Slot, State, slots_at
+from cronium_lint.server.report.slots import slot_json
+from cronium_lint.server.service.once import Outcome, dispatch_once
+from cronium_lint.server.service.orders import Orders
+from cronium_lint.server.service.preflight import run_checks
+from cronium_lint.server.service.station import open_station
 
 _MOST_LINES = 20
 _EXIT_STATUS = {"ok": 0, "note": 0, "problem": 1, "fatal": 2}

@@ -12,11 +12,17 @@ from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count
 from cronium_lint.cli.common import format_option, print_json, whole_number
 from cronium_lint.cli.shared_settings import REGISTRY, with_settings
-from cronium_lint.ledger.ledger import Ledger, NoLedger
-from cronium_lint.model.job import Repository
 from cronium_lint.registry.stores import open_store, read_existing
-from cronium_lint.report.forecast import USUAL_HOURLY_BUDGET, Forecast, forecast, forecast_json, limits_of
-from cronium_lint.report.registered import registered_jobs
+from cronium_lint.server.ledger.ledger import Ledger, NoLedger
+from cronium_lint.server.model.job import Repository
+from cronium_lint.server.report.forecast import (
+    USUAL_HOURLY_BUDGET,
+    Forecast,
+    forecast,
+    forecast_json,
+    limits_of,
+)
+from cronium_lint.server.report.registered import registered_jobs
 
 log = logging.getLogger(__name__)
 

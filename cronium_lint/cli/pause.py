@@ -8,8 +8,8 @@ from cronium_lint.base.text import count, printable
 from cronium_lint.cli.common import format_option, print_json, user_name
 from cronium_lint.cli.selection import matching_jobs
 from cronium_lint.cli.shared_settings import with_settings
-from cronium_lint.ledger.ledger import Ledger
-from cronium_lint.model.pause import Pause, pins
+from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.model.pause import Pause, pins
 
 
 @click.command("pause")

@@ -6,8 +6,8 @@ from cronium_lint.base.text import count, printable
 from cronium_lint.cli.common import format_option, print_json
 from cronium_lint.cli.selection import matching_jobs
 from cronium_lint.cli.shared_settings import with_settings
-from cronium_lint.ledger.ledger import Ledger
-from cronium_lint.model.pause import lifted, pause_over
+from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.model.pause import lifted, pause_over
 
 
 @click.command("resume")

@@ -2,8 +2,8 @@
 
 from cronium_lint.base.errors import Rejected
 from cronium_lint.base.text import count, did_you_mean, listed, quoted
-from cronium_lint.ledger.ledger import Books
-from cronium_lint.model.job import Job
+from cronium_lint.server.ledger.ledger import Books
+from cronium_lint.server.model.job import Job
 
 
 def matching_jobs(books: Books, pattern: str) -> list[Job]:

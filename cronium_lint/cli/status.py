@@ -10,13 +10,13 @@ from cronium_lint.base.text import count, printable
 from cronium_lint.cli.common import format_option, print_json
 from cronium_lint.cli.selection import matching_jobs
 from cronium_lint.cli.shared_settings import with_settings
-from cronium_lint.ledger.ledger import Ledger
-from cronium_lint.model.health import Health
-from cronium_lint.model.pause import Pause
-from cronium_lint.report.outcomes import label
-from cronium_lint.report.reading import read_situation, read_standings
-from cronium_lint.report.slots import lateness
-from cronium_lint.report.status import Situation, Standing, pauses_in_force, status_json, worst_first
+from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.model.health import Health
+from cronium_lint.server.model.pause import Pause
+from cronium_lint.server.report.outcomes import label
+from cronium_lint.server.report.reading import read_situation, read_standings
+from cronium_lint.server.report.slots import lateness
+from cronium_lint.server.report.status import Situation, Standing, pauses_in_force, status_json, worst_first
 
 _COLOURS = {Health.OK: "green", Health.UNKNOWN: "yellow", Health.PAUSED: "cyan"}
 _HEADINGS = ("Job", "Health", "Last due", "Outcome", "Late", "Next due", "Zone")

@@ -12,16 +12,16 @@ from cronium_lint.base.text import count, printable
 from cronium_lint.cli.common import format_option, print_json, user_name
 from cronium_lint.cli.selection import one_job
 from cronium_lint.cli.shared_settings import with_settings
-from cronium_lint.dispatcher.requests import backfill, moved_runs, not_yet_run, run_now
-from cronium_lint.ledger import marks
-from cronium_lint.ledger.ledger import Books, Ledger
-from cronium_lint.model.health import DISPATCHER_SILENT_AFTER
-from cronium_lint.model.job import Job
-from cronium_lint.model.pause import pause_over
-from cronium_lint.model.slot import Kind, Slot, requested
-from cronium_lint.report.slots import slot_json
 from cronium_lint.schedule.periods import period_of
 from cronium_lint.schedule.zones import parse_time
+from cronium_lint.server.dispatcher.requests import backfill, moved_runs, not_yet_run, run_now
+from cronium_lint.server.ledger import marks
+from cronium_lint.server.ledger.ledger import Books, Ledger
+from cronium_lint.server.model.health import DISPATCHER_SILENT_AFTER
+from cronium_lint.server.model.job import Job
+from cronium_lint.server.model.pause import pause_over
+from cronium_lint.server.model.slot import Kind, Slot, requested
+from cronium_lint.server.report.slots import slot_json
 
 _MOST_SHOWN = 10
 

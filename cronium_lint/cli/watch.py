@@ -8,11 +8,11 @@ from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count, listed, printable
 from cronium_lint.cli.common import format_option, print_json
 from cronium_lint.cli.shared_settings import with_settings
-from cronium_lint.ledger.ledger import Ledger
-from cronium_lint.model.health import Health
-from cronium_lint.report.slots import slot_json
-from cronium_lint.service.watching import Watched, watch_once
-from cronium_lint.watchdog.checkup import Checkup
+from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.model.health import Health
+from cronium_lint.server.report.slots import slot_json
+from cronium_lint.server.service.watching import Watched, watch_once
+from cronium_lint.server.watchdog.checkup import Checkup
 
 
 @click.command("watch")

@@ -12,12 +12,14 @@ from cronium_lint.base.text import printable, quoted
 from cronium_lint.cli.common import format_option, print_json
 from cronium_lint.cli.selection import one_job
 from cronium_lint.cli.shared_settings import with_settings
-from cronium_lint.ledger.ledger import Books, Ledger
-from cronium_lint.model.job import Job
-from cronium_lint.model.slot import Kind, Slot, State
-from cronium_lint.report.outcomes import label, run_result, what_happened
-from cronium_lint.report.reading import job_with_history, read_evidence, read_situation
-from cronium_lint.report.why import (
+from cronium_lint.schedule.words import in_words
+from cronium_lint.schedule.zones import parse_time, start_of_day
+from cronium_lint.server.ledger.ledger import Books, Ledger
+from cronium_lint.server.model.job import Job
+from cronium_lint.server.model.slot import Kind, Slot, State
+from cronium_lint.server.report.outcomes import label, run_result, what_happened
+from cronium_lint.server.report.reading import job_with_history, read_evidence, read_situation
+from cronium_lint.server.report.why import (
     Answer,
     answer_json,
     explain,
@@ -27,8 +29,6 @@ from cronium_lint.report.why import (
     readings,
     zones_of,
 )
-from cronium_lint.schedule.words import in_words
-from cronium_lint.schedule.zones import parse_time, start_of_day
 from cronium_lint.workflow.paths import WORKFLOWS_FOLDER
 
 

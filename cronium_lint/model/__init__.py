@@ -1,1 +1,1 @@
-"""Jobs, slots, health and alerts, and when a job is due."""
+"""The records that both wings share: entries, options, placeholders and runs. No I/O."""

@@ -12,11 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from cronium_lint.alerts import markup
-from cronium_lint.alerts.channels import open_channels
-from cronium_lint.alerts.message import compose
 from cronium_lint.base.errors import CroniumError
-from cronium_lint.model.alert import Alert
+from cronium_lint.server.alerts import markup
+from cronium_lint.server.alerts.channels import open_channels
+from cronium_lint.server.alerts.message import compose
+from cronium_lint.server.model.alert import Alert
 from tests.alerts.fake_smtp import loopback_smtp
 from tests.support.http import loopback_server
 

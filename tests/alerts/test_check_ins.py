@@ -5,19 +5,19 @@ from pathlib import Path
 
 import pytest
 
-from cronium_lint.alerts.check_ins import CheckIns, try_services
-from cronium_lint.alerts.check_ins.spelling import portable
-from cronium_lint.alerts.check_ins.zone_names import rails_name
 from cronium_lint.base.durations import DAY, MINUTE
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.settings import Settings
-from cronium_lint.ledger import marks
-from cronium_lint.ledger.ledger import Ledger, LedgerError
 from cronium_lint.model.entry import entry_from_json
-from cronium_lint.model.job import Job, Repository, listing_text
-from cronium_lint.model.pause import Pause
-from cronium_lint.model.slot import Kind, State, slots_at
 from cronium_lint.schedule.cron import parse_cron
+from cronium_lint.server.check_ins import CheckIns, try_services
+from cronium_lint.server.check_ins.spelling import portable
+from cronium_lint.server.check_ins.zone_names import rails_name
+from cronium_lint.server.ledger import marks
+from cronium_lint.server.ledger.ledger import Ledger, LedgerError
+from cronium_lint.server.model.job import Job, Repository, listing_text
+from cronium_lint.server.model.pause import Pause
+from cronium_lint.server.model.slot import Kind, State, slots_at
 from tests.alerts.fake_monitors import KEY, READ_ONLY_KEY, FakeHealthchecks, FakeHoneybadger
 from tests.support.http import loopback_server
 

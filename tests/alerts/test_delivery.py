@@ -2,11 +2,11 @@
 
 import json
 
-from cronium_lint.alerts.delivery import Delivery
 from cronium_lint.base.settings import Settings
 from cronium_lint.github.client import GitHub
-from cronium_lint.ledger.ledger import Ledger
-from cronium_lint.model.alert import Alert
+from cronium_lint.server.alerts.delivery import Delivery
+from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.model.alert import Alert
 from tests.support.fake_github import TOKEN
 
 

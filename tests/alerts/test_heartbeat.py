@@ -3,8 +3,8 @@ import traceback
 
 import pytest
 
-from cronium_lint.alerts.heartbeat import ping_heartbeat
 from cronium_lint.base.errors import CroniumError
+from cronium_lint.server.check_ins.heartbeat import ping_heartbeat
 from tests.support.http import loopback_server
 
 SECRET = "5f1e0c7a-secret"

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from cronium_lint.ledger.ledger import Ledger
+from cronium_lint.server.ledger.ledger import Ledger
 from tests.support.repo import workflow
 from tests.support.simulation import Rig, Simulation
 
@@ -21,7 +21,7 @@ def ledger(clock, either_database):
 @pytest.fixture(autouse=True)
 def always_on_duty(monkeypatch):
     """The lease runs on the database's real clock, which a simulation outruns."""
-    monkeypatch.setattr("cronium_lint.ledger.duty.Duty.write", lambda duty: duty.ledger.write())
+    monkeypatch.setattr("cronium_lint.server.ledger.duty.Duty.write", lambda duty: duty.ledger.write())
 
 
 @pytest.mark.parametrize(("seed", "start"), [(1, "2027-03-08 00:00"), (2, "2027-10-28 00:00")])

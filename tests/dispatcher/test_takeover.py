@@ -2,7 +2,7 @@
 
 import pytest
 
-from cronium_lint.ledger.ledger import Ledger
+from cronium_lint.server.ledger.ledger import Ledger
 from tests.support.repo import workflow
 from tests.support.simulation import HeldBack, Rig
 

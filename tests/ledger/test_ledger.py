@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from cronium_lint.ledger import migrations
-from cronium_lint.ledger.duty import Duty, LostDuty
-from cronium_lint.ledger.ledger import Ledger
-from cronium_lint.model.slot import State
+from cronium_lint.server.ledger import migrations
+from cronium_lint.server.ledger.duty import Duty, LostDuty
+from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.model.slot import State
 from tests.support.peers import CASES
 from tests.support.world import JOB
 

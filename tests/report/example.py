@@ -7,13 +7,13 @@ from tempfile import TemporaryDirectory
 
 from cronium_lint.base.durations import DAY, HOUR, MINUTE, SECOND
 from cronium_lint.base.settings import Settings
-from cronium_lint.ledger import marks
-from cronium_lint.ledger.ledger import Ledger
 from cronium_lint.model.entry import entry_from_json
-from cronium_lint.model.job import Repository, listing_text
-from cronium_lint.model.pause import Pause, pins
-from cronium_lint.model.slot import State, slots_at
-from cronium_lint.model.tallies import lateness_tallies, outcome_tallies
+from cronium_lint.server.ledger import marks
+from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.model.job import Repository, listing_text
+from cronium_lint.server.model.pause import Pause, pins
+from cronium_lint.server.model.slot import State, slots_at
+from cronium_lint.server.model.tallies import lateness_tallies, outcome_tallies
 from tests.report.viewing import running_chromium, serving_page
 from tests.support.clock import FakeClock, at
 from tests.support.peers import PROJECT

@@ -3,7 +3,7 @@
 import pytest
 
 from cronium_lint.base.settings import Settings
-from cronium_lint.ledger.ledger import Ledger
+from cronium_lint.server.ledger.ledger import Ledger
 from tests.report import example
 from tests.report.viewing import running_chromium, serving_page
 from tests.support.clock import FakeClock

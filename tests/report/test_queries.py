@@ -1,8 +1,8 @@
 from sqlalchemy import Engine, event
 
 from cronium_lint.base.durations import MINUTE
-from cronium_lint.model.job import JobKey
-from cronium_lint.model.slot import Kind, State, requested
+from cronium_lint.server.model.job import JobKey
+from cronium_lint.server.model.slot import Kind, State, requested
 from tests.support.world import JOB
 
 

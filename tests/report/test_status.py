@@ -1,4 +1,4 @@
-from cronium_lint.ledger import marks
+from cronium_lint.server.ledger import marks
 from tests.support.world import JOB, REGISTRY
 
 

@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from cronium_lint.ledger import marks
+from cronium_lint.server.ledger import marks
 from tests.support.world import JOB
 
 

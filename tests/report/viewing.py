@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import urllib3
 from playwright.sync_api import sync_playwright
 
-from cronium_lint.report.web import start_server
+from cronium_lint.server.web.server import start_server
 from tests.support.peers import program
 
 _OFFLINE = [

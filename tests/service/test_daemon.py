@@ -13,8 +13,8 @@ import pytest
 import urllib3
 
 from cronium_lint.base.settings import Settings
-from cronium_lint.service.companion import Companion
-from cronium_lint.service.orders import Orders
+from cronium_lint.server.service.companion import Companion
+from cronium_lint.server.service.orders import Orders
 from tests.support.clock import eventually
 from tests.support.daemon import daily_at, in_seconds
 from tests.support.peers import free_port

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from cronium_lint.ledger.duty import LEASE_SECONDS
+from cronium_lint.server.ledger.duty import LEASE_SECONDS
 from tests.support.clock import eventually
 from tests.support.daemon import daily_at, in_seconds
 from tests.support.postgres import running_postgres

@@ -8,17 +8,17 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from cronium_lint.base.settings import Settings
-from cronium_lint.dispatcher.calls import Calls
-from cronium_lint.dispatcher.errands import Errands
-from cronium_lint.dispatcher.loop import Dispatcher
 from cronium_lint.github.auth import Token
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.rest import Server
-from cronium_lint.ledger.duty import Duty
 from cronium_lint.model.entry import entry_from_json
-from cronium_lint.model.job import JobKey, listing_text
-from cronium_lint.model.pause import Pause, pins
-from cronium_lint.model.update import Update
+from cronium_lint.server.dispatcher.calls import Calls
+from cronium_lint.server.dispatcher.errands import Errands
+from cronium_lint.server.dispatcher.loop import Dispatcher
+from cronium_lint.server.ledger.duty import Duty
+from cronium_lint.server.model.job import JobKey, listing_text
+from cronium_lint.server.model.pause import Pause, pins
+from cronium_lint.server.model.update import Update
 from tests.support.fake_github import TOKEN, FakeGitHub
 from tests.support.repo import workflow
 

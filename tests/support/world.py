@@ -4,8 +4,8 @@ import json
 import os
 from pathlib import Path
 
-from cronium_lint.ledger.ledger import Ledger
 from cronium_lint.registry.export import export_files
+from cronium_lint.server.ledger.ledger import Ledger
 from tests.support.repo import workflow
 
 JOB = "acme/app/nightly.yml"

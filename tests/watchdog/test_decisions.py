@@ -5,18 +5,18 @@ from datetime import timedelta
 import pytest
 
 from cronium_lint.model.entry import entry_from_json
-from cronium_lint.model.health import Health, Watch
-from cronium_lint.model.job import Job, Repository, listing_text
-from cronium_lint.model.pause import Pause
 from cronium_lint.model.run import Artifact, Run
-from cronium_lint.model.slot import Kind, State, requested, slots_at
-from cronium_lint.model.verdict import Verdict
-from cronium_lint.watchdog.causes import likely_cause
-from cronium_lint.watchdog.checkup import Notice
-from cronium_lint.watchdog.incidents import advance
-from cronium_lint.watchdog.judging import judge
-from cronium_lint.watchdog.notices import is_outage, messages
-from cronium_lint.watchdog.repair import why_not_repair
+from cronium_lint.server.model.health import Health, Watch
+from cronium_lint.server.model.job import Job, Repository, listing_text
+from cronium_lint.server.model.pause import Pause
+from cronium_lint.server.model.slot import Kind, State, requested, slots_at
+from cronium_lint.server.model.verdict import Verdict
+from cronium_lint.server.watchdog.causes import likely_cause
+from cronium_lint.server.watchdog.checkup import Notice
+from cronium_lint.server.watchdog.incidents import advance
+from cronium_lint.server.watchdog.judging import judge
+from cronium_lint.server.watchdog.notices import is_outage, messages
+from cronium_lint.server.watchdog.repair import why_not_repair
 from tests.support.clock import at
 
 DUE, NOW = at("2027-03-01 02:00"), at("2027-03-01 02:30")

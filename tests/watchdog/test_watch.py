@@ -11,10 +11,10 @@ import pytest
 from cronium_lint.base.instants import system_clock
 from cronium_lint.base.settings import Settings
 from cronium_lint.github.client import GitHub
-from cronium_lint.ledger import marks
-from cronium_lint.ledger.ledger import Ledger
-from cronium_lint.watchdog.passes import Watchdog
-from cronium_lint.watchdog.silence import report_silence
+from cronium_lint.server.ledger import marks
+from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.watchdog.passes import Watchdog
+from cronium_lint.server.watchdog.silence import report_silence
 from tests.support.fake_github import TOKEN
 from tests.support.simulation import Rig
 from tests.support.world import JOB, write_registry

@@ -147,6 +147,6 @@ def test_a_file_without_annotations_loads_no_parser_and_no_server_code(repo):
         "jsonschema",
         "urllib3",
         "sqlalchemy",
-        "rich",
+        "cronium_lint.server",
     ):
         assert f" {heavy}\n" not in imports

@@ -1,1 +1,0 @@
-"""Delivers the outbox to channels and issues, and keeps check-ins in step."""

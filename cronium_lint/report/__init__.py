@@ -1,1 +1,0 @@
-"""Status, why, forecast, metrics and the page. Reads the ledger, changes nothing."""

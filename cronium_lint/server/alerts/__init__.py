@@ -1,0 +1,1 @@
+"""Delivers the outbox's alerts to channels and issues."""

@@ -1,0 +1,1 @@
+"""Follows the registry for the dispatcher, and verifies it against default branches."""

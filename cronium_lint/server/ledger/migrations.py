@@ -1,0 +1,41 @@
+"""Creates a ledger, or brings an older one up to date."""
+
+from collections.abc import Callable
+
+from sqlalchemy import Connection, inspect, select
+
+from cronium_lint.base.errors import CroniumError
+from cronium_lint.base.instants import EPOCH
+from cronium_lint.server.ledger import tables
+
+# The step at index N takes a ledger from version N + 1 to N + 2. A released step never changes.
+STEPS: list[Callable[[Connection], None]] = []
+
+
+def current_version() -> int:
+    return len(STEPS) + 1
+
+
+def version_of(connection: Connection) -> int | None:
+    if not inspect(connection).has_table(tables.version.name):
+        return None
+    return int(connection.execute(select(tables.version.c.number)).scalar_one())
+
+
+def bring_up_to_date(connection: Connection, where: str) -> None:
+    """Within one transaction, which the caller has made exclusive."""
+    version = version_of(connection)
+    if version is None:
+        if connection.dialect.name == "sqlite" and inspect(connection).get_table_names():
+            raise CroniumError(f"{where} is another program's database", "give the ledger a file of its own")
+        tables.metadata.create_all(connection)
+        connection.execute(tables.version.insert().values(number=current_version()))
+        connection.execute(tables.duty.insert().values(holder="", expires_at=EPOCH))
+    elif version > current_version():
+        raise CroniumError(
+            f"the ledger {where} has version {version}, from a newer cronium", "upgrade cronium"
+        )
+    else:
+        for step in STEPS[version - 1 :]:
+            step(connection)
+        connection.execute(tables.version.update().values(number=current_version()))

@@ -1,0 +1,19 @@
+"""What the dispatcher is told about the registry."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from cronium_lint.model.run import Identity
+from cronium_lint.server.model.alert import Trouble
+
+
+@dataclass(frozen=True)
+class Update:
+    """Names are the registry's. Additions come before removals, so that a rename leaves no gap."""
+
+    listings: Mapping[str, str | None] = field(default_factory=dict)  # None for a name that is gone
+    identities: Mapping[str, Identity] = field(default_factory=dict)
+    troubles: Sequence[Trouble] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.listings or self.identities or self.troubles)

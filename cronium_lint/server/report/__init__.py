@@ -1,0 +1,1 @@
+"""What status, why and forecast say. It reads the ledger, and changes nothing."""

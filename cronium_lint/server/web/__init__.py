@@ -1,0 +1,1 @@
+"""The status page, /metrics and /healthz, which --listen serves."""
