@@ -16,11 +16,11 @@ COMMANDS = (("status", "acme/r7"), ("why", "acme/r7/w0.yml"))
 
 def fill(stage: Stage) -> None:
     now = system_clock()
-    with stage.ledger() as ledger, ledger.write() as books:
-        for job in books.repositories.jobs():
+    with stage.ledger() as ledger, ledger.write() as tx:
+        for job in tx.repositories.jobs():
             last = slots_at(job, job.last_due(now)[0], job.entries)[0].closed(State.SENT, None, "")
             times = (last.due - timedelta(days=days) for days in range(SLOTS_EACH))
-            books.slots.record(
+            tx.slots.record(
                 [last._replace(due=due, send_at=due, attempted_at=due, verdict="ok") for due in times], now
             )
 

@@ -32,11 +32,11 @@ def view_pages(stage: Stage, due: datetime) -> None:
 
 def leave_runs_to_follow(stage: Stage) -> None:
     now = system_clock()
-    with stage.ledger() as ledger, ledger.write() as books:
-        jobs = books.repositories.jobs()[-2500:]
+    with stage.ledger() as ledger, ledger.write() as tx:
+        jobs = tx.repositories.jobs()[-2500:]
         slots = (slots_at(job, now - timedelta(minutes=9), job.entries)[0] for job in jobs)
         sent = [slot.closed(State.SENT, None, "")._replace(attempted_at=slot.due, run_id=1) for slot in slots]
-        books.slots.record(sent, now)
+        tx.slots.record(sent, now)
 
 
 def measure(

@@ -18,9 +18,9 @@ import urllib3
 from cronium_lint.base.instants import system_clock
 from cronium_lint.registry.document import read_record
 from cronium_lint.schedule.parse import parse_schedule
-from cronium_lint.server.ledger import marks
+from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
-from cronium_lint.server.model.job import Repository, listing_text
+from cronium_lint.server.model.job import Repository, record_to_json
 from tests.support.peers import CASES, peer_file
 
 HERE = Path(__file__).parent
@@ -76,16 +76,16 @@ class Stage:
     def warm_up(self) -> None:
         """The ledger of a dispatcher that has been running, and so knows every repository's id."""
         now = system_clock()
-        with self.ledger() as ledger, ledger.write() as books:
-            books.marks.set({marks.STARTED: now, marks.PLANNED: now})
-            books.repositories.save(
+        with self.ledger() as ledger, ledger.write() as tx:
+            tx.timestamps.set({timestamps.STARTED: now, timestamps.PLANNED: now})
+            tx.repositories.save(
                 Repository(
                     one["id"],
                     name,
                     now,
                     one["id"],
                     "main",
-                    {name: listing_text(one["id"], read_record(name, one)[0])},
+                    {name: record_to_json(one["id"], read_record(name, one)[0])},
                 )
                 for name, one in self.registry["repositories"].items()
             )

@@ -7,7 +7,7 @@ from cronium_lint.base.text import count
 from cronium_lint.cli.common import format_option, print_json
 from cronium_lint.cli.shared_settings import with_settings
 from cronium_lint.server.ledger.copying import copy_ledger
-from cronium_lint.server.ledger.duty import Duty
+from cronium_lint.server.ledger.lease import Lease
 from cronium_lint.server.ledger.ledger import Ledger
 
 
@@ -29,7 +29,7 @@ def command(clock: Clock, target: str, output: str, settings: Settings) -> None:
     Stop the dispatcher first, and start it on the copy afterwards.
     """
     target = load_settings(["state"], {"state": target}, None, {}).state
-    with Ledger(settings.state, clock) as source, Duty(source) as duty:
+    with Ledger(settings.state, clock) as source, Lease(source) as duty:
         if not duty.acquire():
             raise CroniumError("a dispatcher is using the ledger", "stop every replica first")
         with Ledger(target, clock, create=True) as copy:

@@ -9,8 +9,8 @@ from cronium_lint.base.instants import Clock
 from cronium_lint.base.settings import SETTING_NAMES, Settings
 from cronium_lint.cli.common import format_option
 from cronium_lint.cli.shared_settings import with_settings
-from cronium_lint.server.service.companion import Companion
-from cronium_lint.server.service.orders import Orders
+from cronium_lint.server.service.options import DispatchOptions
+from cronium_lint.server.service.supervisor import Supervisor
 
 
 def _address(context: click.Context, option: click.Parameter, text: str | None) -> tuple[str, int] | None:
@@ -71,15 +71,15 @@ def command(
             "--listen needs a dispatcher that keeps running, so it can't be used with --once."
         )
     settings = replace(settings, log_format=settings.log_format or output)
-    orders = Orders(settings, dry_run, not no_watch, scan, owners, allow_mass_removal, listen, once)
+    orders = DispatchOptions(settings, dry_run, not no_watch, scan, owners, allow_mass_removal, listen, once)
     if once or check:
         from cronium_lint.cli.dispatch_once import check_settings, run_once
 
         sys.exit((check_settings if check else run_once)(orders, clock, output))
-    with Companion() as companion:
+    with Supervisor() as companion:
         # Imported only now, so that the second process starts up at the same time.
         from cronium_lint.server.service.daemon import serve
-        from cronium_lint.server.service.station import open_station
+        from cronium_lint.server.service.runtime import open_runtime
 
-        with open_station(orders, clock) as station:
+        with open_runtime(orders, clock) as station:
             serve(station, companion)

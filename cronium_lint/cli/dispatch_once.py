@@ -14,15 +14,15 @@ from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.slot import Slot, State, slots_at
 from cronium_lint.server.report.slots import slot_json
 from cronium_lint.server.service.once import Outcome, dispatch_once
-from cronium_lint.server.service.orders import Orders
+from cronium_lint.server.service.options import DispatchOptions
 from cronium_lint.server.service.preflight import run_checks
-from cronium_lint.server.service.station import open_station
+from cronium_lint.server.service.runtime import open_runtime
 
 _MOST_LINES = 20
 _EXIT_STATUS = {"ok": 0, "note": 0, "problem": 1, "fatal": 2}
 
 
-def check_settings(orders: Orders, clock: Clock, output: str) -> int:
+def check_settings(orders: DispatchOptions, clock: Clock, output: str) -> int:
     checks = run_checks(orders, clock)
     if output == "json":
         print_json({"checks": [asdict(check) | {"detail": redact(check.detail)} for check in checks]})
@@ -35,8 +35,8 @@ def check_settings(orders: Orders, clock: Clock, output: str) -> int:
     return max(_EXIT_STATUS[check.result] for check in checks)
 
 
-def run_once(orders: Orders, clock: Clock, output: str) -> int:
-    with open_station(orders, clock) as station:
+def run_once(orders: DispatchOptions, clock: Clock, output: str) -> int:
+    with open_runtime(orders, clock) as station:
         outcome = dispatch_once(station)
         _show(outcome, station.ledger.clock(), orders.dry_run, output)
     return int(outcome.has_problems)

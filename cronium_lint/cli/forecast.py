@@ -62,8 +62,8 @@ def command(clock: Clock, hourly_budget: int, output: str, settings: Settings) -
 
 def _known_repositories(settings: Settings, clock: Clock) -> list[Repository]:
     try:
-        with Ledger(settings.state, clock) as ledger, ledger.read() as books:
-            return books.repositories.all()
+        with Ledger(settings.state, clock) as ledger, ledger.read() as tx:
+            return tx.repositories.all()
     except NoLedger:
         return []
     except CroniumError as error:

@@ -43,15 +43,15 @@ def command(
     if length is not None and not length:
         raise CroniumError("a pause of no length would stop nothing", "give a duration such as --for 4h")
     with Ledger(settings.state, clock) as ledger:
-        with ledger.read() as books:
-            jobs = matching_jobs(books, pattern)
+        with ledger.read() as tx:
+            jobs = matching_jobs(tx, pattern)
         now = ledger.clock()
         ends_at = now + length if length else NEVER
         pause = Pause(
             pattern, printable(reason), printable(who or user_name()), now, ends_at, pins(pattern, jobs)
         )
-        with ledger.write() as books:
-            books.pauses.save(pause)
+        with ledger.write() as tx:
+            tx.pauses.save(pause)
     if output == "json":
         until = iso(ends_at) if length else None
         print_json(

@@ -21,19 +21,17 @@ def command(clock: Clock, pattern: str, output: str, settings: Settings) -> None
     PATTERN is a job (owner/repo/file.yml), a repository, an owner, or a glob over job names.
     """
     with Ledger(settings.state, clock) as ledger:
-        with ledger.read() as books:
-            before, everyone = books.pauses.since(now := ledger.clock()), books.repositories.jobs()
+        with ledger.read() as tx:
+            before, everyone = tx.pauses.since(now := ledger.clock()), tx.repositories.jobs()
             # A pause can be lifted by its own pattern even when its jobs have been renamed or removed.
             own = [pause for pause in before if pause.pattern.lower() == pattern.lower()]
             jobs = (
-                [job for job in everyone if pause_over(own, job, now)]
-                if own
-                else matching_jobs(books, pattern)
+                [job for job in everyone if pause_over(own, job, now)] if own else matching_jobs(tx, pattern)
             )
-        with ledger.write() as books:
-            for pause in lifted(books.pauses.since(now), pattern, jobs, everyone, now):
-                books.pauses.save(pause)
-            after = books.pauses.since(now)
+        with ledger.write() as tx:
+            for pause in lifted(tx.pauses.since(now), pattern, jobs, everyone, now):
+                tx.pauses.save(pause)
+            after = tx.pauses.since(now)
     still = {job.name: str(other) for job in jobs if (other := pause_over(after, job, now))}
     resumed = [job.name for job in jobs if job.name not in still and pause_over(before, job, now)]
     if output == "json":

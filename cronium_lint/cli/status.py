@@ -16,7 +16,7 @@ from cronium_lint.server.model.pause import Pause
 from cronium_lint.server.report.outcomes import label
 from cronium_lint.server.report.reading import read_situation, read_standings
 from cronium_lint.server.report.slots import lateness
-from cronium_lint.server.report.status import Situation, Standing, pauses_in_force, status_json, worst_first
+from cronium_lint.server.report.status import JobStatus, Situation, pauses_in_force, status_json, worst_first
 
 _COLOURS = {Health.OK: "green", Health.UNKNOWN: "yellow", Health.PAUSED: "cyan"}
 _HEADINGS = ("Job", "Health", "Last due", "Outcome", "Late", "Next due", "Zone")
@@ -32,10 +32,10 @@ def command(clock: Clock, pattern: str | None, output: str, settings: Settings) 
 
     A PATTERN is a job, a repository, an owner or a glob. Default: every job.
     """
-    with Ledger(settings.state, clock) as ledger, ledger.read() as books:
-        jobs = books.repositories.jobs() if pattern is None else matching_jobs(books, pattern)
-        situation = read_situation(books, ledger.clock())
-        standings = worst_first(read_standings(books, jobs, situation))
+    with Ledger(settings.state, clock) as ledger, ledger.read() as tx:
+        jobs = tx.repositories.jobs() if pattern is None else matching_jobs(tx, pattern)
+        situation = read_situation(tx, ledger.clock())
+        standings = worst_first(read_standings(tx, jobs, situation))
     if output == "json":
         print_json(status_json(standings, situation))
         return
@@ -45,7 +45,7 @@ def command(clock: Clock, pattern: str | None, output: str, settings: Settings) 
         click.echo("\n" * bool(standings) + "\n".join(map(printable, paragraph)))
 
 
-def _table(standings: Sequence[Standing]) -> Iterator[str]:
+def _table(standings: Sequence[JobStatus]) -> Iterator[str]:
     """Not rich's, which takes a millisecond a row, and folds names that have to be pasted whole."""
     rows = [_row(one) for one in standings]
     widths = [max(map(len, column)) for column in zip(_HEADINGS, *rows, strict=True)]
@@ -56,7 +56,7 @@ def _table(standings: Sequence[Standing]) -> Iterator[str]:
         yield "  ".join([name, click.style(health, fg=colour), *rest]).rstrip()
 
 
-def _row(one: Standing) -> Sequence[str]:
+def _row(one: JobStatus) -> Sequence[str]:
     zone = (one.coming[1] if one.coming else one.job.entries[0]).schedule.zone
     late = lateness(one.last) if one.last else None
     return (
@@ -75,7 +75,7 @@ def _pause_line(pause: Pause) -> str:
     return f"P{str(pause)[1:]}{resumed}"
 
 
-def _remarks(standings: Sequence[Standing], situation: Situation) -> list[list[str]]:
+def _remarks(standings: Sequence[JobStatus], situation: Situation) -> list[list[str]]:
     healths = Counter(one.health for one in standings)
     tally = ", ".join(f"{healths[health]:,} {health}" for health in Health if healths[health])
     explained = (one for one in standings if one.health.is_problem or one.health is Health.UNKNOWN)

@@ -14,9 +14,9 @@ from cronium_lint.cli.selection import one_job
 from cronium_lint.cli.shared_settings import with_settings
 from cronium_lint.schedule.periods import period_of
 from cronium_lint.schedule.zones import parse_time
-from cronium_lint.server.dispatcher.requests import backfill, moved_runs, not_yet_run, run_now
-from cronium_lint.server.ledger import marks
-from cronium_lint.server.ledger.ledger import Books, Ledger
+from cronium_lint.server.dispatcher.triggers import backfill, moved_runs, not_yet_run, run_now
+from cronium_lint.server.ledger import timestamps
+from cronium_lint.server.ledger.ledger import Ledger, Transaction
 from cronium_lint.server.model.health import DISPATCHER_SILENT_AFTER
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.pause import pause_over
@@ -56,25 +56,25 @@ def command(
     if bool(first) != bool(last) or (at and first):
         raise click.UsageError("Give --at, or both --from and --to, or neither.")
     with Ledger(settings.state, clock) as ledger:
-        with ledger.read() as books:
-            job, now = one_job(books, name), ledger.clock()
-            if pause := pause_over(books.pauses.since(now), job, now):
+        with ledger.read() as tx:
+            job, now = one_job(tx, name), ledger.clock()
+            if pause := pause_over(tx.pauses.since(now), job, now):
                 raise Rejected(f"{job.name} is {pause}", "lift that with 'cronium resume' first")
             wanted = _wanted(job, at or first, at or last, now)
-            slots = _left(books, job, wanted, again, now)
-            _explain(books, job, wanted, slots, err=output == "json")
+            slots = _left(tx, job, wanted, again, now)
+            _explain(tx, job, wanted, slots, err=output == "json")
         if slots and not dry_run:
             _confirm(yes)
             with (
-                ledger.alone("triggering", patience=30),
-                ledger.write() as books,
+                ledger.lock("triggering", timeout=30),
+                ledger.write() as tx,
             ):  # anew, since the answer may have taken a while
                 now = ledger.clock()
                 slots = _left(
-                    books, job, [requested(slot, slot.kind, now, slot.detail) for slot in slots], again, now
+                    tx, job, [requested(slot, slot.kind, now, slot.detail) for slot in slots], again, now
                 )
-                books.slots.record(slots, now)
-                is_served = now - (books.marks.get(marks.PLANNED) or EPOCH) < DISPATCHER_SILENT_AFTER
+                tx.slots.record(slots, now)
+                is_served = now - (tx.timestamps.get(timestamps.PLANNED) or EPOCH) < DISPATCHER_SILENT_AFTER
             if not is_served:
                 click.echo(
                     "warning: no dispatcher seems to be running, and only a dispatcher sends", err=True
@@ -105,22 +105,22 @@ def _wanted(job: Job, first: str | None, last: str | None, now: datetime) -> lis
     return backfill(job, parse_time(first, zone, now), end, user_name(), now)
 
 
-def _left(books: Books, job: Job, wanted: Sequence[Slot], again: bool, now: datetime) -> list[Slot]:
+def _left(tx: Transaction, job: Job, wanted: Sequence[Slot], again: bool, now: datetime) -> list[Slot]:
     if wanted[0].kind is Kind.MANUAL:
         return list(wanted)
     planned = (
-        books.marks.get(marks.PLANNED) or EPOCH
+        tx.timestamps.get(timestamps.PLANNED) or EPOCH
     )  # first, or a slot recorded meanwhile would be in neither
-    return list(not_yet_run(job, wanted, _nearby(books, job, wanted), planned, now, again=again))
+    return list(not_yet_run(job, wanted, _nearby(tx, job, wanted), planned, now, again=again))
 
 
-def _nearby(books: Books, job: Job, wanted: Sequence[Slot]) -> list[Slot]:
+def _nearby(tx: Transaction, job: Job, wanted: Sequence[Slot]) -> list[Slot]:
     """The recorded slots of the same local days, in which a schedule may have moved."""
     first, last = (period_of(slot.due, "day", slot.entry.schedule.zone) for slot in (wanted[0], wanted[-1]))
-    return books.slots.of_job(job.key, first[0], last[1] - SECOND)
+    return tx.slots.of_job(job.key, first[0], last[1] - SECOND)
 
 
-def _explain(books: Books, job: Job, wanted: Sequence[Slot], slots: Sequence[Slot], *, err: bool) -> None:
+def _explain(tx: Transaction, job: Job, wanted: Sequence[Slot], slots: Sequence[Slot], *, err: bool) -> None:
     lines = [f"To start: {count(len(slots), 'run')} of {job.name}"]
     for slot in slots[:_MOST_SHOWN]:
         inputs = (f"{name}={value}" for name, value in slot.inputs.items())
@@ -130,10 +130,10 @@ def _explain(books: Books, job: Job, wanted: Sequence[Slot], slots: Sequence[Slo
         lines.append(f"  and {len(slots) - _MOST_SHOWN:,} more, up to {final}")
     if left_out := len(wanted) - len(slots):
         lines.append(f"Left out: {left_out:,} already sent (--again repeats them) or on the way.")
-    known_from = max(books.marks.get(marks.PRUNED) or EPOCH, job.repository.registered_at)
+    known_from = max(tx.timestamps.get(timestamps.PRUNED) or EPOCH, job.repository.registered_at)
     if unknown := sum(slot.kind is Kind.BACKFILL and slot.due < known_from for slot in slots):
         lines.append(f"{unknown:,} of these are older than the ledger's records, and may have run.")
-    if slots and slots[0].kind is Kind.BACKFILL and (moved := moved_runs(job, _nearby(books, job, slots))):
+    if slots and slots[0].kind is Kind.BACKFILL and (moved := moved_runs(job, _nearby(tx, job, slots))):
         latest = readable(moved[0].due, moved[0].entry.schedule.zone)
         lines.append(f"An earlier schedule ran {count(len(moved), 'time')} on these days, last on {latest}.")
     click.echo("\n".join(map(printable, lines)), err=err)

@@ -12,7 +12,7 @@ from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.report.slots import slot_json
 from cronium_lint.server.service.watching import Watched, watch_once
-from cronium_lint.server.watchdog.checkup import Checkup
+from cronium_lint.server.watchdog.evaluation import Evaluation
 
 
 @click.command("watch")
@@ -38,7 +38,7 @@ def command(clock: Clock, dry_run: bool, output: str, settings: Settings) -> Non
     sys.exit(1 if watched.has_problems else 0)
 
 
-def _as_json(checkup: Checkup, dry_run: bool) -> dict[str, object]:
+def _as_json(checkup: Evaluation, dry_run: bool) -> dict[str, object]:
     slot = checkup.verdict.slot
     return {
         "job": checkup.job.name,

@@ -14,7 +14,7 @@ from cronium_lint.cli.selection import one_job
 from cronium_lint.cli.shared_settings import with_settings
 from cronium_lint.schedule.words import in_words
 from cronium_lint.schedule.zones import parse_time, start_of_day
-from cronium_lint.server.ledger.ledger import Books, Ledger
+from cronium_lint.server.ledger.ledger import Ledger, Transaction
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.slot import Kind, Slot, State
 from cronium_lint.server.report.outcomes import label, run_result, what_happened
@@ -49,10 +49,10 @@ def command(clock: Clock, name: str, typed: str | None, output: str, settings: S
 
     A JOB is written owner/repo/nightly.yml. One that has left the registry still has its history.
     """
-    with Ledger(settings.state, clock) as ledger, ledger.read() as books:
+    with Ledger(settings.state, clock) as ledger, ledger.read() as tx:
         now = ledger.clock()
         try:
-            job = job_with_history(books, name) or one_job(books, name)
+            job = job_with_history(tx, name) or one_job(tx, name)
         except Rejected as error:
             if output == "json":
                 at = now if typed is None else parse_time(typed, UTC, now)
@@ -60,7 +60,7 @@ def command(clock: Clock, name: str, typed: str | None, output: str, settings: S
             if error.message.startswith("no job matches"):
                 error.message += ": only workflows that are annotated and synced are known"
             raise
-        at, answer = _ask(books, job, typed, now)
+        at, answer = _ask(tx, job, typed, now)
     if output == "json":
         print_json(answer_json(job.name, at, job, answer))
         return
@@ -72,18 +72,18 @@ def command(clock: Clock, name: str, typed: str | None, output: str, settings: S
         click.echo(f"  {click.style(heading.ljust(9), dim=True)}{printable(text)}")
 
 
-def _ask(books: Books, job: Job, typed: str | None, now: datetime) -> tuple[datetime, Answer]:
-    newest = next(iter(books.slots.of_job(job.key, last=now, limit=1)), None)
+def _ask(tx: Transaction, job: Job, typed: str | None, now: datetime) -> tuple[datetime, Answer]:
+    newest = next(iter(tx.slots.of_job(job.key, last=now, limit=1)), None)
     instants = [latest_instant(job, newest, now)] if typed is None else readings(typed, job, newest, now)
     if typed and re.fullmatch(r"\d{4}-\d\d-\d\d", typed.strip()):
         day, of_day = parse_time(typed, UTC, now).date(), []
         for zone in zones_of(job, newest):
             first, last = start_of_day(day, zone), start_of_day(day + DAY, zone) - SECOND
-            of_day.append(last_of_day(job, books.slots.of_job(job.key, first, last), first, last, now))
+            of_day.append(last_of_day(job, tx.slots.of_job(job.key, first, last), first, last, now))
         instants = [at for at in of_day if at] or instants
-    found = [read_evidence(books, job, at) for at in instants]
+    found = [read_evidence(tx, job, at) for at in instants]
     evidence = next((one for one in found if one.slots), found[0])
-    return evidence.at, explain(evidence, read_situation(books, now), typed)
+    return evidence.at, explain(evidence, read_situation(tx, now), typed)
 
 
 def _lines(job: Job, at: datetime, answer: Answer) -> Iterator[tuple[str, str]]:

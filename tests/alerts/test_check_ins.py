@@ -13,9 +13,9 @@ from cronium_lint.schedule.cron import parse_cron
 from cronium_lint.server.check_ins import CheckIns, try_services
 from cronium_lint.server.check_ins.spelling import portable
 from cronium_lint.server.check_ins.zone_names import rails_name
-from cronium_lint.server.ledger import marks
+from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger, LedgerError
-from cronium_lint.server.model.job import Job, Repository, listing_text
+from cronium_lint.server.model.job import Job, Repository, record_to_json
 from cronium_lint.server.model.pause import Pause
 from cronium_lint.server.model.slot import Kind, State, slots_at
 from tests.alerts.fake_monitors import KEY, READ_ONLY_KEY, FakeHealthchecks, FakeHoneybadger
@@ -36,8 +36,8 @@ class Site:
     def __init__(self, ledger, monitor, clock):
         self.ledger, self.monitor, self.clock = ledger, monitor, clock
         self.settings = Settings(check_ins={monitor.name: monitor.settings})
-        with ledger.write() as books:
-            books.marks.set({marks.STARTED: clock() - DAY})
+        with ledger.write() as tx:
+            tx.timestamps.set({timestamps.STARTED: clock() - DAY})
         self.restart()
 
     def restart(self):
@@ -45,10 +45,10 @@ class Site:
 
     def register(self, *entries, name="acme/app", key=1, github_id=42, copies=1):
         files = ["nightly.yml", *(f"job{number}.yml" for number in range(1, copies))]
-        listings = {name: listing_text(None, dict.fromkeys(files, entries))} if entries else {}
-        self.repository = Repository(key, name, self.clock(), github_id, "main", listings)
-        with self.ledger.write() as books:
-            books.repositories.save([self.repository])
+        records = {name: record_to_json(None, dict.fromkeys(files, entries))} if entries else {}
+        self.repository = Repository(key, name, self.clock(), github_id, "main", records)
+        with self.ledger.write() as tx:
+            tx.repositories.save([self.repository])
 
     def start(self, *entries, **options):
         self.register(*entries or [entry()], **options)
@@ -62,14 +62,12 @@ class Site:
         due = job.last_due(self.clock())[0]
         slots = slots_at(job, due, [one for one in job.entries if one.schedule.holds(due)])
         asked = {} if kind is Kind.SCHEDULED else {"kind": kind, "send_at": self.clock()}
-        with self.ledger.write() as books:
-            books.slots.record(
-                [one.closed(state, reason, "")._replace(**asked) for one in slots], self.clock()
-            )
+        with self.ledger.write() as tx:
+            tx.slots.record([one.closed(state, reason, "")._replace(**asked) for one in slots], self.clock())
 
     def pause(self, span):
-        with self.ledger.write() as books:
-            books.pauses.save(Pause("acme", "a freeze", "ops", self.clock(), self.clock() + span))
+        with self.ledger.write() as tx:
+            tx.pauses.save(Pause("acme", "a freeze", "ops", self.clock(), self.clock() + span))
 
     def step(self, at=None):
         """Gives the times of all pings so far."""
@@ -79,12 +77,12 @@ class Site:
         return [time for time, _ in self.monitor.pings]
 
     def alerts(self):
-        with self.ledger.read() as books:
-            return [one.alert for one in books.outbox.pending()]
+        with self.ledger.read() as tx:
+            return [one.alert for one in tx.outbox.pending()]
 
     def troubles(self):
-        with self.ledger.read() as books:
-            return {one.key.rpartition("/")[2]: one for one in books.troubles.all()}
+        with self.ledger.read() as tx:
+            return {one.key.rpartition("/")[2]: one for one in tx.troubles.all()}
 
 
 @pytest.fixture(params=[FakeHealthchecks, FakeHoneybadger], ids=lambda fake: fake.name)
@@ -194,8 +192,8 @@ def test_a_new_ledger_deletes_nothing_before_it_has_the_whole_registry(site, mon
     with Ledger("new.db", clock, create=True) as ledger:
         new = Site(ledger, monitor, clock)
         new.step()
-        with ledger.write() as books:
-            books.marks.set({marks.STARTED: clock()})
+        with ledger.write() as tx:
+            tx.timestamps.set({timestamps.STARTED: clock()})
         new.start(name="acme/first", github_id=7)
         assert len(monitor.checks) == 2
         new.step("00:10")
@@ -204,8 +202,8 @@ def test_a_new_ledger_deletes_nothing_before_it_has_the_whole_registry(site, mon
 
 def test_a_ledger_that_cant_be_read_deletes_nothing(site, monitor):
     site.start()
-    with site.ledger.write() as books:
-        books.connection.exec_driver_sql("DROP TABLE cronium_repositories")
+    with site.ledger.write() as tx:
+        tx.connection.exec_driver_sql("DROP TABLE cronium_repositories")
     site.restart()
     with pytest.raises(LedgerError):
         site.step()

@@ -14,9 +14,9 @@ def test_a_recovery_never_overtakes_its_failure(clock, github, inbox):
     settings = Settings(channels=json.loads(inbox.channels("default")))
     with Ledger("cronium.db", clock, create=True) as ledger:
         delivery = Delivery(settings, ledger, GitHub.connect(github.url, {"GITHUB_TOKEN": TOKEN}, clock))
-        with ledger.write() as books:
-            books.outbox.add(Alert("failure", "It failed"), ["default"], clock())
-            books.outbox.add(Alert("success", "It has recovered"), ["default"], clock())
+        with ledger.write() as tx:
+            tx.outbox.add(Alert("failure", "It failed"), ["default"], clock())
+            tx.outbox.add(Alert("success", "It has recovered"), ["default"], clock())
         inbox.refusals = 1
         delivery.to_channels()
         assert inbox.titles == []

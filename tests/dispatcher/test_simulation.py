@@ -21,7 +21,7 @@ def ledger(clock, either_database):
 @pytest.fixture(autouse=True)
 def always_on_duty(monkeypatch):
     """The lease runs on the database's real clock, which a simulation outruns."""
-    monkeypatch.setattr("cronium_lint.server.ledger.duty.Duty.write", lambda duty: duty.ledger.write())
+    monkeypatch.setattr("cronium_lint.server.ledger.lease.Lease.write", lambda duty: duty.ledger.write())
 
 
 @pytest.mark.parametrize(("seed", "start"), [(1, "2027-03-08 00:00"), (2, "2027-10-28 00:00")])
@@ -62,8 +62,8 @@ def test_the_pace_outlasts_a_restart_and_downtime_does_cost_the_deadline(ledger,
     clock.advance(hours=1)  # the host was suspended
     rig.run_until(clock() + 60 * SECOND)
     assert minutes_sent(rig) == [0] * 4 + [1] * 4
-    with ledger.read() as books:
-        assert books.tallies.all()["slots/missed/deadline"] == 4
+    with ledger.read() as tx:
+        assert tx.counters.all()["slots/missed/deadline"] == 4
 
 
 def test_an_outage_is_not_pacing(ledger, clock):
@@ -73,8 +73,8 @@ def test_an_outage_is_not_pacing(ledger, clock):
     rig.publish(rig.registry)
     rig.github.down = True
     rig.run_until(clock() + 3900 * SECOND)
-    with ledger.read() as books:
-        assert books.tallies.all()["slots/missed/deadline"] == 6
+    with ledger.read() as tx:
+        assert tx.counters.all()["slots/missed/deadline"] == 6
 
 
 def test_pacing_costs_nothing_even_of_the_shortest_deadline(ledger, clock):

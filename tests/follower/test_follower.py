@@ -9,7 +9,7 @@ import pytest
 from cronium_lint.github.client import GitHub
 from cronium_lint.registry.scan_cache import ScanCache
 from cronium_lint.registry.stores import FileStore
-from cronium_lint.server.follower.feed import Feed
+from cronium_lint.server.follower.follower import RegistryFollower
 from cronium_lint.server.follower.lookups import Lookups
 from tests.support.fake_github import TOKEN
 from tests.support.repo import Repo, workflow
@@ -19,7 +19,7 @@ from tests.support.world import REGISTRY, write_registry
 @pytest.fixture
 def feed(github, clock):
     lookups = Lookups(GitHub.connect(github.url, {"GITHUB_TOKEN": TOKEN}, clock), ScanCache(None))
-    return Feed(FileStore(REGISTRY), lookups, (), (), clock)
+    return RegistryFollower(FileStore(REGISTRY), lookups, (), (), clock)
 
 
 @pytest.mark.parametrize("has_id", [True, False])
@@ -35,7 +35,7 @@ def test_a_name_that_passes_to_another_repository_is_verified_again(world, githu
     clock.advance(minutes=16)
     assert not feed.poll(5)
     update = feed.poll(5)
-    assert f'"id":{new.id}' in update.listings["acme/app"]
+    assert f'"id":{new.id}' in update.records["acme/app"]
     assert [one.title for one in update.troubles] == [
         "The registry disagrees with the default branch of acme/app"
     ]
@@ -63,7 +63,7 @@ def test_a_passing_read_error_is_retried_though_the_file_is_unchanged(world, fee
         assert "Input/output error" in feed.poll().troubles[0].detail
     time.sleep(1.3)
     update = feed.poll(5)
-    assert (list(update.listings), [one.title for one in update.troubles]) == (["acme/app"], [""])
+    assert (list(update.records), [one.title for one in update.troubles]) == (["acme/app"], [""])
 
 
 def test_names_that_differ_only_in_case_alert_and_keep_the_last_good_form(world):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from cronium_lint.server.ledger import migrations
-from cronium_lint.server.ledger.duty import Duty, LostDuty
+from cronium_lint.server.ledger.lease import Lease, LeaseLost
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.slot import State
 from tests.support.peers import CASES
@@ -99,18 +99,18 @@ def test_a_read_only_ledger_is_one_message(world, cronium, monkeypatch):
 
 def test_a_second_dispatcher_on_sqlite_exits(world, cronium):
     world.start("'0 2 * * *'")
-    with world.ledger() as ledger, Duty(ledger):
+    with world.ledger() as ledger, Lease(ledger):
         assert "another dispatcher" in cronium("dispatch", "--once", status=2).stderr
 
 
 def test_a_replica_that_lost_its_lease_can_write_nothing(postgres, clock):
     with Ledger(postgres.new_database(), clock, create=True) as ledger:
-        first, second = Duty(ledger), Duty(ledger)
+        first, second = Lease(ledger), Lease(ledger)
         assert (first.acquire(), second.acquire()) == (True, False)
-        with first.write() as books:
-            books.connection.exec_driver_sql("UPDATE cronium_duty SET expires_at = 0")
+        with first.write() as tx:
+            tx.connection.exec_driver_sql("UPDATE cronium_duty SET expires_at = 0")
         assert second.acquire()
-        with pytest.raises(LostDuty), first.write():
+        with pytest.raises(LeaseLost), first.write():
             pass
 
 
@@ -134,8 +134,8 @@ def test_a_late_answer_can_complete_a_slot_but_not_reopen_it(world, github, eith
     world.dispatch("02:03")
     (slot,), states = world.slots(), []
     for late in (slot._replace(state=State.QUEUED, is_open=True), slot._replace(state=State.SENT)):
-        with world.ledger() as ledger, ledger.write() as books:
-            books.slots.save_progress([late], world.clock())
+        with world.ledger() as ledger, ledger.write() as tx:
+            tx.slots.save_progress([late], world.clock())
         states.append(world.slots()[0].state)
     assert states == ["unknown", "sent"]
 
@@ -146,8 +146,8 @@ def test_a_late_answer_to_an_earlier_attempt_does_not_requeue_the_slot(world, gi
     world.dispatch("02:00")
     (first_attempt,) = world.slots()
     world.dispatch("02:02")
-    with world.ledger() as ledger, ledger.write() as books:
-        books.slots.save_progress([first_attempt._replace(state=State.QUEUED)], world.clock())
+    with world.ledger() as ledger, ledger.write() as tx:
+        tx.slots.save_progress([first_attempt._replace(state=State.QUEUED)], world.clock())
     assert [(slot.state, slot.attempts) for slot in world.slots()] == [("unknown", 2)]
 
 
@@ -161,5 +161,5 @@ def test_every_commit_is_synced_to_disk_whatever_sqlites_default(clock, monkeypa
 
     monkeypatch.setattr(sqlite3.dbapi2, "connect", connect_with_a_lax_default)
     full = 2
-    with Ledger("cronium.db", clock, create=True) as ledger, ledger.write() as books:
-        assert books.connection.exec_driver_sql("PRAGMA synchronous").scalar() == full
+    with Ledger("cronium.db", clock, create=True) as ledger, ledger.write() as tx:
+        assert tx.connection.exec_driver_sql("PRAGMA synchronous").scalar() == full

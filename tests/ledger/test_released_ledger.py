@@ -54,8 +54,8 @@ def released(world, github, either_database):
 
 
 def stored_json(world):
-    with world.ledger() as ledger, ledger.read() as books:
-        run = books.connection.exec_driver_sql
+    with world.ledger() as ledger, ledger.read() as tx:
+        run = tx.connection.exec_driver_sql
         states = run("SELECT repository, workflow, is_settled, memory FROM cronium_watches").all()
         alerts = run("SELECT alert FROM cronium_outbox ORDER BY id").scalars().all()
     return sorted(map(tuple, states)), alerts
@@ -78,9 +78,9 @@ def test_it_reads_as_it_did(cronium):
 
 def test_job_states_and_alerts_are_written_back_as_they_were_read(world):
     states, alerts = stored_json(world)
-    with world.ledger() as ledger, ledger.write() as books:
-        books.watches.save(books.watches.of([1, 2, 3]))
-        books.outbox.add(books.outbox.pending()[0].alert, ["data"], world.clock())
+    with world.ledger() as ledger, ledger.write() as tx:
+        tx.job_states.save(tx.job_states.of([1, 2, 3]))
+        tx.outbox.add(tx.outbox.pending()[0].alert, ["data"], world.clock())
     assert stored_json(world) == (states, alerts * 2)
 
 

@@ -8,12 +8,12 @@ from tempfile import TemporaryDirectory
 from cronium_lint.base.durations import DAY, HOUR, MINUTE, SECOND
 from cronium_lint.base.settings import Settings
 from cronium_lint.model.entry import entry_from_json
-from cronium_lint.server.ledger import marks
+from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
-from cronium_lint.server.model.job import Repository, listing_text
+from cronium_lint.server.model.counters import lateness_counters, outcome_counters
+from cronium_lint.server.model.job import Repository, record_to_json
 from cronium_lint.server.model.pause import Pause, pins
 from cronium_lint.server.model.slot import State, slots_at
-from cronium_lint.server.model.tallies import lateness_tallies, outcome_tallies
 from tests.report.viewing import running_chromium, serving_page
 from tests.support.clock import FakeClock, at
 from tests.support.peers import PROJECT
@@ -48,22 +48,24 @@ def fill(ledger):
     }
     names = [f"acme/{team}-{part}" for team in _TEAMS for part in ("api", "web", "worker")]
     repositories = [
-        Repository(key, name, NOW - 3 * DAY, key, "main", {name: listing_text(key, workflows)})
+        Repository(key, name, NOW - 3 * DAY, key, "main", {name: record_to_json(key, workflows)})
         for key, name in enumerate(names, 1)
     ]
     jobs = [job for repository in repositories for job in repository.jobs]
     slots = [slot for job in jobs for slot in _history(job, chance)]
     frozen = pins("acme/ledger-api", (job for job in jobs if job.repository.name == "acme/ledger-api"))
-    with ledger.write() as books:
-        books.repositories.save(repositories)
-        books.slots.record(slots, NOW)
-        books.tallies.add(outcome_tallies(slots))
+    with ledger.write() as tx:
+        tx.repositories.save(repositories)
+        tx.slots.record(slots, NOW)
+        tx.counters.add(outcome_counters(slots))
         for slot in filter(lambda one: one.started_at, slots):
-            books.tallies.add(lateness_tallies("started", slot.started_at - slot.send_at))
-        books.pauses.save(
+            tx.counters.add(lateness_counters("started", slot.started_at - slot.send_at))
+        tx.pauses.save(
             Pause("acme/ledger-api", "Database migration.", "on-call", NOW, NOW + 3 * HOUR, frozen)
         )
-        books.marks.set(dict.fromkeys((marks.PLANNED, marks.DISPATCHER, marks.WATCHDOG), NOW))
+        tx.timestamps.set(
+            dict.fromkeys((timestamps.PLANNED, timestamps.DISPATCHER, timestamps.WATCHDOG), NOW)
+        )
 
 
 def _history(job, chance):

@@ -11,7 +11,7 @@ def test_the_latest_slots_of_many_jobs_at_once(either_database, world):
     world.dispatch("02:00")
     [sent], now = world.slots(), world.clock()
     jobs = [JobKey(number % 7, f"w{number}.yml") for number in range(450)]
-    with world.ledger() as ledger, ledger.write() as books:
+    with world.ledger() as ledger, ledger.write() as tx:
         for number, job in enumerate(jobs[1:]):
             slot = sent._replace(job=job, due=now - (number + 2) * MINUTE)
             others = [
@@ -20,9 +20,9 @@ def test_the_latest_slots_of_many_jobs_at_once(either_database, world):
                 slot._replace(due=now + MINUTE),
                 requested(slot, Kind.REPAIR, now, ""),
             ]
-            books.slots.record([slot, slot._replace(variant=1), *others[: number % 5]], now)
+            tx.slots.record([slot, slot._replace(variant=1), *others[: number % 5]], now)
 
-        latest = books.slots.latest(jobs, now)
+        latest = tx.slots.latest(jobs, now)
 
     assert latest[jobs[0]] == []
     for number, job in enumerate(jobs[1:]):
@@ -53,9 +53,9 @@ def test_status_and_why_do_no_more_work_in_a_long_ledger(world, cronium):
 
     short = work()
     [sent] = world.slots()
-    with world.ledger() as ledger, ledger.write() as books:
+    with world.ledger() as ledger, ledger.write() as tx:
         for job in (sent.job, JobKey(99, "other.yml")):
             older = [sent._replace(job=job, due=sent.due - number * MINUTE) for number in range(1, 2000)]
-            books.slots.record(older, world.clock())
+            tx.slots.record(older, world.clock())
 
     assert 0 < work() <= short * 1.5

@@ -1,4 +1,4 @@
-from cronium_lint.server.ledger import marks
+from cronium_lint.server.ledger import timestamps
 from tests.support.world import JOB, REGISTRY
 
 
@@ -52,8 +52,8 @@ def test_a_pattern_chooses_jobs_and_their_pauses(world, cronium):
 def test_it_says_when_the_dispatcher_is_down(world, cronium):
     world.start("'0 2 * * *'")
     assert cronium.json("status")["dispatcher"] == {"seen_at": None, "silent": False}
-    with world.ledger() as ledger, ledger.write() as books:
-        books.marks.set({marks.DISPATCHER: world.clock()})
+    with world.ledger() as ledger, ledger.write() as tx:
+        tx.timestamps.set({timestamps.DISPATCHER: world.clock()})
     world.clock.set("03:00")
 
     status = cronium.json("status", status=0)

@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from cronium_lint.server.ledger import marks
+from cronium_lint.server.ledger import timestamps
 from tests.support.world import JOB
 
 
@@ -163,8 +163,8 @@ def test_bad_input_exits_2(world, cronium):
 
 def test_a_silent_dispatcher_is_mentioned(world, why):
     world.start("'0 2 * * *'")
-    with world.ledger() as ledger, ledger.write() as books:
-        books.marks.set({marks.DISPATCHER: world.clock()})
+    with world.ledger() as ledger, ledger.write() as tx:
+        tx.timestamps.set({timestamps.DISPATCHER: world.clock()})
     world.clock.set("01:00")
 
     answer = why("2027-03-01 02:00")

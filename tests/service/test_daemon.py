@@ -13,8 +13,8 @@ import pytest
 import urllib3
 
 from cronium_lint.base.settings import Settings
-from cronium_lint.server.service.companion import Companion
-from cronium_lint.server.service.orders import Orders
+from cronium_lint.server.service.options import DispatchOptions
+from cronium_lint.server.service.supervisor import Supervisor
 from tests.support.clock import eventually
 from tests.support.daemon import daily_at, in_seconds
 from tests.support.peers import free_port
@@ -144,15 +144,15 @@ def test_a_registry_update_of_an_earlier_term_is_dropped(world, github):
     world.start("'0 2 * * *'")
     world.schedule("'0 3 * * *'")
     has_arrived = threading.Event()
-    with Companion() as companion:
-        companion.begin(Orders(Settings(api_url=github.url), dry_run=True), has_arrived.set)
+    with Supervisor() as companion:
+        companion.begin(DispatchOptions(Settings(api_url=github.url), dry_run=True), has_arrived.set)
         companion.go_on_duty()
         assert has_arrived.wait(60)
         companion.stand_down()
         world.schedule("'0 4 * * *'")
         companion.go_on_duty()
         first = eventually(companion.receive)
-    assert "0 4 * * *" in first.update.listings["acme/app"]
+    assert "0 4 * * *" in first.update.records["acme/app"]
 
 
 def test_healthz_fails_while_the_loop_is_stalled(world, daemons):

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from cronium_lint.server.ledger.duty import LEASE_SECONDS
+from cronium_lint.server.ledger.lease import LEASE_SECONDS
 from tests.support.clock import eventually
 from tests.support.daemon import daily_at, in_seconds
 from tests.support.postgres import running_postgres
@@ -79,5 +79,5 @@ def test_a_replica_that_wakes_after_a_takeover_doubles_nothing(world, github, da
 
 
 def _knows_the_edit(world):
-    with world.ledger() as ledger, ledger.read() as books:
-        return books.repositories.all()[0].added_at
+    with world.ledger() as ledger, ledger.read() as tx:
+        return tx.repositories.all()[0].added_at

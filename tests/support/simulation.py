@@ -13,12 +13,12 @@ from cronium_lint.github.client import GitHub
 from cronium_lint.github.rest import Server
 from cronium_lint.model.entry import entry_from_json
 from cronium_lint.server.dispatcher.calls import Calls
-from cronium_lint.server.dispatcher.errands import Errands
+from cronium_lint.server.dispatcher.github_calls import GitHubCalls
 from cronium_lint.server.dispatcher.loop import Dispatcher
-from cronium_lint.server.ledger.duty import Duty
-from cronium_lint.server.model.job import JobKey, listing_text
+from cronium_lint.server.ledger.lease import Lease
+from cronium_lint.server.model.job import JobKey, record_to_json
 from cronium_lint.server.model.pause import Pause, pins
-from cronium_lint.server.model.update import Update
+from cronium_lint.server.model.update import RegistryUpdate
 from tests.support.fake_github import TOKEN, FakeGitHub
 from tests.support.repo import workflow
 
@@ -67,8 +67,8 @@ class Rig:
     def begin_term(self):
         """As when the same process gets the lease again: its calls in flight are still there."""
         server = Server(self.github.url, self.github.exchange, self.clock)
-        errands = Errands(GitHub(server, Token(server, TOKEN), paced=True))
-        self.dispatcher = Dispatcher(Duty(self.ledger), errands, self._calls, self.settings)
+        errands = GitHubCalls(GitHub(server, Token(server, TOKEN), paced=True))
+        self.dispatcher = Dispatcher(Lease(self.ledger), errands, self._calls, self.settings)
 
     def publish(self, registry):
         entries = (
@@ -76,7 +76,9 @@ class Rig:
             for files in registry.values()
         )
         self.dispatcher.reconcile(
-            Update({name: listing_text(None, each) for name, each in zip(registry, entries, strict=True)})
+            RegistryUpdate(
+                {name: record_to_json(None, each) for name, each in zip(registry, entries, strict=True)}
+            )
         )
 
     def run_until(self, end, latency=timedelta()):
@@ -88,8 +90,8 @@ class Rig:
             if self.clock.now >= end:
                 return
             if not self.dispatcher.is_busy:  # skip the seconds in which nothing can happen
-                with self.ledger.read() as books:
-                    waits = [max(slot.ready_at, self.clock.now + MINUTE / 6) for slot in books.slots.open()]
+                with self.ledger.read() as tx:
+                    waits = [max(slot.ready_at, self.clock.now + MINUTE / 6) for slot in tx.slots.open()]
                 wake_at = min([self.dispatcher.next_due, *waits])
             self.clock.now = max(self.clock.now, min(wake_at, end))
         self.clock.now = end
@@ -178,9 +180,9 @@ class Simulation:
     def pause(self):
         job, now = self.random.choice(self.jobs), self.clock()
         job.pauses.append((now, now + self.random.uniform(1, 900) * MINUTE))
-        with self.rig.ledger.write() as books:
-            if matched := books.repositories.jobs(job.name):
-                books.pauses.save(Pause(job.name, "freeze", "ops", *job.pauses[-1], pins(job.name, matched)))
+        with self.rig.ledger.write() as tx:
+            if matched := tx.repositories.jobs(job.name):
+                tx.pauses.save(Pause(job.name, "freeze", "ops", *job.pauses[-1], pins(job.name, matched)))
             else:
                 job.pauses.pop()
 
@@ -226,10 +228,10 @@ class Simulation:
     def check(self):
         """Raises AssertionError. Gives how many slots ended in each state."""
         states = Counter()
-        with self.rig.ledger.read() as books:
-            keys = {repository.name: repository.key for repository in books.repositories.all()}
+        with self.rig.ledger.read() as tx:
+            keys = {repository.name: repository.key for repository in tx.repositories.all()}
             for job, repository in zip(self.jobs, self.github.repositories, strict=True):
-                slots = books.slots.of_job(JobKey(keys[job.name], "n.yml"))[::-1]
+                slots = tx.slots.of_job(JobKey(keys[job.name], "n.yml"))[::-1]
                 assert [slot.due for slot in slots] == job.due(self.clock()), (
                     "each due slot has exactly one record"
                 )

@@ -74,10 +74,10 @@ class World:
 
     def slots(self, job=JOB):
         """Oldest first."""
-        with self.ledger() as ledger, ledger.read() as books:
-            return books.slots.of_job(books.repositories.jobs(job)[0].key)[::-1]
+        with self.ledger() as ledger, ledger.read() as tx:
+            return tx.slots.of_job(tx.repositories.jobs(job)[0].key)[::-1]
 
     def alerts(self):
         """The titles that wait in the outbox for a channel."""
-        with self.ledger() as ledger, ledger.read() as books:
-            return [one.alert.title for one in books.outbox.pending() if one.channel]
+        with self.ledger() as ledger, ledger.read() as tx:
+            return [one.alert.title for one in tx.outbox.pending() if one.channel]

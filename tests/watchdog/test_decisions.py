@@ -6,13 +6,13 @@ import pytest
 
 from cronium_lint.model.entry import entry_from_json
 from cronium_lint.model.run import Artifact, Run
-from cronium_lint.server.model.health import Health, Watch
-from cronium_lint.server.model.job import Job, Repository, listing_text
+from cronium_lint.server.model.health import Health, JobState
+from cronium_lint.server.model.job import Job, Repository, record_to_json
 from cronium_lint.server.model.pause import Pause
 from cronium_lint.server.model.slot import Kind, State, requested, slots_at
 from cronium_lint.server.model.verdict import Verdict
 from cronium_lint.server.watchdog.causes import likely_cause
-from cronium_lint.server.watchdog.checkup import Notice
+from cronium_lint.server.watchdog.evaluation import Notice
 from cronium_lint.server.watchdog.incidents import advance
 from cronium_lint.server.watchdog.judging import judge
 from cronium_lint.server.watchdog.notices import is_outage, messages
@@ -26,8 +26,8 @@ def sent(key=1, **options):
     entry = entry_from_json(
         {"schedule": "0 2 * * *", "options": {name.replace("_", "-"): v for name, v in options.items()}}
     )
-    listings = {f"acme/r{key}": listing_text(None, {"n.yml": [entry]})}
-    job = Job(Repository(key, f"acme/r{key}", at("2027-01-01"), listings=listings), "n.yml")
+    records = {f"acme/r{key}": record_to_json(None, {"n.yml": [entry]})}
+    job = Job(Repository(key, f"acme/r{key}", at("2027-01-01"), records=records), "n.yml")
     return job, slots_at(job, DUE, [entry])[0].closed(State.SENT, None, "")._replace(attempted_at=DUE, id=key)
 
 
@@ -57,7 +57,7 @@ def test_what_keeps_a_slot_from_being_repaired():
     job, slot = sent(idempotent=True, artifact="a")
     failed = ended(slot, "failure")
 
-    def obstacle(verdict=failed, job=job, watch=Watch(), same=(), pauses=(), now=NOW):  # noqa: B008
+    def obstacle(verdict=failed, job=job, watch=JobState(), same=(), pauses=(), now=NOW):  # noqa: B008
         return why_not_repair(verdict, job, watch, same, pauses, now.date(), now)
 
     assert obstacle() is None
@@ -66,8 +66,8 @@ def test_what_keeps_a_slot_from_being_repaired():
     assert "unknown" in obstacle(Verdict(Health.UNKNOWN, "", slot))
     assert "cancelled" in obstacle(ended(slot, "cancelled"))
     assert "idempotent" in obstacle(job=sent()[0])
-    assert "today" in obstacle(watch=Watch(repaired_on=NOW.date()))
-    assert "escalated" in obstacle(watch=Watch(escalated=True))
+    assert "today" in obstacle(watch=JobState(repaired_on=NOW.date()))
+    assert "escalated" in obstacle(watch=JobState(escalated=True))
     assert "one repair" in obstacle(same=[requested(slot, Kind.REPAIR, NOW, "")])
     assert "paused" in obstacle(
         pauses=[Pause("acme", "", "", at("2027-03-01 02:10"), at("2027-03-01 02:20"))]
@@ -77,7 +77,7 @@ def test_what_keeps_a_slot_from_being_repaired():
 
 
 def events(*passes):
-    watch, heard = Watch(), []
+    watch, heard = JobState(), []
     for minutes, health in passes:
         now = DUE + timedelta(minutes=minutes)
         watch, event = advance(watch, Health(health), now, now.date(), now)

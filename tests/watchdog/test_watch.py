@@ -11,7 +11,7 @@ import pytest
 from cronium_lint.base.instants import system_clock
 from cronium_lint.base.settings import Settings
 from cronium_lint.github.client import GitHub
-from cronium_lint.server.ledger import marks
+from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.watchdog.passes import Watchdog
 from cronium_lint.server.watchdog.silence import report_silence
@@ -355,8 +355,8 @@ def test_watch_alone_reports_a_silent_dispatcher(world, cronium, inbox):
     world.clock.set("01:00")
     cronium("watch", status=0)  # a heartbeat that was never recorded is not silence
     for silent in (True, True, False):
-        with world.ledger() as ledger, ledger.write() as books:
-            books.marks.set({marks.DISPATCHER: world.clock() - timedelta(minutes=3 * silent)})
+        with world.ledger() as ledger, ledger.write() as tx:
+            tx.timestamps.set({timestamps.DISPATCHER: world.clock() - timedelta(minutes=3 * silent)})
         assert ("The dispatcher is silent" in cronium("watch", status=int(silent)).stdout) == silent
     assert inbox.titles == ["The dispatcher is silent", "Resolved: The dispatcher is silent"]
 
@@ -458,7 +458,7 @@ def test_the_dispatcher_reports_a_silent_watchdog(world):
     for time in ("01:29", "01:31", "01:32"):
         world.clock.set(time)
         with world.ledger() as ledger:
-            report_silence(ledger, marks.WATCHDOG, patient=False)
+            report_silence(ledger, timestamps.WATCHDOG, patient=False)
         heard.append(world.alerts())
     assert heard == [[], ["The watchdog is silent"], ["The watchdog is silent"]]
 

@@ -37,7 +37,7 @@ class Delivery:
     def to_channels(self) -> None:
         if not any(one.channel and self._is_due(one) for one in self._pending()):
             return
-        with suppress(Busy), self._ledger.alone("alerting", patience=30 * self._impatient):
+        with suppress(Busy), self._ledger.lock("alerting", timeout=30 * self._impatient):
             queues: dict[str, list[Pending]] = defaultdict(list)
             for one in self._pending():
                 for channel, alert in route(one.alert, [one.channel], self._channels) if one.channel else ():
@@ -48,7 +48,7 @@ class Delivery:
     def to_issues(self) -> None:
         if not any(one.job and self._is_due(one) for one in self._pending()):
             return
-        with suppress(Busy), self._ledger.alone("filing", patience=30 * self._impatient):
+        with suppress(Busy), self._ledger.lock("filing", timeout=30 * self._impatient):
             for one in self._pending():
                 if one.job and self._is_due(one):
                     self._attempt(
@@ -79,11 +79,11 @@ class Delivery:
         except CroniumError as error:
             wait = min(_FIRST_RETRY * 2 ** min(alerts[0].tries, 10), _LONGEST_RETRY)
             log.warning("an alert for %s is kept for later: %s", where, error)
-            with self._ledger.write() as books:
-                books.outbox.postpone(alerts, self._ledger.clock() + wait)
+            with self._ledger.write() as tx:
+                tx.outbox.postpone(alerts, self._ledger.clock() + wait)
             return False
-        with self._ledger.write() as books:
-            books.outbox.remove(alerts)
+        with self._ledger.write() as tx:
+            tx.outbox.remove(alerts)
         return True
 
     def _set_aside(self, name: str, queue: Sequence[Pending]) -> None:
@@ -92,13 +92,13 @@ class Delivery:
             log.warning("an alert reaches nobody: add a channel called %s to the settings", name)
         if self._impatient:  # someone's shell may lack the settings that the dispatcher has
             return
-        with self._ledger.write() as books:
-            books.outbox.remove(one for one in queue if now - one.created_at > _KEPT_FOR_OTHERS)
-            books.outbox.postpone(queue, now + _LONGEST_RETRY)
+        with self._ledger.write() as tx:
+            tx.outbox.remove(one for one in queue if now - one.created_at > _KEPT_FOR_OTHERS)
+            tx.outbox.postpone(queue, now + _LONGEST_RETRY)
 
     def _pending(self) -> list[Pending]:
-        with self._ledger.read() as books:
-            return books.outbox.pending()
+        with self._ledger.read() as tx:
+            return tx.outbox.pending()
 
     def _is_due(self, pending: Pending) -> bool:
         wait = pending.retry_at - self._ledger.clock()

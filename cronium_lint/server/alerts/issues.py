@@ -24,10 +24,10 @@ _GONE = (404, 410)  # the issue was deleted, or the repository has issues switch
 
 def update_issue(github: GitHub, ledger: Ledger, key: JobKey, alert: Alert) -> None:
     """Raises CroniumError if it should be tried again."""
-    with ledger.read() as books:
+    with ledger.read() as tx:
         repository, number = (
-            books.repositories.with_keys([key.repository]).get(key.repository),
-            books.issues.number(key),
+            tx.repositories.with_keys([key.repository]).get(key.repository),
+            tx.issues.number(key),
         )
     if repository is None:
         return
@@ -59,8 +59,8 @@ def _find_or_open(github: GitHub, ledger: Ledger, job: Job, alert: Alert) -> Non
         f"<!-- cronium {sha256(f'{job.repository.identity}/{job.workflow}'.encode()).hexdigest()[:16]} -->"
     )
     now = ledger.clock()
-    with ledger.read() as books:
-        over_quota = books.issues.created_since(now - HOUR) >= _MOST_AN_HOUR
+    with ledger.read() as tx:
+        over_quota = tx.issues.created_since(now - HOUR) >= _MOST_AN_HOUR
     if over_quota and alert.tone != "success":
         raise CroniumError(f"{_MOST_AN_HOUR} issues have been opened within an hour")
     if number := find_issue(github, job.repository.name, marker):
@@ -73,8 +73,8 @@ def _find_or_open(github: GitHub, ledger: Ledger, job: Job, alert: Alert) -> Non
         body = f"{_markdown(alert)}\n\ncronium closes this issue when the job is healthy again.\n\n{marker}"
         number = open_issue(github, job.repository.name, title, body)
     if number:
-        with ledger.write() as books:
-            books.issues.save(job.key, number, now)
+        with ledger.write() as tx:
+            tx.issues.save(job.key, number, now)
 
 
 def _markdown(alert: Alert) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from cronium_lint.base.durations import DAY, MINUTE, SECOND
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.text import printable, shorten
-from cronium_lint.server.check_ins.plan import Check, Need, Spec, Status
+from cronium_lint.server.check_ins.plan import Check, DesiredCheck, Spec, Status
 from cronium_lint.server.check_ins.service import Service, read_instant
 from cronium_lint.server.check_ins.spelling import portable
 
@@ -22,7 +22,7 @@ class Healthchecks(Service):
     list_every = 10 * MINUTE
     login_fix = "check its url, and that api-key is the project's read-write key"
 
-    def express(self, need: Need) -> Spec | str:
+    def express(self, need: DesiredCheck) -> Spec | str:
         if len(cron := portable(need.schedule.cron)) > _LONGEST_TEXT:
             return f"it takes at most {_LONGEST_TEXT} characters of cron"
         if need.grace > 365 * DAY:

@@ -9,7 +9,7 @@ from urllib.parse import quote, urljoin
 from cronium_lint.base.durations import DAY, HOUR, MINUTE
 from cronium_lint.base.text import printable, shorten
 from cronium_lint.server.check_ins.http import basic_login, origin
-from cronium_lint.server.check_ins.plan import Check, Need, Spec
+from cronium_lint.server.check_ins.plan import Check, DesiredCheck, Spec
 from cronium_lint.server.check_ins.service import Service, read_instant
 from cronium_lint.server.check_ins.spelling import portable
 from cronium_lint.server.check_ins.zone_names import rails_name
@@ -26,7 +26,7 @@ class Honeybadger(Service):
     list_every = 30 * MINUTE
     login_fix = "check its url and project-id, and that token is a personal authentication token"
 
-    def express(self, need: Need) -> Spec | str:
+    def express(self, need: DesiredCheck) -> Spec | str:
         if not need.schedule.cron.days:
             return "its cron has no L for the last day of the month"
         if (zone := rails_name(need.schedule.zone_name)) is None:

@@ -9,8 +9,8 @@ from datetime import datetime
 from cronium_lint.base.durations import DAY, MINUTE, SECOND
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import EPOCH
-from cronium_lint.server.check_ins.mirror import Mirror
-from cronium_lint.server.check_ins.plan import Check, Need, earns_ping, lacks_ping, stale_at
+from cronium_lint.server.check_ins.plan import Check, DesiredCheck, earns_ping, lacks_ping, stale_at
+from cronium_lint.server.check_ins.reconciler import Reconciler
 from cronium_lint.server.check_ins.service import Gone, Service
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.job import JobKey
@@ -30,15 +30,15 @@ class _Debt:
 
 
 class Pings:
-    def __init__(self, mark: str, service: Service, mirror: Mirror, ledger: Ledger) -> None:
+    def __init__(self, mark: str, service: Service, mirror: Reconciler, ledger: Ledger) -> None:
         self._mark, self._service, self._mirror, self._ledger = mark, service, mirror, ledger
         self.failure = ""
-        self._needs: dict[JobKey, list[Need]] = {}
+        self._needs: dict[JobKey, list[DesiredCheck]] = {}
         self._owed: dict[str, _Debt] = {}
         self._read_through: datetime | None = None
         self._failed_at = EPOCH
 
-    def want(self, needs: Iterable[Need]) -> None:
+    def want(self, needs: Iterable[DesiredCheck]) -> None:
         self._needs = defaultdict(list)
         for need in needs:
             self._needs[need.job.key].append(need)
@@ -59,14 +59,14 @@ class Pings:
         if self._owed:
             self._pay(checks, now)
         cursor = min((debt.cursor for debt in self._owed.values()), default=now)
-        with self._ledger.write() as books:
-            books.marks.set({self._mark: cursor})
+        with self._ledger.write() as tx:
+            tx.timestamps.set({self._mark: cursor})
 
     def _collect(self, checks: dict[str, Check], now: datetime) -> None:
-        with self._ledger.read() as books:
-            cursor = self._read_through or books.marks.get(self._mark) or EPOCH
+        with self._ledger.read() as tx:
+            cursor = self._read_through or tx.timestamps.get(self._mark) or EPOCH
             cursor = min(max(cursor, now - DAY), now)
-            slots = books.slots.changed_between(cursor - _OVERLAP, now) if checks else []
+            slots = tx.slots.changed_between(cursor - _OVERLAP, now) if checks else []
         self._read_through = now
         for slot in sorted(filter(earns_ping, slots), key=lambda slot: slot.due):
             # One slot may stand for several schedules that were due together.

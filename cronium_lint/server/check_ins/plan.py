@@ -22,7 +22,7 @@ Action = Literal["delete", "pause", "resume", "update", "arm", "create"]
 
 
 @dataclass(frozen=True, slots=True)
-class Need:
+class DesiredCheck:
     """One schedule of one job."""
 
     slug: str
@@ -72,7 +72,7 @@ def repository_of(prefix: str, slug: str) -> int | None:
     return int(match[1]) if match else None
 
 
-def needs(prefix: str, repositories: Sequence[Repository], per_minute: int) -> Iterator[Need]:
+def needs(prefix: str, repositories: Sequence[Repository], per_minute: int) -> Iterator[DesiredCheck]:
     jobs = [job for one in repositories if one.github_id is not None for job in one.jobs if job.entries]
     slack = _MARGIN + _longest_queue((entry.schedule for job in jobs for entry in job.entries), per_minute)
     for job in jobs:
@@ -82,7 +82,7 @@ def needs(prefix: str, repositories: Sequence[Repository], per_minute: int) -> I
         )
         grace = ceil((latest + slack) / MINUTE) * MINUTE
         for schedule in dict.fromkeys(entry.schedule for entry in job.entries):
-            yield Need(slug_of(prefix, job, schedule), job, schedule, grace)
+            yield DesiredCheck(slug_of(prefix, job, schedule), job, schedule, grace)
 
 
 def _longest_queue(schedules: Iterable[Schedule], per_minute: int) -> timedelta:
@@ -118,7 +118,7 @@ def earns_ping(slot: Slot) -> bool:
     return slot.state is State.SENT and slot.kind in (Kind.SCHEDULED, Kind.REPAIR)
 
 
-def stale_at(need: Need, slot: Slot) -> datetime:
+def stale_at(need: DesiredCheck, slot: Slot) -> datetime:
     """From then on, a ping for this slot would vouch for the next one."""
     return need.schedule.next_after(slot.due) + need.job.delay(slot.entry)
 

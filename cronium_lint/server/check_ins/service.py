@@ -13,7 +13,7 @@ from cronium_lint.base.instants import Clock
 from cronium_lint.base.redaction import keep_password_secret, redact
 from cronium_lint.base.text import quoted
 from cronium_lint.server.check_ins.http import Web
-from cronium_lint.server.check_ins.plan import Check, Need, Spec, repository_of
+from cronium_lint.server.check_ins.plan import Check, DesiredCheck, Spec, repository_of
 
 
 class Gone(CroniumError):
@@ -44,7 +44,7 @@ class Service(ABC):
         self._calls: deque[datetime] = deque()
 
     @abstractmethod
-    def express(self, need: Need) -> Spec | str:
+    def express(self, need: DesiredCheck) -> Spec | str:
         """The check for a schedule, or why there can be none."""
 
     @abstractmethod

@@ -10,7 +10,7 @@ from typing import Literal
 
 from cronium_lint.base.instants import Clock
 from cronium_lint.github.errors import GitHubError, NoAnswer
-from cronium_lint.server.dispatcher.errands import Answers
+from cronium_lint.server.dispatcher.github_calls import Answers
 from cronium_lint.server.model.slot import Slot
 
 log = logging.getLogger(__name__)

@@ -5,10 +5,17 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from cronium_lint.model.run import Identity
-from cronium_lint.server.model.job import Job, JobKey, Repository, listing_text, read_listing, schedule_key
-from cronium_lint.server.model.update import Update
+from cronium_lint.server.model.job import (
+    Job,
+    JobKey,
+    Repository,
+    record_from_json,
+    record_to_json,
+    schedule_key,
+)
+from cronium_lint.server.model.update import RegistryUpdate
 
-_NOTHING = listing_text(None, {})
+_NOTHING = record_to_json(None, {})
 
 
 @dataclass
@@ -37,14 +44,14 @@ class Catalog:
     def job(self, key: JobKey) -> Job:
         return Job(self._by_key[key.repository], key.workflow)
 
-    def apply(self, update: Update, now: datetime) -> Changes:
+    def apply(self, update: RegistryUpdate, now: datetime) -> Changes:
         self._changes = Changes()
-        for name, text in update.listings.items():
+        for name, text in update.records.items():
             if text is not None:
                 self._list(self._home_of(name, text, update.identities.get(name), now), name.lower(), text)
         for name, identity in update.identities.items():
             self._identify(name.lower(), identity, now)
-        for name, text in update.listings.items():
+        for name, text in update.records.items():
             if text is None and name.lower() in self._by_listing:
                 self._unlist(name.lower())
         for key in self._changes.before:
@@ -60,14 +67,14 @@ class Catalog:
         self._by_key[repository.key] = repository
         if repository.github_id:
             self._by_id[repository.github_id] = repository.key
-        if repository.listings or repository.name.lower() not in self._by_listing:
+        if repository.records or repository.name.lower() not in self._by_listing:
             self._by_name[repository.name.lower()] = repository.key
-        self._by_listing |= dict.fromkeys(repository.listings, repository.key)
+        self._by_listing |= dict.fromkeys(repository.records, repository.key)
 
     def _home_of(self, name: str, listing: str, identity: Identity | None, now: datetime) -> int:
         if key := self._by_listing.get(name.lower()):
             return key
-        github_id = identity.id if identity else read_listing(listing)[0] if self._by_id else None
+        github_id = identity.id if identity else record_from_json(listing)[0] if self._by_id else None
         return self._by_id.get(github_id or 0) or self._by_name.get(name.lower()) or self._create(name, now)
 
     def _create(self, name: str, now: datetime) -> int:
@@ -76,16 +83,16 @@ class Catalog:
         return self._last_key
 
     def _list(self, key: int, name: str, text: str | None) -> None:
-        listings = {other: listed for other, listed in self[key].listings.items() if other != name}
+        records = {other: listed for other, listed in self[key].records.items() if other != name}
         self._by_listing.pop(name, None)
-        self.put(replace(self[key], listings=listings if text is None else listings | {name: text}))
+        self.put(replace(self[key], records=records if text is None else records | {name: text}))
 
     def _unlist(self, name: str) -> None:
         repository = self[key := self._by_listing[name]]
         # An entry left behind under a former name must not bring back what was removed under the present one.
         # An entry with an id is no such leftover: it may be the new name, which GitHub has yet to confirm.
-        others = (listing for other, listing in repository.listings.items() if other != name)
-        shadows = name == repository.name.lower() and any(read_listing(one)[0] is None for one in others)
+        others = (listing for other, listing in repository.records.items() if other != name)
+        shadows = name == repository.name.lower() and any(record_from_json(one)[0] is None for one in others)
         self._list(key, name, _NOTHING if shadows else None)
 
     def _identify(self, name: str, identity: Identity, now: datetime) -> None:
@@ -95,8 +102,8 @@ class Catalog:
         home = self._by_id.get(identity.id) or (key if holder.github_id is None else self._create(name, now))
         if home != key:
             self._list(key, name, None)
-            self._list(home, name, holder.listings[name])
-            if holder.github_id is None and not self[key].listings:
+            self._list(home, name, holder.records[name])
+            if holder.github_id is None and not self[key].records:
                 self._changes.merged[key] = home
                 # Its row stays, so that its key is never reused and whatever still refers to it finds it.
                 self.put(replace(self[key], name=f"{holder.name} (merged)"))

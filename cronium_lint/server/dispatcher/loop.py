@@ -5,13 +5,13 @@ from datetime import datetime
 from cronium_lint.base.durations import SECOND
 from cronium_lint.base.settings import Settings
 from cronium_lint.server.dispatcher.calls import Calls
-from cronium_lint.server.dispatcher.errands import Errands, Rehearsal
-from cronium_lint.server.dispatcher.journal import Journal
+from cronium_lint.server.dispatcher.github_calls import DryRunCalls, GitHubCalls
 from cronium_lint.server.dispatcher.planner import Planner
+from cronium_lint.server.dispatcher.recorder import SlotRecorder
 from cronium_lint.server.dispatcher.sender import Sender
-from cronium_lint.server.ledger import marks
-from cronium_lint.server.ledger.duty import Duty
-from cronium_lint.server.model.update import Update
+from cronium_lint.server.ledger import timestamps
+from cronium_lint.server.ledger.lease import Lease
+from cronium_lint.server.model.update import RegistryUpdate
 
 _HEARTBEAT_EVERY = 5 * SECOND
 
@@ -19,10 +19,10 @@ _HEARTBEAT_EVERY = 5 * SECOND
 class Dispatcher:
     """One term of duty. Its memory is a copy of the ledger, so after a ledger error a new one is built."""
 
-    def __init__(self, duty: Duty, errands: Errands, calls: Calls, settings: Settings) -> None:
+    def __init__(self, duty: Lease, errands: GitHubCalls, calls: Calls, settings: Settings) -> None:
         self._clock = duty.ledger.clock
         now = self._clock()
-        self._journal = Journal(duty, dry_run=isinstance(errands, Rehearsal))
+        self._journal = SlotRecorder(duty, dry_run=isinstance(errands, DryRunCalls))
         self._planner = Planner(self._journal, settings.retention, now)
         self._sender = Sender(self._journal, self._planner, errands, calls, settings, now)
         self._beat_at: datetime | None = None
@@ -36,7 +36,7 @@ class Dispatcher:
     def next_due(self) -> datetime:
         return self._planner.next_due
 
-    def reconcile(self, update: Update) -> None:
+    def reconcile(self, update: RegistryUpdate) -> None:
         self._planner.reconcile(update, self._clock())
         self._sender.review_soon()
 
@@ -46,7 +46,7 @@ class Dispatcher:
             self._sender.review_soon()
         wake_at = self._sender.step(now := self._clock(), look_once=False)
         if self._beat_at is None or abs(now - self._beat_at) >= _HEARTBEAT_EVERY:
-            self._checkpoint({marks.DISPATCHER: now})
+            self._checkpoint({timestamps.DISPATCHER: now})
             self._beat_at = now
         return min(wake_at, self._planner.next_due)
 
@@ -64,6 +64,6 @@ class Dispatcher:
         self._journal.write_log()
 
     def _checkpoint(self, heartbeat: dict[str, datetime]) -> None:
-        with self._journal.write() as books:
-            books.marks.set({marks.PLANNED: self._planner.planned_through, **heartbeat})
-            books.sends.prune(self._clock())
+        with self._journal.write() as tx:
+            tx.timestamps.set({timestamps.PLANNED: self._planner.planned_through, **heartbeat})
+            tx.sends.prune(self._clock())

@@ -9,13 +9,13 @@ from cronium_lint.base.durations import DAY, SECOND, format_duration
 from cronium_lint.base.instants import readable
 from cronium_lint.base.text import count, listed
 from cronium_lint.server.dispatcher.decisions import limited_to_one, once_per_period, plan
-from cronium_lint.server.dispatcher.journal import Journal
+from cronium_lint.server.dispatcher.recorder import SlotRecorder
 from cronium_lint.server.dispatcher.timetable import Timetable
-from cronium_lint.server.ledger import marks
-from cronium_lint.server.ledger.ledger import Books
+from cronium_lint.server.ledger import timestamps
+from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.job import Job, Repository
 from cronium_lint.server.model.slot import Slot, State
-from cronium_lint.server.model.update import Update
+from cronium_lint.server.model.update import RegistryUpdate
 
 log = logging.getLogger(__name__)
 
@@ -24,24 +24,24 @@ _SLOTS_AT_ONCE = 2000
 
 
 class Planner:
-    def __init__(self, journal: Journal, retention: timedelta, now: datetime) -> None:
+    def __init__(self, journal: SlotRecorder, retention: timedelta, now: datetime) -> None:
         self._journal, self._catalog, self._retention = journal, journal.catalog, retention
-        with journal.read() as books:
-            planned = books.marks.get(marks.PLANNED)
+        with journal.read() as tx:
+            planned = tx.timestamps.get(timestamps.PLANNED)
         self.planned_through = planned or now
         if planned is None:
             log.info(
                 "the ledger is new, so it starts from now: nothing due before %s will run", readable(now)
             )
-            with journal.write() as books:
-                books.marks.set({marks.STARTED: now, marks.PLANNED: now})
+            with journal.write() as tx:
+                tx.timestamps.set({timestamps.STARTED: now, timestamps.PLANNED: now})
         self._set_timers()
 
     @property
     def next_due(self) -> datetime:
         return self._timetable.next_due
 
-    def reconcile(self, update: Update, now: datetime) -> None:
+    def reconcile(self, update: RegistryUpdate, now: datetime) -> None:
         self._follow_clock(now)
         changes = self._catalog.apply(update, now)
         changed: list[Repository] = []
@@ -52,32 +52,32 @@ class Planner:
             self._timetable.add(after, self.planned_through)
             jobs = ((known, Job(after, known.workflow)) for known in before.jobs if key not in changes.merged)
             edits += ((known, job) for known, job in jobs if known.entries != job.entries)
-        if update.listings:
+        if update.records:
             names = (
-                listed(update.listings)
-                if len(update.listings) <= 3
-                else count(len(update.listings), "entry", "entries")
+                listed(update.records)
+                if len(update.records) <= 3
+                else count(len(update.records), "entry", "entries")
             )
             log.info("the registry changed: %s", names)
         # What the old schedules still owed is settled first: afterwards nobody knows what they were.
         last = self._record(edits, now)
-        with self._journal.write() as books:
-            books.repositories.save(changed)
+        with self._journal.write() as tx:
+            tx.repositories.save(changed)
             for old, new in changes.merged.items():
-                books.slots.move(old, new)
-                books.pauses.move(old, new)
-            self._journal.record(books, last, now)
+                tx.slots.move(old, new)
+                tx.pauses.move(old, new)
+            self._journal.record(tx, last, now)
             for trouble in update.troubles:
-                books.troubles.report(trouble, now)
+                tx.troubles.report(trouble, now)
 
     def plan(self, now: datetime) -> bool:
         """Says whether anything fell due."""
         self._follow_clock(now)
         if due := sorted(self._timetable.take_due(now)):
             last = self._record(((job, job) for job in map(self._catalog.job, due)), now)
-            with self._journal.write() as books:
-                self._journal.record(books, last, now)
-                books.marks.set({marks.PLANNED: now})
+            with self._journal.write() as tx:
+                self._journal.record(tx, last, now)
+                tx.timestamps.set({timestamps.PLANNED: now})
         self.planned_through = max(self.planned_through, now)
         return bool(due)
 
@@ -87,15 +87,15 @@ class Planner:
         for slots in self._planned(jobs, now):
             batch += slots
             if len(batch) >= _SLOTS_AT_ONCE:
-                with self._journal.write() as books:
-                    self._journal.record(books, batch, now)
+                with self._journal.write() as tx:
+                    self._journal.record(tx, batch, now)
                 batch = []
         return batch
 
     def _planned(self, jobs: Iterable[tuple[Job, Job]], now: datetime) -> Iterator[list[Slot]]:
         after = max(self.planned_through, now - self._retention)  # anything older would be pruned at once
-        with self._journal.read() as books:
-            pauses = books.pauses.since(after)
+        with self._journal.read() as tx:
+            pauses = tx.pauses.since(after)
         for known, job in jobs:
             for slots in plan(known, job, after, now, pauses):
                 yield [self._unless_unwanted(slot) for slot in slots]
@@ -104,22 +104,22 @@ class Planner:
         """A slot that once-per would have skipped was not missed, so is neither reported nor repaired."""
         if slot.state is not State.MISSED or not slot.entry.options.once_per:
             return slot
-        with self._journal.read() as books:
-            return limited_to_one(slot, books.slots.of_job(slot.job, *once_per_period(slot)))
+        with self._journal.read() as tx:
+            return limited_to_one(slot, tx.slots.of_job(slot.job, *once_per_period(slot)))
 
     def _follow_clock(self, now: datetime) -> None:
         """When the clock is set back, plan again from there. What was sent is recorded, so isn't repeated."""
         if now > self.planned_through - _JITTER:
             return
         log.warning("the clock went back by %s", format_duration(self.planned_through - now))
-        with self._journal.write() as books:
-            rewound = [_rewound(one, books, now) for one in self._catalog if _last_seen(one) > now]
-            books.repositories.save(rewound)
-            books.slots.forget_the_future(now)
-            for pause in books.pauses.since(now):
+        with self._journal.write() as tx:
+            rewound = [_rewound(one, tx, now) for one in self._catalog if _last_seen(one) > now]
+            tx.repositories.save(rewound)
+            tx.slots.forget_the_future(now)
+            for pause in tx.pauses.since(now):
                 if pause.starts_at > now and pause.ends_at >= self.planned_through:  # it must go on holding
-                    books.pauses.save(replace(pause, starts_at=now))
-            books.marks.set({marks.PLANNED: now})
+                    tx.pauses.save(replace(pause, starts_at=now))
+            tx.timestamps.set({timestamps.PLANNED: now})
         for repository in rewound:
             self._catalog.put(repository)
         self.planned_through = now
@@ -135,9 +135,9 @@ def _last_seen(repository: Repository) -> datetime:
     return max([repository.registered_at, *repository.added_at.values()])
 
 
-def _rewound(repository: Repository, books: Books, now: datetime) -> Repository:
+def _rewound(repository: Repository, tx: Transaction, now: datetime) -> Repository:
     """A schedule seen in the future would be silent until then. But one just moved must not run twice."""
-    sends = (books.slots.last_sent(job.key, now + DAY) for job in repository.jobs)
+    sends = (tx.slots.last_sent(job.key, now + DAY) for job in repository.jobs)
     just_ran = {slot.job.workflow for slot in sends if slot and slot.due > now - DAY}
     added_at = {
         key: at if key.partition("/")[0] in just_ran and at < now + DAY else min(at, now)

@@ -12,13 +12,13 @@ from cronium_lint.github.errors import NotConnected
 from cronium_lint.model.placeholders import local_time
 from cronium_lint.server.dispatcher import decisions
 from cronium_lint.server.dispatcher.calls import MOST_LOOKS, Calls, Purpose
-from cronium_lint.server.dispatcher.errands import Errands, Questions
-from cronium_lint.server.dispatcher.journal import Journal
-from cronium_lint.server.dispatcher.pace import Line, Pace
+from cronium_lint.server.dispatcher.github_calls import GitHubCalls, Prechecks
+from cronium_lint.server.dispatcher.pacing import FairQueue, RateLimiter
 from cronium_lint.server.dispatcher.planner import Planner
 from cronium_lint.server.dispatcher.receiver import Receiver
-from cronium_lint.server.ledger import marks
-from cronium_lint.server.ledger.ledger import Books
+from cronium_lint.server.dispatcher.recorder import SlotRecorder
+from cronium_lint.server.ledger import timestamps
+from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.slot import Kind, Slot, State, dispatch_id
 
 _REVIEW_EVERY = SECOND
@@ -31,9 +31,9 @@ _SLOW_CALL = 15 * SECOND
 class Sender:
     def __init__(
         self,
-        journal: Journal,
+        journal: SlotRecorder,
         planner: Planner,
-        errands: Errands,
+        errands: GitHubCalls,
         calls: Calls,
         settings: Settings,
         now: datetime,
@@ -42,17 +42,15 @@ class Sender:
         self._job = journal.catalog.job
         self._concurrency = settings.concurrency
         self._reviewed_at, self._review_at, self._next_ready = now, EPOCH, NEVER
-        self._line, self._in_burst = Line(), False
+        self._line, self._in_burst = FairQueue(), False
         self._cleared: dict[int, datetime] = {}  # when each slot's questions were answered
         self._looked: set[int] = set()
-        with journal.write() as books:
-            self._receiver = Receiver(journal, planner, books, calls.all(), now)
-            self._pace = Pace(settings.dispatches_per_minute, books.sends.all())
-            cut_off = (
-                slot for slot in books.slots.open() if slot.state is State.SENDING and slot not in calls
-            )
+        with journal.write() as tx:
+            self._receiver = Receiver(journal, planner, tx, calls.all(), now)
+            self._pace = RateLimiter(settings.dispatches_per_minute, tx.sends.all())
+            cut_off = (slot for slot in tx.slots.open() if slot.state is State.SENDING and slot not in calls)
             detail = "the dispatcher stopped while sending it"
-            journal.save(books, [decisions.unanswered(slot, detail, now) for slot in cut_off], now)
+            journal.save(tx, [decisions.unanswered(slot, detail, now) for slot in cut_off], now)
         for call in calls.all():
             self._pace.reserve(call.scope)
 
@@ -95,20 +93,20 @@ class Sender:
         """Rebuilds the line from the ledger, which is how triggers, repairs and pauses get here."""
         waited = now - self._reviewed_at
         if self._line and timedelta() < waited <= _LONGEST_TICK:
-            with self._journal.write() as books:  # our own pacing doesn't count against a deadline
-                books.slots.extend_deadlines(
+            with self._journal.write() as tx:  # our own pacing doesn't count against a deadline
+                tx.slots.extend_deadlines(
                     [slot.id for slot in self._line.slots() if not slot.retry_at], waited
                 )
-        with self._journal.read() as books:
-            unsettled = books.slots.open()
+        with self._journal.read() as tx:
+            unsettled = tx.slots.open()
             idle = [slot for slot in unsettled if slot not in self._calls]
-            pauses = books.pauses.since(min(min(slot.due, slot.send_at) for slot in idle)) if idle else []
-            holds = books.marks.under(marks.HOLD) if idle else {}
+            pauses = tx.pauses.since(min(min(slot.due, slot.send_at) for slot in idle)) if idle else []
+            holds = tx.timestamps.under(timestamps.HOLD) if idle else {}
         queued = (slot for slot in idle if slot.state is State.QUEUED)
         reviewed = [decisions.reviewed(slot, self._job(slot.job), pauses, now) for slot in queued]
         if closed := [slot for slot in reviewed if not slot.is_open]:
-            with self._journal.write() as books:
-                self._journal.save(books, closed, now)
+            with self._journal.write() as tx:
+                self._journal.save(tx, closed, now)
         holds = {scope: until for scope, until in holds.items() if now < until < now + 2 * HOUR}
 
         def held_until(slot: Slot) -> datetime:
@@ -130,7 +128,7 @@ class Sender:
     def _look(self, doubtful: Sequence[Slot], now: datetime, once: bool) -> None:
         due = (slot for slot in doubtful if (slot.id not in self._looked if once else slot.ready_at <= now))
         for slot in sorted(due, key=lambda slot: slot.ready_at)[: MOST_LOOKS - self._calls.looking]:
-            self._ask("look", slot, Questions(own_run=True))
+            self._ask("look", slot, Prechecks(own_run=True))
             if once:
                 self._looked.add(slot.id)
 
@@ -159,7 +157,7 @@ class Sender:
         if claims:
             self._send(claims, now)
 
-    def _ask(self, purpose: Purpose, slot: Slot, questions: Questions) -> None:
+    def _ask(self, purpose: Purpose, slot: Slot, questions: Prechecks) -> None:
         self._pace.reserve(self._scope(slot))  # so that nothing is asked long before it can be sent
         errand = partial(self._errands.ask, self._job(slot.job), slot, questions)
         self._calls.start(purpose, slot, self._scope(slot), errand)
@@ -167,15 +165,15 @@ class Sender:
     def _send(self, slots: Sequence[Slot], now: datetime) -> None:
         """After a crash between the record and the answer, a slot is `unknown` and is never sent blindly."""
         decided: list[Slot] = []
-        with self._journal.write() as books:
-            pauses = books.pauses.since(now)
+        with self._journal.write() as tx:
+            pauses = tx.pauses.since(now)
             for slot in slots:
                 if slot.expires_at < now and not slot.retry_at:  # it has been in line since the last review
                     slot = slot._replace(expires_at=slot.expires_at + (now - self._reviewed_at))
                 slot = decisions.reviewed(slot, self._job(slot.job), pauses, now)
-                decided.append(self._claimed(books, slot, decided, now) if slot.is_open else slot)
-            self._journal.save(books, decided, now)
-            books.sends.add((self._scope(slot) for slot in decided if slot.is_open), now)
+                decided.append(self._claimed(tx, slot, decided, now) if slot.is_open else slot)
+            self._journal.save(tx, decided, now)
+            tx.sends.add((self._scope(slot) for slot in decided if slot.is_open), now)
         for slot in decided:
             if slot.is_open:
                 errand = partial(self._errands.send, self._job(slot.job), slot, now)
@@ -184,23 +182,23 @@ class Sender:
                 self._pace.release(self._scope(slot), None)
                 self.review_soon()
 
-    def _claimed(self, books: Books, slot: Slot, alongside: Sequence[Slot], now: datetime) -> Slot:
+    def _claimed(self, tx: Transaction, slot: Slot, alongside: Sequence[Slot], now: datetime) -> Slot:
         job, options, schedule = self._job(slot.job), slot.entry.options, slot.entry.schedule
         if options.once_per and slot.kind is Kind.SCHEDULED:
             first, last = decisions.once_per_period(slot)
             unsaved = [one for one in alongside if one.job == slot.job and first <= one.due <= last]
-            slot = decisions.limited_to_one(slot, books.slots.of_job(job.key, first, last) + unsaved)
+            slot = decisions.limited_to_one(slot, tx.slots.of_job(job.key, first, last) + unsaved)
             if not slot.is_open:
                 return slot
         if slot.last_executed is None and "${last_executed" in slot.entry.text:
-            sent = books.slots.last_sent(job.key, slot.due)
+            sent = tx.slots.last_sent(job.key, slot.due)
             session = local_time(sent.entry.schedule.session_time(sent.due), schedule) if sent else ""
             slot = slot._replace(last_executed=session)
         ref = options.ref or job.repository.default_branch
         slot = slot._replace(ref=ref, dispatch_id=dispatch_id(job, slot))
         if slot.kind is Kind.SCHEDULED and len({entry.options.ref for entry in job.entries}) > 1:
             unsaved = [one for one in alongside if (one.job, one.due) == (slot.job, slot.due)]
-            slot = decisions.unless_twinned(slot, books.slots.of_job(job.key, slot.due, slot.due) + unsaved)
+            slot = decisions.unless_twinned(slot, tx.slots.of_job(job.key, slot.due, slot.due) + unsaved)
             if not slot.is_open:
                 return slot
         return slot._replace(state=State.SENDING, attempts=slot.attempts + 1, attempted_at=now)

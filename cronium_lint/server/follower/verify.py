@@ -9,7 +9,7 @@ from cronium_lint.model.run import Identity
 from cronium_lint.registry.document import Workflows
 from cronium_lint.registry.export import Export, export_files
 from cronium_lint.registry.scan_cache import ScanCache
-from cronium_lint.server.follower.claims import Claim, workflows_in, wrong_id
+from cronium_lint.server.follower.records import RegistryRecord, workflows_in, wrong_id
 
 
 def read_default_branch(github: GitHub, repository: Identity, cache: ScanCache) -> Export:
@@ -23,8 +23,8 @@ def read_default_branch(github: GitHub, repository: Identity, cache: ScanCache) 
     )
 
 
-def disagreement(claim: Claim | None, repository: Identity, in_force: Workflows) -> str:
-    """Empty if the registry says what is in force. Line numbers don't matter."""
+def disagreement(claim: RegistryRecord | None, repository: Identity, in_force: Workflows) -> str:
+    """Empty if the registry says what is in force. FairQueue numbers don't matter."""
     if detail := wrong_id(claim, repository.id):
         return detail
     claimed = workflows_in(claim.text if claim else None)

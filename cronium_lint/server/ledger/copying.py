@@ -15,7 +15,7 @@ def copy_ledger(source: Ledger, target: Ledger, *, slots_since: datetime | None 
     """Gives the number of slots. With `slots_since`, older ones are left out but for each job's last send."""
     slots = tables.slots.c
     with source.read() as old, target.write() as new:
-        if new.repositories.all() or new.marks.under(""):
+        if new.repositories.all() or new.timestamps.under(""):
             raise CroniumError(
                 f"the ledger {target.location} is already in use", "copy into an empty database"
             )

@@ -15,13 +15,13 @@ from cronium_lint.base.instants import Clock, system_clock
 from cronium_lint.base.redaction import redact
 from cronium_lint.base.settings import is_postgresql_url
 from cronium_lint.server.ledger.engines import DatabaseClock, postgresql_engine, sqlite_engine
-from cronium_lint.server.ledger.marks import Marks, Sends, Tallies
+from cronium_lint.server.ledger.job_states import JobStates
 from cronium_lint.server.ledger.migrations import bring_up_to_date, current_version, version_of
 from cronium_lint.server.ledger.outbox import Issues, Outbox, Troubles
 from cronium_lint.server.ledger.pauses import Pauses
 from cronium_lint.server.ledger.repositories import Repositories
 from cronium_lint.server.ledger.slots import Slots
-from cronium_lint.server.ledger.watches import Watches
+from cronium_lint.server.ledger.timestamps import Counters, Sends, Timestamps
 
 
 class LedgerError(CroniumError):
@@ -36,7 +36,7 @@ class Busy(CroniumError):
     pass
 
 
-class Books:
+class Transaction:
     """The ledger's tables, within one transaction."""
 
     def __init__(self, connection: Connection) -> None:
@@ -44,12 +44,12 @@ class Books:
         self.repositories = Repositories(connection)
         self.slots = Slots(connection)
         self.pauses = Pauses(connection)
-        self.watches = Watches(connection)
+        self.job_states = JobStates(connection)
         self.outbox = Outbox(connection)
         self.issues = Issues(connection)
         self.troubles = Troubles(connection)
-        self.marks = Marks(connection)
-        self.tallies = Tallies(connection)
+        self.timestamps = Timestamps(connection)
+        self.counters = Counters(connection)
         self.sends = Sends(connection)
 
 
@@ -61,8 +61,8 @@ class Ledger:
         if not (create or self.is_shared or Path(state).exists()):
             raise self._missing()
         self._engine = postgresql_engine(state) if self.is_shared else sqlite_engine(state)
-        with self.read() as books:
-            version = version_of(books.connection)
+        with self.read() as tx:
+            version = version_of(tx.connection)
             self.clock = DatabaseClock(self._engine) if self.is_shared and clock is system_clock else clock
         if version is None and not create:
             raise self._missing()
@@ -76,32 +76,32 @@ class Ledger:
         self._engine.dispose()
 
     @contextmanager
-    def read(self) -> Iterator[Books]:
+    def read(self) -> Iterator[Transaction]:
         """No transaction, so it holds up nobody however long it takes."""
         with self._connected() as connection:
-            yield Books(
+            yield Transaction(
                 connection.execution_options(isolation_level="AUTOCOMMIT") if self.is_shared else connection
             )
 
     @contextmanager
-    def write(self) -> Iterator[Books]:
+    def write(self) -> Iterator[Transaction]:
         with self._connected() as connection:
             if not self.is_shared:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield Books(connection)
+            yield Transaction(connection)
             connection.commit()
 
     @contextmanager
-    def alone(self, task: str, patience: float) -> Iterator[None]:
-        """Keeps other processes from `task`, unless this one dies. Raises Busy after `patience` seconds."""
+    def lock(self, task: str, timeout: float) -> Iterator[None]:
+        """Keeps other processes from `task`, unless this one dies. Raises Busy after `timeout` seconds."""
         busy = Busy(f"another cronium is still {task}", "try again when it has finished")
         if not self.is_shared:
-            with self.file_lock(f"{task}.lock", patience, busy):
+            with self.file_lock(f"{task}.lock", timeout, busy):
                 yield
             return
         with self._connected() as connection:
             connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '5min'")
-            connection.exec_driver_sql(f"SET LOCAL lock_timeout = {max(int(patience * 1000), 1)}")
+            connection.exec_driver_sql(f"SET LOCAL lock_timeout = {max(int(timeout * 1000), 1)}")
             try:
                 _advisory_lock(connection, task)
             except SQLAlchemyError:
@@ -109,12 +109,12 @@ class Ledger:
             yield
 
     @contextmanager
-    def file_lock(self, suffix: str, patience: float, busy: Busy) -> Iterator[None]:
+    def file_lock(self, suffix: str, timeout: float, busy: Busy) -> Iterator[None]:
         from filelock import FileLock, Timeout  # slow to import, and most commands take no lock
 
         path = Path(f"{Path(self.state).resolve()}.{suffix}")
         try:
-            lock = FileLock(path, timeout=patience).acquire()
+            lock = FileLock(path, timeout=timeout).acquire()
         except Timeout:
             raise busy from None
         except OSError as error:
@@ -139,10 +139,10 @@ class Ledger:
             raise LedgerError(f"can't use the ledger {self.location}: {cause}", fix) from None
 
     def _prepare(self) -> None:
-        with self.write() as books:
+        with self.write() as tx:
             if self.is_shared:
-                _advisory_lock(books.connection, "migrating")
-            bring_up_to_date(books.connection, self.location)
+                _advisory_lock(tx.connection, "migrating")
+            bring_up_to_date(tx.connection, self.location)
         if not self.is_shared:
             with self._connected() as connection:  # readers then never block the dispatcher
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")

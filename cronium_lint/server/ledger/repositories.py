@@ -32,7 +32,7 @@ class Repositories(Rows):
         found = (
             job
             for one in self.all()
-            if (names := [name for name in {one.name.lower(), *one.listings} if name.startswith(certain)])
+            if (names := [name for name in {one.name.lower(), *one.records} if name.startswith(certain)])
             for job in one.jobs
             if pattern == "*" or any(matches(pattern, f"{name}/{job.workflow}") for name in names)
         )
@@ -46,7 +46,7 @@ class Repositories(Rows):
                 "github_id": one.github_id,
                 "default_branch": one.default_branch,
                 "registered_at": one.registered_at,
-                "listings": json.dumps(one.listings),
+                "listings": json.dumps(one.records),
                 "added_at": json.dumps({key: at.isoformat() for key, at in one.added_at.items()}),
             }
             for one in changed

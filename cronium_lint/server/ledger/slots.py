@@ -85,7 +85,7 @@ class Slots(Rows):
         ]
         self._execute_for_each(_PROGRESS, rows)
 
-    def save_findings(self, changed: Iterable[Slot]) -> None:
+    def save_verdicts(self, changed: Iterable[Slot]) -> None:
         rows = [
             {name: getattr(slot, name) for name in _WATCHDOGS}
             | {"of_id": slot.id, "is_followed": _followed(slot)}

@@ -38,7 +38,7 @@ _RANKS = {health: rank for rank, health in enumerate(Health)}
 
 
 @dataclass(frozen=True)
-class Watch:
+class JobState:
     health: Health = Health.WAITING
     detail: str = ""
     cause: str | None = None

@@ -29,15 +29,15 @@ class Repository:
     github_id: int | None = None
     default_branch: str | None = None
     # The last good registry record, as JSON, under each name that leads here.
-    listings: Mapping[str, str] = field(default_factory=dict)
+    records: Mapping[str, str] = field(default_factory=dict)
     # When each schedule that came after `registered_at` was first seen, by `schedule_key`.
     added_at: Mapping[str, datetime] = field(default_factory=dict)
 
     @cached_property
     def workflows(self) -> dict[str, tuple[Entry, ...]]:
-        """Of several listings, the one under the current name counts."""
-        for name in sorted(self.listings, key=lambda name: (name != self.name.lower(), name)):
-            listed_id, workflows = read_listing(self.listings[name])
+        """Of several records, the one under the current name counts."""
+        for name in sorted(self.records, key=lambda name: (name != self.name.lower(), name)):
+            listed_id, workflows = record_from_json(self.records[name])
             # A listing with another id was written for a repository that once had this name.
             if self.github_id is None or listed_id in (None, self.github_id):
                 return workflows
@@ -57,7 +57,7 @@ def schedule_key(workflow: str, schedule: Schedule) -> str:
     return f"{workflow}/{schedule.zone_name} {schedule.text}"
 
 
-def listing_text(github_id: int | None, workflows: Mapping[str, Iterable[Entry]]) -> str:
+def record_to_json(github_id: int | None, workflows: Mapping[str, Iterable[Entry]]) -> str:
     files = (
         f"{json.dumps(file)}:[{','.join(one.text for one in workflows[file])}]" for file in sorted(workflows)
     )
@@ -65,7 +65,7 @@ def listing_text(github_id: int | None, workflows: Mapping[str, Iterable[Entry]]
     return f'{{{number}"workflows":{{{",".join(files)}}}}}'
 
 
-def read_listing(text: str) -> tuple[int | None, dict[str, tuple[Entry, ...]]]:
+def record_from_json(text: str) -> tuple[int | None, dict[str, tuple[Entry, ...]]]:
     record = json.loads(text)
     return record.get("id"), {
         file: tuple(map(entry_from_json, each)) for file, each in record["workflows"].items()

@@ -8,12 +8,12 @@ from cronium_lint.server.model.alert import Trouble
 
 
 @dataclass(frozen=True)
-class Update:
+class RegistryUpdate:
     """Names are the registry's. Additions come before removals, so that a rename leaves no gap."""
 
-    listings: Mapping[str, str | None] = field(default_factory=dict)  # None for a name that is gone
+    records: Mapping[str, str | None] = field(default_factory=dict)  # None for a name that is gone
     identities: Mapping[str, Identity] = field(default_factory=dict)
     troubles: Sequence[Trouble] = ()
 
     def __bool__(self) -> bool:
-        return bool(self.listings or self.identities or self.troubles)
+        return bool(self.records or self.identities or self.troubles)

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from cronium_lint.base.durations import SECOND, format_duration
 from cronium_lint.base.instants import EPOCH
-from cronium_lint.server.model.health import Health, Watch
+from cronium_lint.server.model.health import Health, JobState
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.pause import Pause, pause_over
 from cronium_lint.server.model.slot import Slot, State, slots_at
@@ -24,7 +24,7 @@ class Verdict:
 def assess(
     job: Job,
     latest: Sequence[Slot],
-    watch: Watch,
+    watch: JobState,
     pauses: Sequence[Pause],
     planned_through: datetime | None,
     now: datetime,
@@ -47,7 +47,7 @@ def assess(
     return verdict
 
 
-def _of_slot(slot: Slot, watch: Watch, planned_through: datetime, now: datetime) -> Verdict:
+def _of_slot(slot: Slot, watch: JobState, planned_through: datetime, now: datetime) -> Verdict:
     remembered = Verdict(watch.health, watch.detail, slot) if watch.slot_id == slot.id else None
     if slot.state is State.QUEUED:
         if now > slot.expires_at and planned_through < now - _CHECKPOINT_LAG:

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.base.instants import EPOCH
 from cronium_lint.registry.document import Document, listed_id, read_record
-from cronium_lint.server.model.job import Job, Repository, listing_text
+from cronium_lint.server.model.job import Job, Repository, record_to_json
 
 log = logging.getLogger(__name__)
 
 
 def registered_jobs(document: Document, known: Iterable[Repository]) -> list[Job]:
     """`known` are a ledger's repositories. Their ids decide each job's place within a `spread`."""
-    ids = {name: one.github_id for one in known for name in one.listings}
+    ids = {name: one.github_id for one in known for name in one.records}
     repositories: dict[str, Repository] = {}
     for key, (name, record) in enumerate(document["repositories"].items()):
         try:
@@ -25,7 +25,7 @@ def registered_jobs(document: Document, known: Iterable[Repository]) -> list[Job
             log.warning("%s/%s is left out: %s", name, workflow, cause)
         github_id = ids.get(name.lower()) or listed_id(record)
         repository = Repository(
-            key, name, EPOCH, github_id, listings={name.lower(): listing_text(None, workflows)}
+            key, name, EPOCH, github_id, records={name.lower(): record_to_json(None, workflows)}
         )
         repositories.setdefault(repository.identity, repository)  # two names for one id are one repository
     return [job for repository in repositories.values() for job in repository.jobs]

@@ -9,7 +9,7 @@ from cronium_lint.base.instants import NEVER, iso, iso_or_none, readable
 from cronium_lint.base.redaction import redact
 from cronium_lint.model.entry import Entry
 from cronium_lint.server.model.alert import Trouble
-from cronium_lint.server.model.health import DISPATCHER_SILENT_AFTER, WATCHDOG_SILENT_AFTER, Health, Watch
+from cronium_lint.server.model.health import DISPATCHER_SILENT_AFTER, WATCHDOG_SILENT_AFTER, Health, JobState
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.pause import Pause, pause_over
 from cronium_lint.server.model.slot import Slot
@@ -57,7 +57,7 @@ class Situation:
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class JobStatus:
     job: Job
     health: Health
     detail: str
@@ -68,8 +68,8 @@ class Standing:
 
 
 def standing_of(
-    job: Job, latest: Sequence[Slot], watch: Watch, situation: Situation, queued_backfills: int
-) -> Standing:
+    job: Job, latest: Sequence[Slot], watch: JobState, situation: Situation, queued_backfills: int
+) -> JobStatus:
     now = situation.now
     verdict = assess(job, latest, watch, situation.pauses, situation.planned_through, now)
     # A verdict can be about a slot that nobody was there to record.
@@ -77,21 +77,21 @@ def standing_of(
     pause = pause_over(situation.pauses, job, now)
     # The same instant for a whole second, which lets jobs share the answer.
     coming = job.next_due(now.replace(microsecond=0))
-    return Standing(job, verdict.health, redact(verdict.detail), last, coming, pause, queued_backfills)
+    return JobStatus(job, verdict.health, redact(verdict.detail), last, coming, pause, queued_backfills)
 
 
-def worst_first(standings: Sequence[Standing]) -> list[Standing]:
+def worst_first(standings: Sequence[JobStatus]) -> list[JobStatus]:
     """Problems and doubts by rank, then the rest in the order given."""
     ranks = {health: min(health.rank, Health.RUNNING.rank) for health in Health}
     return sorted(standings, key=lambda one: ranks[one.health])
 
 
-def pauses_in_force(standings: Sequence[Standing], situation: Situation) -> list[Pause]:
+def pauses_in_force(standings: Sequence[JobStatus], situation: Situation) -> list[Pause]:
     frozen, now = [one.job for one in standings if one.pause], situation.now
     return [pause for pause in situation.pauses if any(pause.covers(job, now, now) for job in frozen)]
 
 
-def status_json(standings: Sequence[Standing], situation: Situation) -> dict[str, object]:
+def status_json(standings: Sequence[JobStatus], situation: Situation) -> dict[str, object]:
     return {
         "at": iso(situation.now),
         "dispatcher": _heartbeat_json(situation.dispatcher_seen, situation.dispatcher_is_silent),
@@ -119,7 +119,7 @@ def _pause_json(pause: Pause) -> dict[str, object]:
     }
 
 
-def _standing_json(one: Standing) -> dict[str, object]:
+def _standing_json(one: JobStatus) -> dict[str, object]:
     return {
         "job": one.job.name,
         "health": one.health,

@@ -9,14 +9,14 @@ from cronium_lint.base.instants import iso, readable
 from cronium_lint.base.redaction import redact
 from cronium_lint.model.entry import Entry
 from cronium_lint.schedule.zones import parse_time
-from cronium_lint.server.model.health import Watch
+from cronium_lint.server.model.health import JobState
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.pause import pause_over
 from cronium_lint.server.model.slot import Kind, Slot, State, slots_at
-from cronium_lint.server.report.mix_ups import clock_change, zone_mix_ups
 from cronium_lint.server.report.outcomes import label, next_step, trigger_command, what_happened
 from cronium_lint.server.report.slots import slot_json
 from cronium_lint.server.report.status import Situation
+from cronium_lint.server.report.zone_hints import clock_change, zone_mix_ups
 
 NO_SLOT = "none"
 
@@ -29,7 +29,7 @@ class Evidence:
     at: datetime
     slots: Sequence[Slot]  # of that instant
     earlier: Slot | None
-    watch: Watch
+    watch: JobState
 
 
 @dataclass(frozen=True)

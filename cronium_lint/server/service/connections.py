@@ -19,9 +19,9 @@ from cronium_lint.github.rest import Server
 from cronium_lint.github.transport import Transport
 from cronium_lint.registry.scan_cache import ScanCache, cache_path
 from cronium_lint.registry.stores import open_store
-from cronium_lint.server.follower.feed import Feed
+from cronium_lint.server.follower.follower import RegistryFollower
 from cronium_lint.server.follower.lookups import Lookups
-from cronium_lint.server.ledger import marks
+from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.job import runs_due
 from cronium_lint.server.model.slot import State
@@ -44,8 +44,10 @@ def github_for_dispatches(settings: Settings, clock: Clock, *, dry_run: bool) ->
 
 def try_credential(github: GitHub, ledger: Ledger | None) -> bool:
     """Raises CredentialRefused. False if GitHub can't be asked now, which is no reason to stop."""
-    with ledger.read() if ledger else nullcontext() as books:
-        if books and any(until > github.server.clock() for until in books.marks.under(marks.HOLD).values()):
+    with ledger.read() if ledger else nullcontext() as tx:
+        if tx and any(
+            until > github.server.clock() for until in tx.timestamps.under(timestamps.HOLD).values()
+        ):
             return False
     try:
         github.credentials.actor()
@@ -65,11 +67,9 @@ def behind_dispatches(github: GitHub, ledger: Ledger, *, dry_run: bool) -> GitHu
     def demand(period: int) -> dict[str, list[tuple[datetime, int]]]:
         """Each scope's dispatches of the coming hour. Counting them is slow, so it is done once a period."""
         now, by_scope = ledger.clock(), defaultdict(list)
-        with ledger.read() as books:
-            waiting = Counter(
-                slot.job.repository for slot in books.slots.open() if slot.state is State.QUEUED
-            )
-            for repository in books.repositories.all():
+        with ledger.read() as tx:
+            waiting = Counter(slot.job.repository for slot in tx.slots.open() if slot.state is State.QUEUED)
+            for repository in tx.repositories.all():
                 by_scope[github.scope(repository.name)].append(repository)
         return {
             scope: [
@@ -86,20 +86,22 @@ def behind_dispatches(github: GitHub, ledger: Ledger, *, dry_run: bool) -> GitHu
         return sum(count for at, count in due if now < at <= until or at == NEVER)
 
     def shared_hold(scope: str) -> datetime | None:
-        with ledger.read() as books:
-            return books.marks.get(marks.HOLD + scope)
+        with ledger.read() as tx:
+            return tx.timestamps.get(timestamps.HOLD + scope)
 
     def share_hold(scope: str, until: datetime) -> None:
         if not dry_run:
-            with ledger.write() as books:
-                books.marks.set({marks.HOLD + scope: until})
+            with ledger.write() as tx:
+                tx.timestamps.set({timestamps.HOLD + scope: until})
 
     return GitHub(github.server, github.credentials, Budget(reserve, shared_hold, share_hold))
 
 
-def open_feed(settings: Settings, ledger: Ledger, github: GitHub | None, *, dry_run: bool) -> Feed:
+def open_feed(
+    settings: Settings, ledger: Ledger, github: GitHub | None, *, dry_run: bool
+) -> RegistryFollower:
     cache = ScanCache(None if dry_run else cache_path(os.environ, "verify", settings.api_url))
     lookups = Lookups(github, cache if settings.verifies else None)
-    with ledger.read() as books:
-        known, troubles = books.repositories.all(), [trouble.key for trouble in books.troubles.all()]
-    return Feed(open_store(settings, os.environ), lookups, known, troubles, ledger.clock)
+    with ledger.read() as tx:
+        known, troubles = tx.repositories.all(), [trouble.key for trouble in tx.troubles.all()]
+    return RegistryFollower(open_store(settings, os.environ), lookups, known, troubles, ledger.clock)

@@ -13,10 +13,10 @@ from cronium_lint.base.text import count
 from cronium_lint.github.errors import GitHubError
 from cronium_lint.model.names import owner_of
 from cronium_lint.server.dispatcher.loop import Dispatcher
-from cronium_lint.server.ledger.duty import LostDuty
+from cronium_lint.server.ledger.lease import LeaseLost
 from cronium_lint.server.ledger.ledger import LedgerError
-from cronium_lint.server.service.companion import Companion
-from cronium_lint.server.service.station import Station
+from cronium_lint.server.service.runtime import Runtime
+from cronium_lint.server.service.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.25, 4.0  # seconds between tries for duty
 _RENEW_EVERY = 30  # seconds
 
 
-def serve(station: Station, companion: Companion) -> None:
+def serve(station: Runtime, companion: Supervisor) -> None:
     """Returns on SIGTERM. A ledger that fails is tried again, so an outage costs only the slots due in it."""
     companion.begin(station.orders, station.wake)
     complaint, pause = "", _SHORTEST_PAUSE
@@ -39,7 +39,7 @@ def serve(station: Station, companion: Companion) -> None:
             companion.note_progress()
             state, level, pause = "standing by: another dispatcher is on duty", logging.INFO, _SHORTEST_PAUSE
         except LedgerError as error:
-            state, level = str(error), logging.WARNING if isinstance(error, LostDuty) else logging.ERROR
+            state, level = str(error), logging.WARNING if isinstance(error, LeaseLost) else logging.ERROR
             is_lasting = time.monotonic() - began < _LONGEST_PAUSE
             complaint, pause = (
                 (complaint, min(pause * 2, _LONGEST_PAUSE)) if is_lasting else ("", _SHORTEST_PAUSE)
@@ -54,7 +54,7 @@ def serve(station: Station, companion: Companion) -> None:
             station.sleep(resume_at - time.monotonic())
 
 
-def _serve_term(station: Station, companion: Companion) -> None:
+def _serve_term(station: Runtime, companion: Supervisor) -> None:
     companion.go_on_duty()
     dispatcher = station.take_over()
     _load_registry(station, companion, dispatcher)
@@ -74,7 +74,7 @@ def _serve_term(station: Station, companion: Companion) -> None:
     station.finish_calls(dispatcher)
 
 
-def _dispatch(station: Station, companion: Companion, dispatcher: Dispatcher) -> None:
+def _dispatch(station: Runtime, companion: Supervisor, dispatcher: Dispatcher) -> None:
     renewal, renewed_at, quiet_around = Thread(), -float("inf"), EPOCH
     while not station.is_stopping:
         now, due = station.ledger.clock(), dispatcher.next_due
@@ -96,7 +96,7 @@ def _dispatch(station: Station, companion: Companion, dispatcher: Dispatcher) ->
             )
 
 
-def _load_registry(station: Station, companion: Companion, dispatcher: Dispatcher) -> None:
+def _load_registry(station: Runtime, companion: Supervisor, dispatcher: Dispatcher) -> None:
     """Reconcile, then fire: what was removed while we were down must not be caught up on."""
     give_up = time.monotonic() + _REGISTRY_PATIENCE
     while not station.is_stopping:
@@ -105,7 +105,7 @@ def _load_registry(station: Station, companion: Companion, dispatcher: Dispatche
             dispatcher.reconcile(news.update)
             if news.is_settled or (time.monotonic() > give_up and not news.has_more):
                 return
-        elif time.monotonic() > give_up and any(one.listings for one in dispatcher.catalog):
+        elif time.monotonic() > give_up and any(one.records for one in dispatcher.catalog):
             log.warning("the registry is slow, so the last good one is in force until it answers")
             return
         else:
@@ -113,9 +113,9 @@ def _load_registry(station: Station, companion: Companion, dispatcher: Dispatche
         companion.note_progress()
 
 
-def _renew_tokens(station: Station, dispatcher: Dispatcher) -> None:
+def _renew_tokens(station: Runtime, dispatcher: Dispatcher) -> None:
     """Ahead of time, so that no burst waits for a token. A failure shows when the token is needed."""
     if station.github and station.github.credentials.is_app:
-        for owner in {owner_of(repository.name) for repository in dispatcher.catalog if repository.listings}:
+        for owner in {owner_of(repository.name) for repository in dispatcher.catalog if repository.records}:
             with suppress(GitHubError):
                 station.github.credentials.keep_fresh(owner)

@@ -3,7 +3,7 @@
 import time
 
 from cronium_lint.base.settings import Settings
-from cronium_lint.server.ledger import marks
+from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
 
 _ROWS_AT_ONCE = 200  # few, since the dispatcher may be waiting for the write lock
@@ -11,15 +11,15 @@ _ROWS_AT_ONCE = 200  # few, since the dispatcher may be waiting for the write lo
 
 def prune(ledger: Ledger, settings: Settings) -> None:
     now, retention = ledger.clock(), settings.retention
-    with ledger.read() as books:
-        spent = books.slots.spent(now - retention, now)
+    with ledger.read() as tx:
+        spent = tx.slots.spent(now - retention, now)
     for start in range(0, len(spent), _ROWS_AT_ONCE):
-        with ledger.write() as books:
-            books.slots.delete(spent[start : start + _ROWS_AT_ONCE])
-            books.marks.set({marks.PRUNED: now - retention})
+        with ledger.write() as tx:
+            tx.slots.delete(spent[start : start + _ROWS_AT_ONCE])
+            tx.timestamps.set({timestamps.PRUNED: now - retention})
         time.sleep(0.01 * (start > 0))
-    with ledger.write() as books:
-        books.pauses.prune(now - retention)
-        books.outbox.prune(now - retention)
+    with ledger.write() as tx:
+        tx.pauses.prune(now - retention)
+        tx.outbox.prune(now - retention)
         if not settings.check_ins:  # nothing else would end their troubles
-            books.troubles.replace("check-ins/", [], now)
+            tx.troubles.replace("check-ins/", [], now)

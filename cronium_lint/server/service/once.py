@@ -17,8 +17,8 @@ from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.slot import Kind, Slot, State
 from cronium_lint.server.service.connections import behind_dispatches, open_feed
 from cronium_lint.server.service.housekeeping import prune
+from cronium_lint.server.service.runtime import Runtime
 from cronium_lint.server.service.scanning import Scanner
-from cronium_lint.server.service.station import Station
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ class Outcome:
         )
 
 
-def dispatch_once(station: Station) -> Outcome:
+def dispatch_once(station: Runtime) -> Outcome:
     orders, ledger = station.orders, station.ledger
     if not station.wait_for_duty():
         log.info("another dispatcher is on duty, and sends what is due")
@@ -56,9 +56,9 @@ def dispatch_once(station: Station) -> Outcome:
     _send_all(dispatcher, station)
     if delivery:
         _wrap_up(delivery, orders.settings, ledger)
-    with ledger.read() as books:
-        touched = books.slots.changed_between(station.started_at - SECOND / 10**6, ledger.clock())
-        troubles = [one for one in books.troubles.all() if not one.key.startswith(("silent/", "watchdog/"))]
+    with ledger.read() as tx:
+        touched = tx.slots.changed_between(station.started_at - SECOND / 10**6, ledger.clock())
+        troubles = [one for one in tx.troubles.all() if not one.key.startswith(("silent/", "watchdog/"))]
     slots = [
         (dispatcher.catalog.job(slot.job), slot)
         for slot in sorted(touched, key=lambda slot: (slot.due, slot.id))
@@ -66,7 +66,7 @@ def dispatch_once(station: Station) -> Outcome:
     return Outcome(slots, [job for repository in dispatcher.catalog for job in repository.jobs], troubles)
 
 
-def _send_all(dispatcher: Dispatcher, station: Station) -> None:
+def _send_all(dispatcher: Dispatcher, station: Runtime) -> None:
     dispatcher.take_up()
     while not station.is_stopping:
         wake_at = dispatcher.send()

@@ -21,7 +21,7 @@ from cronium_lint.registry.document import read_record
 from cronium_lint.registry.export import jobs_in
 from cronium_lint.registry.stores import open_store, read_existing
 from cronium_lint.server.ledger.ledger import Ledger, NoLedger
-from cronium_lint.server.service.orders import Orders
+from cronium_lint.server.service.options import DispatchOptions
 
 Severity = Literal["ok", "note", "problem", "fatal"]
 
@@ -42,7 +42,7 @@ class Check:
     detail: str
 
 
-def run_checks(orders: Orders, clock: Clock) -> list[Check]:
+def run_checks(orders: DispatchOptions, clock: Clock) -> list[Check]:
     settings = orders.settings
     registry, records = _registry(orders)
     checks = [registry, _tried("ledger", lambda: _ledger(settings.state, clock)), *_alerting(orders)]
@@ -71,7 +71,7 @@ def _credential(api_url: str, actor: str | None, were_read: Sequence[bool]) -> I
         yield Check("credential", "problem" if were_read else "note", detail)
 
 
-def _registry(orders: Orders) -> tuple[Check, Mapping[str, object]]:
+def _registry(orders: DispatchOptions) -> tuple[Check, Mapping[str, object]]:
     """With each repository's record."""
     try:
         store = open_store(orders.settings, os.environ)
@@ -110,7 +110,7 @@ def _ledger(state: str, clock: Clock) -> str:
         return "there is none yet, and the dispatcher will create it"
 
 
-def _alerting(orders: Orders) -> Iterator[Check]:
+def _alerting(orders: DispatchOptions) -> Iterator[Check]:
     from cronium_lint.server.alerts.channels import open_channels
     from cronium_lint.server.check_ins import try_services
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from cronium_lint.base.errors import CroniumError, missing_extra
 from cronium_lint.base.settings import is_git_url
 from cronium_lint.registry.stores import FileStore, read_existing
-from cronium_lint.server.service.orders import Orders
+from cronium_lint.server.service.options import DispatchOptions
 
 
-def check_readiness(orders: Orders, *, is_first_start: bool) -> None:
+def check_readiness(orders: DispatchOptions, *, is_first_start: bool) -> None:
     settings = orders.settings
     if settings.channels and not orders.dry_run:
         from cronium_lint.server.alerts.channels import open_channels

@@ -16,7 +16,7 @@ from cronium_lint.registry.stores import open_store
 from cronium_lint.registry.sync import Edited, sync
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.alert import Trouble
-from cronium_lint.server.service.orders import Orders
+from cronium_lint.server.service.options import DispatchOptions
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ _PATIENCE = 15 * MINUTE  # several scans in a row
 
 
 class Scanner:
-    def __init__(self, orders: Orders, ledger: Ledger, github: GitHub) -> None:
+    def __init__(self, orders: DispatchOptions, ledger: Ledger, github: GitHub) -> None:
         self._orders, self._ledger, self._github = orders, ledger, github
         self._store = open_store(orders.settings, os.environ)
         self._cache = ScanCache(cache_path(os.environ, "scan", orders.settings.api_url))
@@ -81,11 +81,11 @@ class Scanner:
 
     def _report(self, troubles: list[Trouble], is_over: Callable[[str], bool]) -> None:
         """Also resolves those of the other scan troubles for whose key `is_over` holds."""
-        with self._ledger.write() as books:
-            others = {one.key for one in books.troubles.all()} - {one.key for one in troubles}
+        with self._ledger.write() as tx:
+            others = {one.key for one in tx.troubles.all()} - {one.key for one in troubles}
             over = [Trouble(key) for key in sorted(others) if key.startswith("scan/") and is_over(key)]
             for trouble in (*troubles, *over):
-                books.troubles.report(trouble, self._ledger.clock())
+                tx.troubles.report(trouble, self._ledger.clock())
 
 
 def _is_hidden(key: str, unread: Collection[str]) -> bool:

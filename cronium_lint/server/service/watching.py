@@ -8,11 +8,11 @@ from cronium_lint.base.settings import Settings
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import CredentialRefused
 from cronium_lint.server.alerts.delivery import Delivery
-from cronium_lint.server.ledger import marks
+from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.alert import Trouble
 from cronium_lint.server.service.connections import behind_dispatches, try_credential
-from cronium_lint.server.watchdog.checkup import Checkup
+from cronium_lint.server.watchdog.evaluation import Evaluation
 from cronium_lint.server.watchdog.passes import Watchdog
 from cronium_lint.server.watchdog.silence import silence_of
 
@@ -21,7 +21,7 @@ _CREDENTIAL = "watchdog/credential"
 
 @dataclass(frozen=True)
 class Watched:
-    checkups: Sequence[Checkup]
+    checkups: Sequence[Evaluation]
     silence: Trouble  # the dispatcher's; it has no title if there is none
     refusal: CredentialRefused | None
 
@@ -43,12 +43,12 @@ def watch_once(settings: Settings, ledger: Ledger, *, dry_run: bool) -> Watched:
             error,
             [Trouble(_CREDENTIAL, "GitHub refuses the watchdog's credential", str(error))],
         )
-    with ledger.read() as books:
-        silence = silence_of(books, marks.DISPATCHER, ledger.clock())
+    with ledger.read() as tx:
+        silence = silence_of(tx, timestamps.DISPATCHER, ledger.clock())
     if not dry_run:
-        with ledger.write() as books:
+        with ledger.write() as tx:
             for trouble in (silence, *credential):
-                books.troubles.report(trouble, ledger.clock())
+                tx.troubles.report(trouble, ledger.clock())
         if silence.title:  # now, since a frozen dispatcher may hold the lock that the pass waits for
             delivery.to_channels()
     checkups = Watchdog(settings, ledger, github, dry_run=dry_run).check_everything()

@@ -6,7 +6,7 @@ from typing import Literal
 
 from cronium_lint.base.durations import HOUR
 from cronium_lint.base.instants import EPOCH
-from cronium_lint.server.model.health import Health, Watch
+from cronium_lint.server.model.health import Health, JobState
 
 Event = Literal["opened", "escalated", "recovered"]
 
@@ -14,8 +14,8 @@ BAD_DAYS_TO_ESCALATE = 3
 
 
 def advance(
-    watch: Watch, health: Health, due: datetime | None, today: date, now: datetime
-) -> tuple[Watch, Event | None]:
+    watch: JobState, health: Health, due: datetime | None, today: date, now: datetime
+) -> tuple[JobState, Event | None]:
     """Takes in the health of the slot that was due at `due`. `today` is the job's local day."""
     seen = _observe(watch, health, due, today)
     untold = seen.told is None or (seen.told is Health.DISABLED and seen.problem is not Health.DISABLED)
@@ -28,7 +28,7 @@ def advance(
     return seen, None
 
 
-def _observe(watch: Watch, health: Health, due: datetime | None, today: date) -> Watch:
+def _observe(watch: JobState, health: Health, due: datetime | None, today: date) -> JobState:
     # An earlier run that ends well after a later one has failed is no recovery.
     if health is Health.OK and (due or EPOCH) >= (watch.problem_due or EPOCH):
         return replace(watch, problem=None, problem_due=None, bad_days=0, last_bad_day=None, escalated=False)

@@ -10,7 +10,7 @@ from cronium_lint.server.model.alert import MANY, Alert, Tone, digest, route
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.model.slot import Kind
 from cronium_lint.server.watchdog.causes import DESCRIPTIONS
-from cronium_lint.server.watchdog.checkup import Notice
+from cronium_lint.server.watchdog.evaluation import Notice
 from cronium_lint.server.watchdog.incidents import BAD_DAYS_TO_ESCALATE
 
 _HEADLINES = {

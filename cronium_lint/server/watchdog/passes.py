@@ -11,15 +11,15 @@ from cronium_lint.base.durations import MINUTE, SECOND
 from cronium_lint.base.instants import EPOCH
 from cronium_lint.base.settings import Settings
 from cronium_lint.github.client import GitHub
-from cronium_lint.server.ledger import marks
-from cronium_lint.server.ledger.ledger import Books, Ledger
-from cronium_lint.server.model.health import Health, Watch
+from cronium_lint.server.ledger import timestamps
+from cronium_lint.server.ledger.ledger import Ledger, Transaction
+from cronium_lint.server.model.health import Health, JobState
 from cronium_lint.server.model.job import Job, JobKey, Repository
 from cronium_lint.server.model.matching import look_back_to
 from cronium_lint.server.model.slot import Slot, State
 from cronium_lint.server.model.verdict import Verdict, final_verdict
-from cronium_lint.server.watchdog.checkup import Checkup, Facts, check_up
-from cronium_lint.server.watchdog.gathering import Gathered, Visit, gather
+from cronium_lint.server.watchdog.evaluation import Evaluation, Facts, evaluate
+from cronium_lint.server.watchdog.observations import Gathered, Visit, gather
 from cronium_lint.server.watchdog.recording import Recorder
 
 _STATES_ASKED = "workflow-states/"  # a mark for each repository
@@ -37,23 +37,23 @@ class Watchdog:
         self._polled_at: dict[int, datetime] = {}
         self._states_at = EPOCH
 
-    def check_everything(self) -> list[Checkup]:
-        with nullcontext() if self._dry_run else self._ledger.alone("watching", patience=120):
-            with self._ledger.read() as books:
-                repositories = {one.key: one for one in books.repositories.all()}
-                followed, stale = books.slots.followed(), _least_recent(books, repositories.values())
+    def check_everything(self) -> list[Evaluation]:
+        with nullcontext() if self._dry_run else self._ledger.lock("watching", timeout=120):
+            with self._ledger.read() as tx:
+                repositories = {one.key: one for one in tx.repositories.all()}
+                followed, stale = tx.slots.followed(), _least_recent(tx, repositories.values())
             return self._check(repositories, followed, stale[:_STATES_IN_A_FULL_PASS])
 
     def follow(self) -> None:
         """In the background: only where something is going on, and less often the longer a run takes."""
         now = self._ledger.clock()
-        with self._ledger.alone("watching", patience=120):
-            with self._ledger.read() as books:
-                followed, stale = books.slots.followed(), []
+        with self._ledger.lock("watching", timeout=120):
+            with self._ledger.read() as tx:
+                followed, stale = tx.slots.followed(), []
                 if abs(now - self._states_at) >= _STATES_EVERY:
                     self._states_at = now
-                    stale = _least_recent(books, books.repositories.all())[:_STATES_IN_BACKGROUND]
-                waits = {key.repository: _LATEST_POLL for key in books.watches.unsettled()}
+                    stale = _least_recent(tx, tx.repositories.all())[:_STATES_IN_BACKGROUND]
+                waits = {key.repository: _LATEST_POLL for key in tx.job_states.unsettled()}
                 for slot in followed:
                     age = (
                         now - slot.attempted_at
@@ -65,47 +65,51 @@ class Watchdog:
                 due = {
                     key for key, wait in waits.items() if abs(now - self._polled_at.get(key, EPOCH)) >= wait
                 }
-                repositories = books.repositories.with_keys({*due, *stale})
+                repositories = tx.repositories.with_keys({*due, *stale})
             self._polled_at |= dict.fromkeys(repositories, now)
             self._check(repositories, followed, stale)
 
     def _check(
         self, repositories: Mapping[int, Repository], followed: Iterable[Slot], stale: Collection[int]
-    ) -> list[Checkup]:
+    ) -> list[Evaluation]:
         by_repository = defaultdict(list)
         for slot in followed:
             by_repository[slot.job.repository].append(slot)
-        with self._ledger.read() as books:
-            watches = books.watches.of(repositories)
+        with self._ledger.read() as tx:
+            watches = tx.job_states.of(repositories)
             ailing = {key: watch for key, watch in watches.items() if watch.health.is_problem}
             asked = {
                 *stale,
                 *(key.repository for key, watch in ailing.items() if watch.health is Health.DISABLED),
             }
             failed = defaultdict(list)
-            for slots in books.slots.latest(list(ailing), self._ledger.clock()).values():
+            for slots in tx.slots.latest(list(ailing), self._ledger.clock()).values():
                 for slot in slots:
                     if slot.verdict in (Health.FAILED, Health.DEGRADED):
                         failed[slot.job.repository].append(slot)
             visits = [
-                _visit(books, one, by_repository[key], failed[key], key in asked)
+                _visit(tx, one, by_repository[key], failed[key], key in asked)
                 for key, one in repositories.items()
             ]
         with ThreadPoolExecutor(4, "watch") as workers:
             results = list(workers.map(partial(gather, self._github), visits))
-        checkups: list[Checkup] = []
+        checkups: list[Evaluation] = []
         verdicts: list[Verdict] = []
-        with self._ledger.read() as books:
-            now, pauses, planned = self._ledger.clock(), books.pauses.since(), books.marks.get(marks.PLANNED)
-            latest = books.slots.latest([job.key for one in repositories.values() for job in one.jobs], now)
+        with self._ledger.read() as tx:
+            now, pauses, planned = (
+                self._ledger.clock(),
+                tx.pauses.since(),
+                tx.timestamps.get(timestamps.PLANNED),
+            )
+            latest = tx.slots.latest([job.key for one in repositories.values() for job in one.jobs], now)
             for visit, gathered in zip(visits, results, strict=True):
                 fresh = _fresh_verdicts(by_repository[visit.repository.key], gathered)
                 verdicts += (verdict for of_job in fresh.values() for verdict in of_job.values())
                 for job in visit.repository.jobs:
                     facts = _facts(
-                        books, job, watches.get(job.key, Watch()), latest[job.key], fresh[job.key], gathered
+                        tx, job, watches.get(job.key, JobState()), latest[job.key], fresh[job.key], gathered
                     )
-                    checkups.append(check_up(facts, pauses, planned, now))
+                    checkups.append(evaluate(facts, pauses, planned, now))
         if not self._dry_run:
             checked = {checkup.job.key for checkup in checkups}
             retired = [
@@ -118,15 +122,19 @@ class Watchdog:
         return checkups
 
 
-def _least_recent(books: Books, repositories: Iterable[Repository]) -> list[int]:
-    asked_at = books.marks.under(_STATES_ASKED)
+def _least_recent(tx: Transaction, repositories: Iterable[Repository]) -> list[int]:
+    asked_at = tx.timestamps.under(_STATES_ASKED)
     return sorted(
-        (one.key for one in repositories if one.listings), key=lambda key: asked_at.get(str(key), EPOCH)
+        (one.key for one in repositories if one.records), key=lambda key: asked_at.get(str(key), EPOCH)
     )
 
 
 def _visit(
-    books: Books, repository: Repository, followed: Sequence[Slot], failed: Sequence[Slot], wants_states: bool
+    tx: Transaction,
+    repository: Repository,
+    followed: Sequence[Slot],
+    failed: Sequence[Slot],
+    wants_states: bool,
 ) -> Visit:
     by_workflow: dict[str, list[Slot]] = defaultdict(list)
     for slot in sorted(followed, key=lambda slot: slot.due):
@@ -135,7 +143,7 @@ def _visit(
     sent = [slot for slots in by_workflow.values() for slot in slots[-_MOST_FOLLOWED:]]
     since = min(map(look_back_to, sent), default=EPOCH)
     rivals = {
-        job.workflow: books.slots.touched_since(job, since)
+        job.workflow: tx.slots.touched_since(job, since)
         for job in {one.job for one in sent if not one.run_id}
     }
     return Visit(
@@ -155,15 +163,15 @@ def _fresh_verdicts(followed: Iterable[Slot], gathered: Gathered) -> dict[JobKey
 
 
 def _facts(
-    books: Books,
+    tx: Transaction,
     job: Job,
-    watch: Watch,
+    watch: JobState,
     latest: Sequence[Slot],
     fresh: Mapping[int, Verdict],
     gathered: Gathered,
 ) -> Facts:
     repairable = [slot.due for slot in latest if slot.entry.options.idempotent and slot.verdict != Health.OK]
-    same_instant = books.slots.of_job(job.key, repairable[0], repairable[0]) if repairable else []
+    same_instant = tx.slots.of_job(job.key, repairable[0], repairable[0]) if repairable else []
     disabled = (
         None if gathered.states is None else gathered.states.get(job.workflow, "").startswith("disabled")
     )

@@ -7,15 +7,15 @@ from dataclasses import replace
 from datetime import datetime
 
 from cronium_lint.base.settings import Settings
-from cronium_lint.server.ledger import marks
-from cronium_lint.server.ledger.ledger import Books, Ledger
+from cronium_lint.server.ledger import timestamps
+from cronium_lint.server.ledger.ledger import Ledger, Transaction
 from cronium_lint.server.model.alert import Alert
-from cronium_lint.server.model.health import Health, Watch
+from cronium_lint.server.model.counters import lateness_counters
+from cronium_lint.server.model.health import Health, JobState
 from cronium_lint.server.model.job import Job, JobKey
 from cronium_lint.server.model.slot import Kind, Slot
-from cronium_lint.server.model.tallies import lateness_tallies
 from cronium_lint.server.model.verdict import Verdict
-from cronium_lint.server.watchdog.checkup import Checkup
+from cronium_lint.server.watchdog.evaluation import Evaluation
 from cronium_lint.server.watchdog.notices import is_outage, linked, messages
 
 log = logging.getLogger(__name__)
@@ -29,10 +29,10 @@ class Recorder:
 
     def record(
         self,
-        checkups: Sequence[Checkup],
+        checkups: Sequence[Evaluation],
         verdicts: Sequence[Verdict],
         retired: Sequence[Job],
-        before: Mapping[JobKey, Watch],
+        before: Mapping[JobKey, JobState],
         instants: Mapping[str, datetime],
         now: datetime,
     ) -> None:
@@ -41,30 +41,32 @@ class Recorder:
         for slot in filter(None, (verdict.slot for verdict in verdicts)):
             slots[slot.job].append(slot)
         changed = [
-            one for one in checkups if one.job.key in slots or one.watch != before.get(one.job.key, Watch())
+            one
+            for one in checkups
+            if one.job.key in slots or one.watch != before.get(one.job.key, JobState())
         ]
         quiet = [one for one in changed if not one.notices]
         for start in range(0, len(quiet), _JOBS_AT_ONCE):
-            with self._ledger.write() as books:
-                _save(books, quiet[start : start + _JOBS_AT_ONCE], slots, now)
-        with self._ledger.write() as books:
-            _save(books, self._announce(books, [one for one in changed if one.notices], now), slots, now)
-            books.slots.save_findings(slot for left in slots.values() for slot in left)
+            with self._ledger.write() as tx:
+                _save(tx, quiet[start : start + _JOBS_AT_ONCE], slots, now)
+        with self._ledger.write() as tx:
+            _save(tx, self._announce(tx, [one for one in changed if one.notices], now), slots, now)
+            tx.slots.save_verdicts(slot for left in slots.values() for slot in left)
             for job in retired:
                 if before[job.key].has_issue:
-                    books.outbox.add_for_issue(
+                    tx.outbox.add_for_issue(
                         Alert("success", f"{job.name} is no longer scheduled"), job.key, now
                     )
-                books.watches.delete(job.key)
-            books.marks.set({marks.WATCHDOG: now, **instants})
+                tx.job_states.delete(job.key)
+            tx.timestamps.set({timestamps.WATCHDOG: now, **instants})
 
-    def _announce(self, books: Books, checkups: Sequence[Checkup], now: datetime) -> list[Checkup]:
+    def _announce(self, tx: Transaction, checkups: Sequence[Evaluation], now: datetime) -> list[Evaluation]:
         notices = [notice for checkup in checkups for notice in checkup.notices]
         for channel, alert in messages(notices, self._settings.channels, self._web_url):
             level = logging.INFO if alert.tone == "success" else logging.WARNING
             reach = f"for {channel}" if self._settings.channels else "no channel is set"
             log.log(level, "alert (%s): %s", reach, alert.title)
-            books.outbox.add(alert, [channel], now)
+            tx.outbox.add(alert, [channel], now)
         wants_issues, announced = self._settings.issues and not is_outage(notices), []
         for checkup in checkups:
             has_issue = checkup.watch.has_issue
@@ -73,20 +75,22 @@ class Recorder:
                     notice.event == "opened" and wants_issues and notice.verdict.health is not Health.DISABLED
                 )
                 if has_issue or opens:
-                    books.outbox.add_for_issue(linked(notice, self._web_url), notice.job.key, now)
+                    tx.outbox.add_for_issue(linked(notice, self._web_url), notice.job.key, now)
                     has_issue = notice.event != "recovered"
             announced.append(replace(checkup, watch=replace(checkup.watch, has_issue=has_issue)))
         return announced
 
 
-def _save(books: Books, checkups: Sequence[Checkup], slots: dict[JobKey, list[Slot]], now: datetime) -> None:
+def _save(
+    tx: Transaction, checkups: Sequence[Evaluation], slots: dict[JobKey, list[Slot]], now: datetime
+) -> None:
     """Takes the checkups' slots out of `slots`."""
     judged = [slot for checkup in checkups for slot in slots.pop(checkup.job.key, ())]
-    books.slots.save_findings(judged)
-    books.watches.save({checkup.job.key: checkup.watch for checkup in checkups})
-    books.slots.record([checkup.repair for checkup in checkups if checkup.repair], now)
-    tallies: Counter[str] = Counter()
+    tx.slots.save_verdicts(judged)
+    tx.job_states.save({checkup.job.key: checkup.watch for checkup in checkups})
+    tx.slots.record([checkup.repair for checkup in checkups if checkup.repair], now)
+    counters: Counter[str] = Counter()
     for slot in judged:
         if slot.verdict and slot.started_at and slot.kind is Kind.SCHEDULED:
-            tallies.update(lateness_tallies("started", slot.started_at - slot.send_at))
-    books.tallies.add(tallies)
+            counters.update(lateness_counters("started", slot.started_at - slot.send_at))
+    tx.counters.add(counters)

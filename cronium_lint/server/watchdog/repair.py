@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import date, datetime
 
-from cronium_lint.server.model.health import Health, Watch
+from cronium_lint.server.model.health import Health, JobState
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.pause import Pause, pause_over
 from cronium_lint.server.model.slot import Kind, Slot, State
@@ -15,7 +15,7 @@ _REPAIRABLE = (Health.FAILED, Health.STALE, Health.DID_NOT_RUN)
 def why_not_repair(
     verdict: Verdict,
     job: Job,
-    watch: Watch,
+    watch: JobState,
     same_instant: Sequence[Slot],
     pauses: Sequence[Pause],
     today: date,

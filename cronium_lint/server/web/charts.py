@@ -8,8 +8,8 @@ from itertools import accumulate
 from cronium_lint.base.durations import MINUTE, SECOND, format_duration
 from cronium_lint.base.instants import clock_time, readable
 from cronium_lint.base.text import count
+from cronium_lint.server.model.counters import LATENESS_BUCKETS
 from cronium_lint.server.model.slot import Kind, Slot, State
-from cronium_lint.server.model.tallies import LATENESS_BUCKETS
 from cronium_lint.server.report.forecast import Forecast
 from cronium_lint.server.report.outcomes import label
 from cronium_lint.server.report.slots import lateness
@@ -61,11 +61,11 @@ def load_chart(day: Forecast) -> Chart:
     return Chart(bars, ticks, f"{most:,} in 15 minutes")
 
 
-def lateness_chart(tallies: Mapping[str, int]) -> Chart:
+def lateness_chart(counters: Mapping[str, int]) -> Chart:
     """The two histograms side by side, each as shares of its own total."""
     step, shares = 1 / len(LATENESS_BUCKETS), []
     for offset, name, tone in ((0.08, "sent", "ours"), (0.5, "started", "theirs")):
-        counts = _counts(tallies, name)
+        counts = _counts(counters, name)
         shares += [
             (
                 index + offset,
@@ -85,9 +85,9 @@ def lateness_chart(tallies: Mapping[str, int]) -> Chart:
     return Chart(bars, ticks[1::2], f"{most:.0%} of slots")
 
 
-def usual_lateness(tallies: Mapping[str, int], name: str) -> str | None:
+def usual_lateness(counters: Mapping[str, int], name: str) -> str | None:
     """The bucket that holds the 99th percentile."""
-    totals = list(accumulate(_counts(tallies, name)))
+    totals = list(accumulate(_counts(counters, name)))
     within = (
         bound for bound, total in zip(LATENESS_BUCKETS, totals, strict=True) if total >= 0.99 * totals[-1]
     )
@@ -117,8 +117,8 @@ def history_chart(newest_first: Sequence[Slot], places: int) -> Chart:
     return Chart(bars, ticks, f"{format_duration(most)} late")
 
 
-def _counts(tallies: Mapping[str, int], name: str) -> list[int]:
-    return [tallies.get(f"{name}/{bound}", 0) for bound in LATENESS_BUCKETS]
+def _counts(counters: Mapping[str, int], name: str) -> list[int]:
+    return [counters.get(f"{name}/{bound}", 0) for bound in LATENESS_BUCKETS]
 
 
 def _span(bound: float) -> str:

@@ -8,9 +8,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from cronium_lint.server.model.counters import LATENESS_BUCKETS
 from cronium_lint.server.model.health import Health
-from cronium_lint.server.model.tallies import LATENESS_BUCKETS
-from cronium_lint.server.web.board import Snapshot
+from cronium_lint.server.web.snapshot import Snapshot
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -40,21 +40,21 @@ class _Collector(Collector):
         self._snapshot = snapshot
 
     def collect(self) -> Iterator[Metric]:
-        yield from _counters(self._snapshot.tallies)
+        yield from _counters(self._snapshot.counters)
         yield from _jobs(self._snapshot)
         yield from _own_state(self._snapshot)
 
 
-def _counters(tallies: Mapping[str, int]) -> Iterator[Metric]:
+def _counters(counters: Mapping[str, int]) -> Iterator[Metric]:
     slots = CounterMetricFamily("cronium_slots", "Slots by what became of them.", labels=["state", "reason"])
     known = {f"slots/{state}/{reason}" for state, reasons in _OUTCOMES.items() for reason in reasons}
-    for key in sorted(known | {key for key in tallies if key.startswith("slots/")}):
-        slots.add_metric(key.split("/")[1:], tallies.get(key, 0))
+    for key in sorted(known | {key for key in counters if key.startswith("slots/")}):
+        slots.add_metric(key.split("/")[1:], counters.get(key, 0))
     yield slots
     for name, meaning in _HISTOGRAMS.items():
-        totals = accumulate(tallies.get(f"{name}/{bound}", 0) for bound in LATENESS_BUCKETS)
+        totals = accumulate(counters.get(f"{name}/{bound}", 0) for bound in LATENESS_BUCKETS)
         buckets = list(zip(map(_bound, LATENESS_BUCKETS), totals, strict=True))
-        seconds = tallies.get(f"{name}/milliseconds", 0) / 1000
+        seconds = counters.get(f"{name}/milliseconds", 0) / 1000
         yield HistogramMetricFamily(f"cronium_{name}_lateness_seconds", meaning, buckets, seconds)
 
 

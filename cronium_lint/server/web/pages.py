@@ -21,9 +21,9 @@ from cronium_lint.server.model.slot import Slot, State
 from cronium_lint.server.report import outcomes
 from cronium_lint.server.report.forecast import Forecast
 from cronium_lint.server.report.slots import lateness
-from cronium_lint.server.report.status import Situation, Standing, pauses_in_force
+from cronium_lint.server.report.status import JobStatus, Situation, pauses_in_force
 from cronium_lint.server.web import charts
-from cronium_lint.server.web.board import Snapshot
+from cronium_lint.server.web.snapshot import Snapshot
 
 ROWS = 50
 
@@ -34,7 +34,7 @@ class Query:
     health: str = ""
     page: int = 1
 
-    def admits(self, standing: Standing) -> bool:
+    def admits(self, standing: JobStatus) -> bool:
         if self.health and standing.health != self.health:
             return False
         name = standing.job.name
@@ -52,8 +52,8 @@ def overview_page(snapshot: Snapshot, day: Forecast, query: Query) -> str:
         problems=sum(number for health, number in snapshot.healths.items() if health.is_problem),
         healths=[(health, snapshot.healths[health]) for health in Health if snapshot.healths[health]],
         pauses=pauses_in_force(snapshot.standings, snapshot.situation),
-        lateness_chart=charts.lateness_chart(snapshot.tallies),
-        usual={name: charts.usual_lateness(snapshot.tallies, name) for name in ("sent", "started")},
+        lateness_chart=charts.lateness_chart(snapshot.counters),
+        usual={name: charts.usual_lateness(snapshot.counters, name) for name in ("sent", "started")},
         day=day,
         load_chart=charts.load_chart(day),
         query=query,
@@ -65,7 +65,7 @@ def overview_page(snapshot: Snapshot, day: Forecast, query: Query) -> str:
 
 
 def job_page(
-    job: Job, standing: Standing | None, history: Sequence[Slot], page: int, situation: Situation
+    job: Job, standing: JobStatus | None, history: Sequence[Slot], page: int, situation: Situation
 ) -> str:
     """`history` is newest first, and has one slot more than is shown if there are older ones."""
     return _render(

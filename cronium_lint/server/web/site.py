@@ -9,8 +9,8 @@ from cronium_lint.server.ledger.ledger import Ledger, LedgerError
 from cronium_lint.server.report.forecast import Limits
 from cronium_lint.server.report.reading import job_with_history, read_situation, read_standings
 from cronium_lint.server.web import metrics
-from cronium_lint.server.web.board import Board
 from cronium_lint.server.web.pages import ROWS, Query, error_page, job_page, overview_page
+from cronium_lint.server.web.snapshot import SnapshotCache
 
 _TEXT = "text/plain; charset=utf-8"
 _ASSETS = {"/style.css": "text/css; charset=utf-8", "/icon.svg": "image/svg+xml"}
@@ -29,7 +29,7 @@ def error_reply(status: HTTPStatus, title: str, advice: str) -> Reply:
 
 class Site:
     def __init__(self, ledger: Ledger, limits: Limits, is_healthy: Callable[[], bool]) -> None:
-        self._ledger, self._board, self._is_healthy = ledger, Board(ledger, limits), is_healthy
+        self._ledger, self._board, self._is_healthy = ledger, SnapshotCache(ledger, limits), is_healthy
 
     def get(self, path: str, fields: Mapping[str, str]) -> Reply:
         if path == "/healthz":  # without the ledger or a lock, so that a slow page can't fail a probe
@@ -59,14 +59,14 @@ class Site:
         return _html(overview_page(snapshot, self._board.forecast(snapshot), query))
 
     def _job(self, name: str, page: int) -> Reply:
-        with self._ledger.read() as books:
-            if not (job := "\0" not in name and job_with_history(books, name)):
+        with self._ledger.read() as tx:
+            if not (job := "\0" not in name and job_with_history(tx, name)):
                 return error_reply(
                     HTTPStatus.NOT_FOUND, "No such job", f"The ledger doesn't know '{name[:300]}'."
                 )
-            situation = read_situation(books, self._ledger.clock())
-            standing = read_standings(books, [job], situation)[0] if job.entries else None
-            history = books.slots.of_job(job.key, limit=page * ROWS + 1)[(page - 1) * ROWS :]
+            situation = read_situation(tx, self._ledger.clock())
+            standing = read_standings(tx, [job], situation)[0] if job.entries else None
+            history = tx.slots.of_job(job.key, limit=page * ROWS + 1)[(page - 1) * ROWS :]
         return _html(job_page(job, standing, history, page, situation))
 
 

@@ -9,10 +9,10 @@ from cronium_lint.github.client import GitHub
 from cronium_lint.server.alerts.delivery import Delivery
 from cronium_lint.server.check_ins import CheckIns
 from cronium_lint.server.check_ins.heartbeat import ping_heartbeat
-from cronium_lint.server.ledger import marks
+from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.service.housekeeping import prune
-from cronium_lint.server.service.orders import Orders
+from cronium_lint.server.service.options import DispatchOptions
 from cronium_lint.server.service.scanning import SCAN_EVERY, Scanner
 from cronium_lint.server.watchdog.passes import Watchdog
 from cronium_lint.server.watchdog.silence import report_silence
@@ -21,7 +21,7 @@ Chore = tuple[str, timedelta, Callable[[], object]]
 
 
 def chores(
-    orders: Orders, ledger: Ledger, github: GitHub | None, is_healthy: Callable[[], bool]
+    orders: DispatchOptions, ledger: Ledger, github: GitHub | None, is_healthy: Callable[[], bool]
 ) -> Iterator[Chore]:
     """Also starts the page, which standbys serve too."""
     settings = orders.settings
@@ -38,7 +38,7 @@ def chores(
     yield (
         "listening for the watchdog",
         MINUTE,
-        partial(report_silence, ledger, marks.WATCHDOG, patient=orders.watch),
+        partial(report_silence, ledger, timestamps.WATCHDOG, patient=orders.watch),
     )
     if orders.watch:
         yield "watching", 15 * SECOND, Watchdog(settings, ledger, github).follow

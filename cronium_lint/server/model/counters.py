@@ -10,17 +10,17 @@ from cronium_lint.server.model.slot import Kind, Slot, State
 LATENESS_BUCKETS = (0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 900, 3600, float("inf"))
 
 
-def lateness_tallies(histogram: str, lateness: timedelta) -> dict[str, int]:
+def lateness_counters(histogram: str, lateness: timedelta) -> dict[str, int]:
     seconds = max(lateness.total_seconds(), 0)
     bucket = LATENESS_BUCKETS[bisect_left(LATENESS_BUCKETS, seconds)]
     return {f"{histogram}/{bucket}": 1, f"{histogram}/milliseconds": round(seconds * 1000)}
 
 
-def outcome_tallies(slots: Iterable[Slot]) -> Counter[str]:
-    tallies: Counter[str] = Counter()
+def outcome_counters(slots: Iterable[Slot]) -> Counter[str]:
+    counters: Counter[str] = Counter()
     for slot in slots:
         if not slot.is_open:
-            tallies[f"slots/{slot.state}/{slot.reason or ''}"] += 1
+            counters[f"slots/{slot.state}/{slot.reason or ''}"] += 1
         if slot.state is State.SENT and slot.kind is Kind.SCHEDULED and slot.attempted_at:
-            tallies.update(lateness_tallies("sent", slot.attempted_at - slot.send_at))
-    return tallies
+            counters.update(lateness_counters("sent", slot.attempted_at - slot.send_at))
+    return counters

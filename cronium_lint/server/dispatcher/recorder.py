@@ -10,29 +10,29 @@ from cronium_lint.base.durations import SECOND, format_duration
 from cronium_lint.base.instants import iso, readable
 from cronium_lint.base.text import count
 from cronium_lint.server.dispatcher.catalog import Catalog
-from cronium_lint.server.ledger.duty import Duty
-from cronium_lint.server.ledger.ledger import Books
+from cronium_lint.server.ledger.lease import Lease
+from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.alert import Alert
+from cronium_lint.server.model.counters import outcome_counters
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.slot import Kind, Slot, State
-from cronium_lint.server.model.tallies import outcome_tallies
 
 log = logging.getLogger(__name__)
 
 _MOST_SKIPS = 500
 
 
-class Journal:
-    def __init__(self, duty: Duty, *, dry_run: bool) -> None:
+class SlotRecorder:
+    def __init__(self, duty: Lease, *, dry_run: bool) -> None:
         self.read, self.write = duty.ledger.read, duty.write
         self._dry_run = dry_run
         self._unlogged: list[tuple[Job, Slot]] = []
-        with self.read() as books:
-            self.catalog = Catalog(books.repositories.all())
+        with self.read() as tx:
+            self.catalog = Catalog(tx.repositories.all())
 
-    def record(self, books: Books, new: Sequence[Slot], now: datetime) -> None:
-        books.slots.record(new, now)
-        books.tallies.add(outcome_tallies(new))
+    def record(self, tx: Transaction, new: Sequence[Slot], now: datetime) -> None:
+        tx.slots.record(new, now)
+        tx.counters.add(outcome_counters(new))
         closed = Counter((slot.job, slot.state, slot.reason) for slot in new if not slot.is_open)
         for (job, state, reason), number in closed.items():
             level = logging.WARNING if state is State.MISSED else logging.INFO
@@ -47,14 +47,14 @@ class Journal:
                 extra={"facts": facts},
             )
 
-    def save(self, books: Books, changed: Sequence[Slot], now: datetime) -> None:
-        books.slots.save_progress(changed, now)
-        books.tallies.add(outcome_tallies(changed))
+    def save(self, tx: Transaction, changed: Sequence[Slot], now: datetime) -> None:
+        tx.slots.save_progress(changed, now)
+        tx.counters.add(outcome_counters(changed))
         for slot in changed:
             if not slot.is_open:
                 self._unlogged.append((job := self.catalog.job(slot.job), slot))
-                if slot.state is not State.SENT and (alert := _alert(books, job, slot)):
-                    books.outbox.add(alert, slot.entry.options.notify, now)
+                if slot.state is not State.SENT and (alert := _alert(tx, job, slot)):
+                    tx.outbox.add(alert, slot.entry.options.notify, now)
 
     def write_log(self) -> None:
         """Apart from `save`, so that log lines can wait until a burst is out."""
@@ -89,18 +89,18 @@ def _level(slot: Slot) -> int:
     return logging.INFO if slot.state in (State.SENT, State.SKIPPED) else logging.ERROR
 
 
-def _alert(books: Books, job: Job, slot: Slot) -> Alert | None:
+def _alert(tx: Transaction, job: Job, slot: Slot) -> Alert | None:
     """The watchdog tells of everything else."""
     due = ("Slot", readable(slot.due, slot.entry.schedule.zone))
     if slot.state is State.UNKNOWN:
         advice = ("Next", "look at the workflow's runs, and use 'cronium trigger' if this one is missing")
         return Alert("warning", f"{job.name} may not have started", (due, ("Detail", slot.detail), advice))
-    if slot.reason == "overtime" and slot.kind is Kind.SCHEDULED and _has_just_starved(books, slot):
+    if slot.reason == "overtime" and slot.kind is Kind.SCHEDULED and _has_just_starved(tx, slot):
         advice = ("Next", "cancel that run if it is stuck")
         title = f"{job.name} has been skipped for longer than its max-runtime"
         return Alert("warning", title, (due, ("Detail", slot.detail), advice))
     if slot.reason == "superseded" and slot.kind is Kind.SCHEDULED:
-        history = books.slots.of_job(job.key, last=slot.due, limit=50)
+        history = tx.slots.of_job(job.key, last=slot.due, limit=50)
         alike = [one for one in history if one.kind is slot.kind and one.entry == slot.entry]
         if [one.reason == "superseded" for one in alike[:3]] in ([True, True], [True, True, False]):
             advice = ("Next", "see 'cronium forecast'; add spread=, or raise dispatches-per-minute")
@@ -109,10 +109,10 @@ def _alert(books: Books, job: Job, slot: Slot) -> Alert | None:
     return None
 
 
-def _has_just_starved(books: Books, slot: Slot) -> bool:
+def _has_just_starved(tx: Transaction, slot: Slot) -> bool:
     """Someone else's run that never ends would stop the job for good, with its health still ok."""
     limit = slot.entry.options.max_runtime
-    history = books.slots.of_job(slot.job, last=slot.due - SECOND, limit=_MOST_SKIPS)
+    history = tx.slots.of_job(slot.job, last=slot.due - SECOND, limit=_MOST_SKIPS)
     streak = list(takewhile(lambda one: one.reason == "overtime", history))
     is_ours = any(
         one.run_url and one.run_url in slot.detail for one in history

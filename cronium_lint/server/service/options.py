@@ -7,7 +7,7 @@ from cronium_lint.base.settings import Settings
 
 
 @dataclass(frozen=True)
-class Orders:
+class DispatchOptions:
     settings: Settings
     dry_run: bool = False
     watch: bool = True

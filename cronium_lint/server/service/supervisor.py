@@ -17,14 +17,14 @@ from queue import Empty, Queue
 from threading import Event, Thread
 
 from cronium_lint.base.errors import CroniumError
-from cronium_lint.server.model.update import Update
-from cronium_lint.server.service.orders import Orders
+from cronium_lint.server.model.update import RegistryUpdate
+from cronium_lint.server.service.options import DispatchOptions
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Pulse:
+class Heartbeat:
     """To the background, every second."""
 
     term: int  # counts the times on duty; 0 while standing by
@@ -36,12 +36,12 @@ class News:
     """From the background. Small enough to apply between two due slots."""
 
     term: int
-    update: Update
+    update: RegistryUpdate
     has_more: bool  # of the same reading
     is_settled: bool  # the dispatcher now knows all that it should before it first fires
 
 
-class Companion:
+class Supervisor:
     def __init__(self) -> None:
         self._process = _spawn()  # at once, so that its imports run beside ours
         self._inbox: Queue[News | CroniumError] = Queue(maxsize=4)
@@ -50,7 +50,7 @@ class Companion:
         self._changed = Event()
         self._closing = False
 
-    def __enter__(self) -> "Companion":
+    def __enter__(self) -> "Supervisor":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -61,7 +61,7 @@ class Companion:
         except subprocess.TimeoutExpired:
             self._process.kill()
 
-    def begin(self, orders: Orders, wake: Callable[[], None]) -> None:
+    def begin(self, orders: DispatchOptions, wake: Callable[[], None]) -> None:
         Thread(target=self._supervise, args=(orders, wake), name="companion", daemon=True).start()
 
     def go_on_duty(self) -> None:
@@ -84,7 +84,7 @@ class Companion:
                     return message
         return None
 
-    def _supervise(self, orders: Orders, wake: Callable[[], None]) -> None:
+    def _supervise(self, orders: DispatchOptions, wake: Callable[[], None]) -> None:
         while True:
             reader = Thread(target=self._read, args=(self._process, wake), name="news", daemon=True)
             reader.start()
@@ -92,7 +92,7 @@ class Companion:
                 self._tell(orders)
                 while reader.is_alive():
                     self._changed.clear()
-                    self._tell(Pulse(self._term, time.monotonic() - self._progress_at))
+                    self._tell(Heartbeat(self._term, time.monotonic() - self._progress_at))
                     self._changed.wait(1)
             self._process.kill()  # in case it lives on, but no longer makes sense
             status = self._process.wait()
@@ -103,7 +103,7 @@ class Companion:
             with suppress(OSError):  # the dead one then brings us back here
                 self._process = _spawn()
 
-    def _tell(self, message: Orders | Pulse) -> None:
+    def _tell(self, message: DispatchOptions | Heartbeat) -> None:
         assert self._process.stdin is not None
         self._process.stdin.write(pickle.dumps(message))
         self._process.stdin.flush()
@@ -117,7 +117,7 @@ class Companion:
 
 
 def _spawn() -> "subprocess.Popen[bytes]":
-    command = [sys.executable, "-P", "-m", "cronium_lint.server.service.background"]
+    command = [sys.executable, "-P", "-m", "cronium_lint.server.service.worker"]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     # In a session of its own, so that Ctrl-C reaches only the dispatcher, which then stops it.
     pipe = subprocess.PIPE

@@ -19,7 +19,7 @@ _STALE_CLAIM = 30 * SECOND  # well short of when a successor may give up on the 
 
 
 @dataclass(frozen=True)
-class Questions:
+class Prechecks:
     """What must be known before a slot is sent."""
 
     identity: bool = False
@@ -40,7 +40,7 @@ class Answers:
     accepted: Accepted | None = None
 
 
-class Errands:
+class GitHubCalls:
     """Each raises GitHubError."""
 
     def __init__(self, github: GitHub) -> None:
@@ -49,7 +49,7 @@ class Errands:
     def scope(self, job: Job) -> str:
         return self._github.scope(job.repository.name)
 
-    def ask(self, job: Job, slot: Slot, questions: Questions) -> Answers:
+    def ask(self, job: Job, slot: Slot, questions: Prechecks) -> Answers:
         github, name = self._github, job.repository.name
         if questions.identity:  # alone, since the answer may change whose slot this is
             return Answers(identity=identify(github, name))
@@ -86,16 +86,16 @@ class Errands:
             return Answers(identity=identity)
 
 
-class Rehearsal(Errands):
+class DryRunCalls(GitHubCalls):
     """For --dry-run: sends nothing, and without a credential asks nothing either."""
 
     def __init__(self, github: GitHub | None) -> None:
-        self._real = github and Errands(github)
+        self._real = github and GitHubCalls(github)
 
     def scope(self, job: Job) -> str:
         return self._real.scope(job) if self._real else "token"
 
-    def ask(self, job: Job, slot: Slot, questions: Questions) -> Answers:
+    def ask(self, job: Job, slot: Slot, questions: Prechecks) -> Answers:
         return self._real.ask(job, slot, questions) if self._real else Answers()
 
     def send(self, job: Job, slot: Slot, claimed_at: datetime) -> Answers:

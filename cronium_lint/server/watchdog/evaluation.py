@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from cronium_lint.base.instants import NEVER
-from cronium_lint.server.model.health import Health, Watch
+from cronium_lint.server.model.health import Health, JobState
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.pause import Pause
 from cronium_lint.server.model.slot import Kind, Slot, requested
@@ -17,7 +17,7 @@ from cronium_lint.server.watchdog.repair import why_not_repair
 @dataclass(frozen=True)
 class Facts:
     job: Job
-    watch: Watch
+    watch: JobState
     latest: Sequence[Slot]
     same_instant: Sequence[Slot]  # every slot of the latest instant, where a repair is in question
     fresh: Mapping[int, Verdict]  # by slot id
@@ -35,17 +35,17 @@ class Notice:
 
 
 @dataclass(frozen=True)
-class Checkup:
+class Evaluation:
     job: Job
-    watch: Watch
+    watch: JobState
     verdict: Verdict
     notices: Sequence[Notice]
     repair: Slot | None
 
 
-def check_up(
+def evaluate(
     facts: Facts, pauses: Sequence[Pause], planned_through: datetime | None, now: datetime
-) -> Checkup:
+) -> Evaluation:
     job, watch, fresh = facts.job, facts.watch, dict(facts.fresh)
     today = now.astimezone(zone := job.entries[0].schedule.zone).date()
     if facts.disabled is not None:
@@ -97,7 +97,7 @@ def check_up(
         slot_id=current.slot.id if current.slot else 0,
         repaired_on=today if repair else watch.repaired_on,
     )
-    return Checkup(job, watch, current, notices, repair)
+    return Evaluation(job, watch, current, notices, repair)
 
 
 def _to_take_in(

@@ -11,10 +11,10 @@ from cronium_lint.base.text import count, listed
 from cronium_lint.server.check_ins import plan
 from cronium_lint.server.check_ins.healthchecks import Healthchecks
 from cronium_lint.server.check_ins.honeybadger import Honeybadger
-from cronium_lint.server.check_ins.mirror import Mirror
 from cronium_lint.server.check_ins.pings import Pings
+from cronium_lint.server.check_ins.reconciler import Reconciler
 from cronium_lint.server.check_ins.service import Service
-from cronium_lint.server.ledger import marks
+from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.alert import Trouble
 from cronium_lint.server.model.job import JobKey, Repository
@@ -41,7 +41,7 @@ class _Account:
 
     def __init__(self, key: str, service: Service, ledger: Ledger) -> None:
         self.key, self._service = key, service
-        self._mirror = Mirror(service)
+        self._mirror = Reconciler(service)
         self._pings = Pings(key, service, self._mirror, ledger)
         self._gaps: dict[str, Trouble] = {}
 
@@ -98,13 +98,13 @@ class CheckIns:
 
     def _follow_ledger(self, now: datetime) -> None:
         repositories = self._repositories
-        with self._ledger.read() as books:
-            pauses = [pause for pause in books.pauses.since(now) if pause.starts_at <= now]
-            is_loaded = now - (books.marks.get(marks.STARTED) or now) >= _LOADING
+        with self._ledger.read() as tx:
+            pauses = [pause for pause in tx.pauses.since(now) if pause.starts_at <= now]
+            is_loaded = now - (tx.timestamps.get(timestamps.STARTED) or now) >= _LOADING
             if repositories is None or abs(now - self._read_at) >= self._read_every:
-                repositories, self._read_at = books.repositories.all(), now
+                repositories, self._read_at = tx.repositories.all(), now
                 # A small registry is read in every round, and the largest once a minute.
-                size = sum(len(text) for one in repositories for text in one.listings.values())
+                size = sum(len(text) for one in repositories for text in one.records.values())
                 self._read_every = min(size // 100_000 * SECOND, MINUTE)
         if repositories is not self._repositories and repositories != self._repositories:
             for account in self._accounts:
@@ -114,7 +114,7 @@ class CheckIns:
             self._limits = pauses, is_loaded
             jobs = (job for one in self._repositories or () for job in one.jobs) if pauses else ()
             paused = {job.key for job in jobs if pause_over(pauses, job, now)}
-            known = {one.github_id for one in repositories if one.github_id is not None or one.listings}
+            known = {one.github_id for one in repositories if one.github_id is not None or one.records}
             for account in self._accounts:
                 account.restrict(paused, known, is_complete=is_loaded and bool(known) and None not in known)
 
@@ -123,10 +123,8 @@ class CheckIns:
         if troubles == self._reported and not (is_waiting and abs(now - self._reported_at) >= MINUTE):
             return
         keys, ours = {trouble.key for trouble in troubles}, tuple(account.key for account in self._accounts)
-        with self._ledger.write() as books:
+        with self._ledger.write() as tx:
             # What this process hasn't been able to look into yet stands as an earlier one left it.
-            standing = [
-                one for one in books.troubles.all() if one.key.startswith(ours) and one.key not in keys
-            ]
-            books.troubles.replace(_KEY, [*troubles, *standing], now)
+            standing = [one for one in tx.troubles.all() if one.key.startswith(ours) and one.key not in keys]
+            tx.troubles.replace(_KEY, [*troubles, *standing], now)
         self._reported, self._reported_at = troubles, now

@@ -14,7 +14,7 @@ from sqlalchemy import BigInteger, bindparam, cast, extract, func, select, type_
 
 from cronium_lint.base.instants import EPOCH
 from cronium_lint.server.ledger.engines import DatabaseClock
-from cronium_lint.server.ledger.ledger import Books, Busy, Ledger, LedgerError
+from cronium_lint.server.ledger.ledger import Busy, Ledger, LedgerError, Transaction
 from cronium_lint.server.ledger.tables import duty
 
 LEASE_SECONDS = 4
@@ -27,12 +27,12 @@ _MINE = duty.c.holder == bindparam("me")
 _FENCE = select(duty.c.holder).where(_MINE).with_for_update(read=True, key_share=True)
 
 
-class LostDuty(LedgerError):
+class LeaseLost(LedgerError):
     def __init__(self) -> None:
         super().__init__("another dispatcher has taken over")
 
 
-class Duty:
+class Lease:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
         self._me = ""
@@ -40,7 +40,7 @@ class Duty:
         self._held = ExitStack()
         self._closing = Event()
 
-    def __enter__(self) -> "Duty":
+    def __enter__(self) -> "Lease":
         if self.ledger.is_shared:
             Thread(target=self._keep_renewing, name="lease", daemon=True).start()
         else:
@@ -53,8 +53,8 @@ class Duty:
         self._closing.set()
         self._held.close()
         if self._me:
-            with suppress(LedgerError), self.ledger.write() as books:
-                books.connection.execute(
+            with suppress(LedgerError), self.ledger.write() as tx:
+                tx.connection.execute(
                     duty.update().where(_MINE).values(holder="", expires_at=EPOCH), {"me": self._me}
                 )
 
@@ -63,29 +63,29 @@ class Duty:
             return True
         me = os.urandom(8).hex()
         free = (type_coerce(duty.c.expires_at, BigInteger) < _NOW) | _MINE
-        with self.ledger.write() as books:
-            taken = books.connection.execute(
+        with self.ledger.write() as tx:
+            taken = tx.connection.execute(
                 duty.update().where(free).values(holder=me, expires_at=_RENEWED), {"me": self._me}
             )
         self._me, self._worked_at = me if taken.rowcount else "", time.monotonic()
         return bool(self._me)
 
     @contextmanager
-    def write(self) -> Iterator[Books]:
-        """Raises LostDuty."""
+    def write(self) -> Iterator[Transaction]:
+        """Raises LeaseLost."""
         self._worked_at = time.monotonic()
-        with self.ledger.write() as books:
-            if self.ledger.is_shared and not (self._me and books.connection.scalar(_FENCE, {"me": self._me})):
-                raise LostDuty
-            yield books
+        with self.ledger.write() as tx:
+            if self.ledger.is_shared and not (self._me and tx.connection.scalar(_FENCE, {"me": self._me})):
+                raise LeaseLost
+            yield tx
 
     def _keep_renewing(self) -> None:
         """From a thread, so that a long catch-up keeps the lease. A loop that has stalled lets it go."""
         while not self._closing.wait(LEASE_SECONDS / 4):
             if self._me and time.monotonic() - self._worked_at < _STALLED_SECONDS:
-                with suppress(LedgerError), self.ledger.write() as books:
-                    books.connection.execute(
+                with suppress(LedgerError), self.ledger.write() as tx:
+                    tx.connection.execute(
                         duty.update().where(_MINE).values(expires_at=_RENEWED), {"me": self._me}
                     )
                     if isinstance(self.ledger.clock, DatabaseClock):
-                        self.ledger.clock.read(books.connection)
+                        self.ledger.clock.read(tx.connection)

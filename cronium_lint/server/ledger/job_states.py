@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, select, true
 
 from cronium_lint.server.ledger.rows import Rows
 from cronium_lint.server.ledger.tables import watches
-from cronium_lint.server.model.health import Health, Watch
+from cronium_lint.server.model.health import Health, JobState
 from cronium_lint.server.model.job import JobKey
 
 _QUIET = (Health.OK, Health.WAITING, Health.PAUSED)
@@ -21,15 +21,15 @@ _READERS: Mapping[str, Callable[[str], Any]] = {
 }
 
 
-class Watches(Rows):
-    def of(self, repositories: Iterable[int]) -> dict[JobKey, Watch]:
+class JobStates(Rows):
+    def of(self, repositories: Iterable[int]) -> dict[JobKey, JobState]:
         keys = set(repositories)
         return self._read(watches.c.repository.in_(keys) if len(keys) <= 900 else true())
 
-    def unsettled(self) -> dict[JobKey, Watch]:
+    def unsettled(self) -> dict[JobKey, JobState]:
         return self._read(~watches.c.is_settled)
 
-    def save(self, changed: Mapping[JobKey, Watch]) -> None:
+    def save(self, changed: Mapping[JobKey, JobState]) -> None:
         rows = [
             {
                 **job._asdict(),
@@ -44,10 +44,10 @@ class Watches(Rows):
         this = (watches.c.repository == job.repository) & (watches.c.workflow == job.workflow)
         self._connection.execute(watches.delete().where(this))
 
-    def _read(self, condition: ColumnElement[bool]) -> dict[JobKey, Watch]:
+    def _read(self, condition: ColumnElement[bool]) -> dict[JobKey, JobState]:
         rows = self._connection.execute(select(watches).where(condition))
         return {JobKey(row.repository, row.workflow): _watch(json.loads(row.memory)) for row in rows}
 
 
-def _watch(memory: dict[str, Any]) -> Watch:
-    return Watch(**memory | {name: read(memory[name]) for name, read in _READERS.items() if memory[name]})
+def _watch(memory: dict[str, Any]) -> JobState:
+    return JobState(**memory | {name: read(memory[name]) for name, read in _READERS.items() if memory[name]})

@@ -9,7 +9,7 @@ from datetime import datetime
 from cronium_lint.base.durations import HOUR, MINUTE
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import EPOCH
-from cronium_lint.server.check_ins.plan import Action, Check, Need, Spec, next_action
+from cronium_lint.server.check_ins.plan import Action, Check, DesiredCheck, Spec, next_action
 from cronium_lint.server.check_ins.service import Declined, Full, Gone, Service
 from cronium_lint.server.model.job import JobKey
 
@@ -20,11 +20,11 @@ _URGENCY: tuple[Action, ...] = ("delete", "pause", "update", "arm", "resume", "c
 _SHARE_FOR_NEW_CHECKS = 0.8  # of the rate limit, so that a backlog of them holds up no deletion
 
 
-class Mirror:
+class Reconciler:
     def __init__(self, service: Service) -> None:
         self._service = service
         self.checks: dict[str, Check] | None = None  # None until the service has listed them
-        self.needs: dict[str, Need] = {}
+        self.needs: dict[str, DesiredCheck] = {}
         self.inexpressible: dict[str, str] = {}  # the reason, by slug
         self.failure = ""
         self._specs: dict[str, Spec] = {}
@@ -35,7 +35,7 @@ class Mirror:
         self._to_do: deque[str] | None = None  # None when it has to be worked out again
         self._listed_at = self._failed_at = EPOCH
 
-    def want(self, needs: Iterable[Need]) -> None:
+    def want(self, needs: Iterable[DesiredCheck]) -> None:
         self.needs, self._specs, self.inexpressible = {need.slug: need for need in needs}, {}, {}
         for slug, need in self.needs.items():
             if isinstance(spec := self._service.express(need), Spec):

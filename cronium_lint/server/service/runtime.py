@@ -17,30 +17,30 @@ from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import Clock
 from cronium_lint.github.client import GitHub
 from cronium_lint.server.dispatcher.calls import MOST_LOOKS, Calls
-from cronium_lint.server.dispatcher.errands import Errands, Rehearsal
+from cronium_lint.server.dispatcher.github_calls import DryRunCalls, GitHubCalls
 from cronium_lint.server.dispatcher.loop import Dispatcher
-from cronium_lint.server.follower.feed import REGISTRY_TROUBLE
+from cronium_lint.server.follower.follower import REGISTRY_TROUBLE
 from cronium_lint.server.ledger.copying import copy_ledger
-from cronium_lint.server.ledger.duty import LEASE_SECONDS, Duty
+from cronium_lint.server.ledger.lease import LEASE_SECONDS, Lease
 from cronium_lint.server.ledger.ledger import Ledger, NoLedger
-from cronium_lint.server.model.update import Update
+from cronium_lint.server.model.update import RegistryUpdate
 from cronium_lint.server.service.connections import github_for_dispatches, try_credential
-from cronium_lint.server.service.orders import Orders
+from cronium_lint.server.service.options import DispatchOptions
 from cronium_lint.server.service.readiness import check_readiness
 
 _LONGEST_SLEEP = 1.0  # so that a clock that jumps is noticed
 
 
-class Station:
+class Runtime:
     def __init__(
-        self, orders: Orders, duty: Duty, github: GitHub | None, workers: ThreadPoolExecutor
+        self, orders: DispatchOptions, duty: Lease, github: GitHub | None, workers: ThreadPoolExecutor
     ) -> None:
         self.orders, self.duty, self.ledger, self.github = orders, duty, duty.ledger, github
         self.started_at = self.ledger.clock()
         self.is_stopping = False
         self._wakeups: SimpleQueue[None] = SimpleQueue()  # the one queue that a signal handler may use
         self._calls = Calls(workers, self.ledger.clock, self.wake)
-        self._errands = Errands(github) if github and not orders.dry_run else Rehearsal(github)
+        self._errands = GitHubCalls(github) if github and not orders.dry_run else DryRunCalls(github)
 
     def wake(self) -> None:
         self._wakeups.put(None)
@@ -68,13 +68,13 @@ class Station:
     def take_over(self) -> Dispatcher:
         return Dispatcher(self.duty, self._errands, self._calls, self.orders.settings)
 
-    def require_registry(self, dispatcher: Dispatcher, first: Update) -> None:
+    def require_registry(self, dispatcher: Dispatcher, first: RegistryUpdate) -> None:
         """With no last good registry to fall back on, a broken one means that we can't run."""
         for trouble in first.troubles:
             if (
                 trouble.key == REGISTRY_TROUBLE
                 and trouble.title
-                and not any(one.listings for one in dispatcher.catalog)
+                and not any(one.records for one in dispatcher.catalog)
             ):
                 raise CroniumError(trouble.detail)
 
@@ -86,7 +86,7 @@ class Station:
 
 
 @contextmanager
-def open_station(orders: Orders, clock: Clock) -> Iterator[Station]:
+def open_runtime(orders: DispatchOptions, clock: Clock) -> Iterator[Runtime]:
     """Nothing is created or consumed before the credential and the settings have been tried."""
     with ExitStack() as stack:
         github = github_for_dispatches(orders.settings, clock, dry_run=orders.dry_run)
@@ -108,9 +108,9 @@ def open_station(orders: Orders, clock: Clock) -> Iterator[Station]:
                 copy_ledger(existing, ledger, slots_since=clock() - DAY)
         if github:
             github.server.clock = ledger.clock
-        duty = stack.enter_context(Duty(ledger))
+        duty = stack.enter_context(Lease(ledger))
         workers = stack.enter_context(ThreadPoolExecutor(orders.settings.concurrency + MOST_LOOKS, "call"))
-        station = Station(orders, duty, github, workers)
+        station = Runtime(orders, duty, github, workers)
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGTERM, signal.SIGINT):
                 stack.callback(signal.signal, number, signal.signal(number, station.stop))

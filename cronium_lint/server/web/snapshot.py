@@ -12,7 +12,7 @@ from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.report.forecast import Forecast, Limits, forecast
 from cronium_lint.server.report.reading import read_situation, read_standings
-from cronium_lint.server.report.status import Situation, Standing, worst_first
+from cronium_lint.server.report.status import JobStatus, Situation, worst_first
 
 _FRESH_PER_JOB = SECOND / 500  # the longer a reading takes, the longer it is kept
 _FRESH_AT_MOST = MINUTE
@@ -21,8 +21,8 @@ _FRESH_AT_MOST = MINUTE
 @dataclass(frozen=True)
 class Snapshot:
     situation: Situation
-    standings: Sequence[Standing]  # worst first
-    tallies: dict[str, int]
+    standings: Sequence[JobStatus]  # worst first
+    counters: dict[str, int]
     open_slots: int
     waiting_alerts: int
 
@@ -31,7 +31,7 @@ class Snapshot:
         return Counter(one.health for one in self.standings)
 
 
-class Board:
+class SnapshotCache:
     def __init__(self, ledger: Ledger, limits: Limits) -> None:
         self._ledger, self._limits = ledger, limits
         self._snapshot: Snapshot | None = None
@@ -58,9 +58,7 @@ class Board:
         return since < self._ledger.clock() < since + lifetime
 
     def _read(self) -> Snapshot:
-        with self._ledger.read() as books:
-            situation = read_situation(books, self._ledger.clock())
-            standings = worst_first(read_standings(books, books.repositories.jobs(), situation))
-            return Snapshot(
-                situation, standings, books.tallies.all(), len(books.slots.open()), books.outbox.size()
-            )
+        with self._ledger.read() as tx:
+            situation = read_situation(tx, self._ledger.clock())
+            standings = worst_first(read_standings(tx, tx.repositories.jobs(), situation))
+            return Snapshot(situation, standings, tx.counters.all(), len(tx.slots.open()), tx.outbox.size())

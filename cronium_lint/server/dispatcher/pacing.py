@@ -12,7 +12,7 @@ from cronium_lint.server.model.slot import Kind, Slot
 _USUAL_CALL = 2 * SECOND
 
 
-class Pace:
+class RateLimiter:
     """A sliding minute. A send counts from its answer, the latest moment at which GitHub can have seen it."""
 
     def __init__(self, per_minute: int, earlier: Iterable[tuple[str, datetime]] = ()) -> None:
@@ -43,7 +43,7 @@ class Pace:
         return min((at for at in frees if at > now), default=NEVER)
 
 
-class Line:
+class FairQueue:
     """The slots that are ready to go. Repositories take turns, and backfills come last."""
 
     def __init__(self) -> None:

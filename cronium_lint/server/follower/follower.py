@@ -15,12 +15,12 @@ from cronium_lint.model.run import Identity
 from cronium_lint.registry.document import Document, RegistryError, Unreachable, read_record
 from cronium_lint.registry.export import Export
 from cronium_lint.registry.stores import FileStore, Store, read_existing
-from cronium_lint.server.follower.claims import Claim, last_good, read_claims, wrong_id
 from cronium_lint.server.follower.lookups import Found, Lookups
+from cronium_lint.server.follower.records import RegistryRecord, last_good, read_claims, wrong_id
 from cronium_lint.server.follower.verify import disagreement
 from cronium_lint.server.model.alert import Trouble, credential_trouble
-from cronium_lint.server.model.job import Repository, listing_text
-from cronium_lint.server.model.update import Update
+from cronium_lint.server.model.job import Repository, record_to_json
+from cronium_lint.server.model.update import RegistryUpdate
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ _REFRESH = 15 * MINUTE
 _REFRESH_SPACING = 3.6 * SECOND  # at most 1,000 requests an hour, however many repositories
 
 
-class Feed:
+class RegistryFollower:
     """Its dictionaries go by the registry's names in lower case."""
 
     def __init__(
@@ -45,14 +45,14 @@ class Feed:
         clock: Clock,
     ) -> None:
         self._store, self._lookups, self._clock = store, lookups, clock
-        self._claims: dict[str, Claim] = {}
+        self._claims: dict[str, RegistryRecord] = {}
         self._in_force: dict[str, str] = {}
         self._identities: dict[str, Identity] = {}
         for repository in known:
-            self._in_force |= repository.listings
+            self._in_force |= repository.records
             if repository.github_id and repository.default_branch:
                 identity = Identity(repository.github_id, repository.name, repository.default_branch)
-                self._identities |= dict.fromkeys(repository.listings, identity)
+                self._identities |= dict.fromkeys(repository.records, identity)
         self._unverified: set[str] = set()
         self._failing_since: dict[str, datetime] = {}  # of unverified names
         self._open_troubles = set(troubles)
@@ -68,7 +68,7 @@ class Feed:
         """Whether every change seen so far has been handed on, or has been tried and must wait."""
         return not (self._lookups.verifies and self._lookups.is_urgent)
 
-    def poll(self, patience: float = 0) -> Update:
+    def poll(self, patience: float = 0) -> RegistryUpdate:
         """Waits up to `patience` seconds for GitHub."""
         if time.monotonic() - self._polled_at >= self._store.poll_interval.total_seconds():
             self._polled_at = time.monotonic()
@@ -82,7 +82,7 @@ class Feed:
             self._take(name, found)
         if self._names_changed:
             self._resolve_orphans()
-        update = Update(self._listings, self._learned, list(self._troubles.values()))
+        update = RegistryUpdate(self._listings, self._learned, list(self._troubles.values()))
         self._listings, self._learned, self._troubles = {}, {}, {}
         return update
 
@@ -196,7 +196,7 @@ class Feed:
         )
         workflows = read_record(name, {"workflows": dict(export.workflows)})[0]
         workflows |= last_good(self._in_force.get(name), export.errors) if same_repository else {}
-        text = listing_text(identity.id, workflows) if workflows else None
+        text = record_to_json(identity.id, workflows) if workflows else None
         if renamed := current != name and current in self._claims:
             self._put_in_force(identity.name, text or self._in_force.get(current))
             self._identities[current] = self._learned[identity.name] = identity

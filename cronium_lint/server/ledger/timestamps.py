@@ -21,7 +21,7 @@ _SEND = sends.insert()
 _RANGE = select(marks).where(marks.c.key.startswith(bindparam("prefix")))
 
 
-class Marks(Rows):
+class Timestamps(Rows):
     def get(self, key: str) -> datetime | None:
         at: datetime | None = self._connection.scalar(_ONE, {"key": key})
         return at
@@ -38,7 +38,7 @@ class Marks(Rows):
         self._connection.execute(marks.delete().where(marks.c.key == key))
 
 
-class Tallies(Rows):
+class Counters(Rows):
     def all(self) -> dict[str, int]:
         return {key: value for key, value in self._connection.execute(select(tallies))}  # noqa: C416
 

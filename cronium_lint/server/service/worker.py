@@ -12,30 +12,30 @@ from threading import Event, Lock, Thread
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import system_clock
 from cronium_lint.base.logs import start_logging
-from cronium_lint.server.follower.feed import Feed
+from cronium_lint.server.follower.follower import RegistryFollower
 from cronium_lint.server.ledger.ledger import Ledger, LedgerError
-from cronium_lint.server.model.update import Update
-from cronium_lint.server.service.companion import News, Pulse
+from cronium_lint.server.model.update import RegistryUpdate
 from cronium_lint.server.service.connections import behind_dispatches, github_for_dispatches, open_feed
-from cronium_lint.server.service.orders import Orders
+from cronium_lint.server.service.options import DispatchOptions
+from cronium_lint.server.service.supervisor import Heartbeat, News
 
-log = logging.getLogger("cronium_lint.server.service.background")
+log = logging.getLogger("cronium_lint.server.service.worker")
 
 _STALLED_SECONDS = 30
-_BYTES_AT_ONCE = 30_000  # of listings: a few hundred jobs
+_BYTES_AT_ONCE = 30_000  # of records: a few hundred jobs
 
 
-class Background:
-    def __init__(self, orders: Orders) -> None:
+class Worker:
+    def __init__(self, orders: DispatchOptions) -> None:
         self._orders = orders
         self._ledger = Ledger(orders.settings.state, system_clock)
         github = github_for_dispatches(orders.settings, self._ledger.clock, dry_run=orders.dry_run)
         self._github = github and behind_dispatches(github, self._ledger, dry_run=orders.dry_run)
-        self._pulse, self._pulse_at = Pulse(0, 0), time.monotonic()
+        self._pulse, self._pulse_at = Heartbeat(0, 0), time.monotonic()
         self._on_duty, self._fed = Event(), Event()
-        self._feed: tuple[int, Feed] | None = None
+        self._feed: tuple[int, RegistryFollower] | None = None
 
-    def note(self, pulse: Pulse) -> None:
+    def note(self, pulse: Heartbeat) -> None:
         self._pulse, self._pulse_at = pulse, time.monotonic()
         (self._on_duty.set if pulse.term else self._on_duty.clear)()
 
@@ -48,7 +48,7 @@ class Background:
 
     def _start_chores(self) -> None:
         self._fed.wait(2)  # start-up is quicker if the registry has the processor to itself
-        from cronium_lint.server.service.chores import chores
+        from cronium_lint.server.service.periodic_tasks import chores
 
         try:
             for name, every, chore in chores(self._orders, self._ledger, self._github, self.is_healthy):
@@ -96,16 +96,18 @@ class Background:
         self._fed.set()
 
 
-def _in_parts(update: Update) -> Iterator[Update]:
-    listings: dict[str, str | None] = {}
+def _in_parts(update: RegistryUpdate) -> Iterator[RegistryUpdate]:
+    records: dict[str, str | None] = {}
     identities, size = dict(update.identities), 0
-    for name, text in sorted(update.listings.items(), key=lambda pair: pair[1] is None):
-        listings[name] = text
+    for name, text in sorted(update.records.items(), key=lambda pair: pair[1] is None):
+        records[name] = text
         size += len(text or "") + 500 * (text is None)
         if size >= _BYTES_AT_ONCE:
-            yield Update(listings, {name: identities.pop(name) for name in listings if name in identities})
-            listings, size = {}, 0
-    yield Update(listings, identities, update.troubles)
+            yield RegistryUpdate(
+                records, {name: identities.pop(name) for name in records if name in identities}
+            )
+            records, size = {}, 0
+    yield RegistryUpdate(records, identities, update.troubles)
 
 
 _telling = Lock()
@@ -117,17 +119,17 @@ def _tell(message: News | CroniumError) -> None:
         sys.stdout.buffer.flush()
 
 
-def _open(orders: Orders) -> Background:
+def _open(orders: DispatchOptions) -> Worker:
     while True:
         try:
-            return Background(orders)
+            return Worker(orders)
         except LedgerError:  # the dispatcher is saying so already
             time.sleep(1)
 
 
 def main() -> None:
     with suppress(EOFError, pickle.UnpicklingError):  # its end of the pipe closes however it dies
-        orders: Orders = pickle.load(sys.stdin.buffer)
+        orders: DispatchOptions = pickle.load(sys.stdin.buffer)
         orders.settings.hide_secrets()
         start_logging(orders.settings.log_format or "text")
         background = _open(orders)

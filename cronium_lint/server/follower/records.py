@@ -7,17 +7,19 @@ from dataclasses import dataclass
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.base.text import listed, printable, quoted, shorten
 from cronium_lint.registry.document import Document, Workflows, listed_id, read_record
-from cronium_lint.server.model.job import listing_text, read_listing
+from cronium_lint.server.model.job import record_from_json, record_to_json
 
 
 @dataclass(frozen=True, slots=True)
-class Claim:
+class RegistryRecord:
     name: str
     id: int | None
     text: str
 
 
-def read_claims(document: Document, in_force: Mapping[str, str]) -> tuple[dict[str, Claim], dict[str, str]]:
+def read_claims(
+    document: Document, in_force: Mapping[str, str]
+) -> tuple[dict[str, RegistryRecord], dict[str, str]]:
     """The claims by their names in lower case, as in `in_force`, and the faults by printable names."""
     records, spellings = document["repositories"], defaultdict(list)
     for name in records:
@@ -33,17 +35,17 @@ def read_claims(document: Document, in_force: Mapping[str, str]) -> tuple[dict[s
         except InvalidValue as error:
             fault = str(error)
             if key in in_force:
-                claims[key] = Claim(name, None, in_force[key])
+                claims[key] = RegistryRecord(name, None, in_force[key])
         if fault:
             faults[printable(shorten(name, 200))] = printable(fault)
     return claims, faults
 
 
-def _read_claim(name: str, record: object, in_force: str | None) -> tuple[Claim, str]:
+def _read_claim(name: str, record: object, in_force: str | None) -> tuple[RegistryRecord, str]:
     workflows, unusable = read_record(name, record)
     workflows |= last_good(in_force, unusable)
     fault = listed(f"{file}: {why}" for file, why in list(unusable.items())[:5]) if unusable else ""
-    return Claim(name, listed_id(record), listing_text(listed_id(record), workflows)), fault
+    return RegistryRecord(name, listed_id(record), record_to_json(listed_id(record), workflows)), fault
 
 
 def last_good(listing: str | None, files: Collection[str]) -> Workflows:
@@ -51,10 +53,10 @@ def last_good(listing: str | None, files: Collection[str]) -> Workflows:
 
 
 def workflows_in(listing: str | None) -> Workflows:
-    return read_listing(listing)[1] if listing else {}
+    return record_from_json(listing)[1] if listing else {}
 
 
-def wrong_id(claim: Claim | None, actual: int) -> str:
+def wrong_id(claim: RegistryRecord | None, actual: int) -> str:
     """Empty unless the entry was written for another repository that had this name."""
     if claim is None or claim.id in (None, actual):
         return ""
