@@ -8,7 +8,7 @@ from statistics import median
 
 from benchmarks.stage import Stage, open_stage, print_table, registry_of
 from cronium_lint.base.instants import system_clock
-from cronium_lint.server.model.slot import State, slots_at
+from cronium_lint.server.model.slot import slots_at
 
 JOBS, SLOTS_EACH, TURNS = 2500, 400, 9
 COMMANDS = (("status", "acme/r7"), ("why", "acme/r7/w0.yml"))
@@ -18,9 +18,9 @@ def fill(stage: Stage) -> None:
     now = system_clock()
     with stage.ledger() as ledger, ledger.write() as tx:
         for job in tx.repositories.jobs():
-            last = slots_at(job, job.last_due(now)[0], job.entries)[0].closed(State.SENT, None, "")
+            last = slots_at(job, job.last_due(now)[0], job.entries)[0].sent()
             times = (last.due - timedelta(days=days) for days in range(SLOTS_EACH))
-            tx.slots.record(
+            tx.slots.add(
                 [last._replace(due=due, send_at=due, attempted_at=due, verdict="ok") for due in times], now
             )
 

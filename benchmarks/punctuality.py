@@ -9,7 +9,7 @@ import urllib3
 
 from benchmarks.stage import Stage, open_stage, print_table, quiet_moment, registry_of, sleep_until
 from cronium_lint.base.instants import system_clock
-from cronium_lint.server.model.slot import State, slots_at
+from cronium_lint.server.model.slot import slots_at
 from tests.support.peers import free_port
 
 INSTANTS, DUE_AT_ONCE, SECONDS_APART = 5, 20, 3
@@ -35,8 +35,8 @@ def leave_runs_to_follow(stage: Stage) -> None:
     with stage.ledger() as ledger, ledger.write() as tx:
         jobs = tx.repositories.jobs()[-2500:]
         slots = (slots_at(job, now - timedelta(minutes=9), job.entries)[0] for job in jobs)
-        sent = [slot.closed(State.SENT, None, "")._replace(attempted_at=slot.due, run_id=1) for slot in slots]
-        tx.slots.record(sent, now)
+        sent = [slot.sent()._replace(attempted_at=slot.due, run_id=1) for slot in slots]
+        tx.slots.add(sent, now)
 
 
 def measure(

@@ -11,7 +11,8 @@ from cronium_lint.base.redaction import redact
 from cronium_lint.base.text import count, printable
 from cronium_lint.cli.common import print_json
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.slot import Slot, State, slots_at
+from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.slot import Slot, slots_at
 from cronium_lint.server.report.slots import slot_json
 from cronium_lint.server.service.once import Outcome, dispatch_once
 from cronium_lint.server.service.options import DispatchOptions

@@ -9,7 +9,7 @@ from cronium_lint.cli.common import format_option, print_json, user_name
 from cronium_lint.cli.selection import matching_jobs
 from cronium_lint.cli.shared_settings import with_settings
 from cronium_lint.server.ledger.ledger import Ledger
-from cronium_lint.server.model.pause import Pause, pins
+from cronium_lint.server.model.pause import Pause, keys_to_pin
 
 
 @click.command("pause")
@@ -48,7 +48,12 @@ def command(
         now = ledger.clock()
         ends_at = now + length if length else NEVER
         pause = Pause(
-            pattern, printable(reason), printable(who or user_name()), now, ends_at, pins(pattern, jobs)
+            pattern,
+            printable(reason),
+            printable(who or user_name()),
+            now,
+            ends_at,
+            keys_to_pin(pattern, jobs),
         )
         with ledger.write() as tx:
             tx.pauses.save(pause)

@@ -7,7 +7,7 @@ from cronium_lint.cli.common import format_option, print_json
 from cronium_lint.cli.selection import matching_jobs
 from cronium_lint.cli.shared_settings import with_settings
 from cronium_lint.server.ledger.ledger import Ledger
-from cronium_lint.server.model.pause import lifted, pause_over
+from cronium_lint.server.model.pause import after_resume, find_pause
 
 
 @click.command("resume")
@@ -26,14 +26,14 @@ def command(clock: Clock, pattern: str, output: str, settings: Settings) -> None
             # A pause can be lifted by its own pattern even when its jobs have been renamed or removed.
             own = [pause for pause in before if pause.pattern.lower() == pattern.lower()]
             jobs = (
-                [job for job in everyone if pause_over(own, job, now)] if own else matching_jobs(tx, pattern)
+                [job for job in everyone if find_pause(own, job, now)] if own else matching_jobs(tx, pattern)
             )
         with ledger.write() as tx:
-            for pause in lifted(tx.pauses.since(now), pattern, jobs, everyone, now):
+            for pause in after_resume(tx.pauses.since(now), pattern, jobs, everyone, now):
                 tx.pauses.save(pause)
             after = tx.pauses.since(now)
-    still = {job.name: str(other) for job in jobs if (other := pause_over(after, job, now))}
-    resumed = [job.name for job in jobs if job.name not in still and pause_over(before, job, now)]
+    still = {job.name: str(other) for job in jobs if (other := find_pause(after, job, now))}
+    resumed = [job.name for job in jobs if job.name not in still and find_pause(before, job, now)]
     if output == "json":
         print_json(
             {"jobs": resumed, "still_paused": [{"job": job, "detail": why} for job, why in still.items()]}

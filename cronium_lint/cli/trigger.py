@@ -17,9 +17,9 @@ from cronium_lint.schedule.zones import parse_time
 from cronium_lint.server.dispatcher.triggers import backfill, moved_runs, not_yet_run, run_now
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger, Transaction
-from cronium_lint.server.model.health import DISPATCHER_SILENT_AFTER
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.pause import pause_over
+from cronium_lint.server.model.pause import find_pause
+from cronium_lint.server.model.silence import DISPATCHER
 from cronium_lint.server.model.slot import Kind, Slot, requested
 from cronium_lint.server.report.slots import slot_json
 
@@ -58,7 +58,7 @@ def command(
     with Ledger(settings.state, clock) as ledger:
         with ledger.read() as tx:
             job, now = one_job(tx, name), ledger.clock()
-            if pause := pause_over(tx.pauses.since(now), job, now):
+            if pause := find_pause(tx.pauses.since(now), job, now):
                 raise Rejected(f"{job.name} is {pause}", "lift that with 'cronium resume' first")
             wanted = _wanted(job, at or first, at or last, now)
             slots = _left(tx, job, wanted, again, now)
@@ -73,8 +73,8 @@ def command(
                 slots = _left(
                     tx, job, [requested(slot, slot.kind, now, slot.detail) for slot in slots], again, now
                 )
-                tx.slots.record(slots, now)
-                is_served = now - (tx.timestamps.get(timestamps.PLANNED) or EPOCH) < DISPATCHER_SILENT_AFTER
+                tx.slots.add(slots, now)
+                is_served = not DISPATCHER.is_silent(tx.timestamps.get(timestamps.PLANNED) or EPOCH, now)
             if not is_served:
                 click.echo(
                     "warning: no dispatcher seems to be running, and only a dispatcher sends", err=True

@@ -16,7 +16,8 @@ from cronium_lint.schedule.words import in_words
 from cronium_lint.schedule.zones import parse_time, start_of_day
 from cronium_lint.server.ledger.ledger import Ledger, Transaction
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.slot import Kind, Slot, State
+from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.report.outcomes import label, run_result, what_happened
 from cronium_lint.server.report.reading import job_with_history, read_evidence, read_situation
 from cronium_lint.server.report.why import (

@@ -16,8 +16,9 @@ from cronium_lint.server.check_ins.zone_names import rails_name
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger, LedgerError
 from cronium_lint.server.model.job import Job, Repository, record_to_json
+from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.pause import Pause
-from cronium_lint.server.model.slot import Kind, State, slots_at
+from cronium_lint.server.model.slot import Kind, slots_at
 from tests.alerts.fake_monitors import KEY, READ_ONLY_KEY, FakeHealthchecks, FakeHoneybadger
 from tests.support.http import loopback_server
 
@@ -63,7 +64,8 @@ class Site:
         slots = slots_at(job, due, [one for one in job.entries if one.schedule.holds(due)])
         asked = {} if kind is Kind.SCHEDULED else {"kind": kind, "send_at": self.clock()}
         with self.ledger.write() as tx:
-            tx.slots.record([one.closed(state, reason, "")._replace(**asked) for one in slots], self.clock())
+            outcome = {"state": state, "reason": reason, "is_open": False, **asked}
+            tx.slots.add([slot._replace(**outcome) for slot in slots], self.clock())
 
     def pause(self, span):
         with self.ledger.write() as tx:

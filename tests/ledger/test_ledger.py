@@ -9,7 +9,7 @@ import pytest
 from cronium_lint.server.ledger import migrations
 from cronium_lint.server.ledger.lease import Lease, LeaseLost
 from cronium_lint.server.ledger.ledger import Ledger
-from cronium_lint.server.model.slot import State
+from cronium_lint.server.model.outcome import State
 from tests.support.peers import CASES
 from tests.support.world import JOB
 

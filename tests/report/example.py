@@ -12,8 +12,9 @@ from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.counters import lateness_counters, outcome_counters
 from cronium_lint.server.model.job import Repository, record_to_json
-from cronium_lint.server.model.pause import Pause, pins
-from cronium_lint.server.model.slot import State, slots_at
+from cronium_lint.server.model.outcome import Reason
+from cronium_lint.server.model.pause import Pause, keys_to_pin
+from cronium_lint.server.model.slot import slots_at
 from tests.report.viewing import running_chromium, serving_page
 from tests.support.clock import FakeClock, at
 from tests.support.peers import PROJECT
@@ -53,10 +54,10 @@ def fill(ledger):
     ]
     jobs = [job for repository in repositories for job in repository.jobs]
     slots = [slot for job in jobs for slot in _history(job, chance)]
-    frozen = pins("acme/ledger-api", (job for job in jobs if job.repository.name == "acme/ledger-api"))
+    frozen = keys_to_pin("acme/ledger-api", (job for job in jobs if job.repository.name == "acme/ledger-api"))
     with ledger.write() as tx:
         tx.repositories.save(repositories)
-        tx.slots.record(slots, NOW)
+        tx.slots.add(slots, NOW)
         tx.counters.add(outcome_counters(slots))
         for slot in filter(lambda one: one.started_at, slots):
             tx.counters.add(lateness_counters("started", slot.started_at - slot.send_at))
@@ -64,7 +65,9 @@ def fill(ledger):
             Pause("acme/ledger-api", "Database migration.", "on-call", NOW, NOW + 3 * HOUR, frozen)
         )
         tx.timestamps.set(
-            dict.fromkeys((timestamps.PLANNED, timestamps.DISPATCHER, timestamps.WATCHDOG), NOW)
+            dict.fromkeys(
+                (timestamps.PLANNED, timestamps.DISPATCHER_HEARTBEAT, timestamps.WATCHDOG_HEARTBEAT), NOW
+            )
         )
 
 
@@ -73,16 +76,16 @@ def _history(job, chance):
     slots = [slot for instant, entry in due for slot in slots_at(job, instant, [entry])]
     history = [_played(job, slot, chance, may_skip=slot is not slots[-1]) for slot in slots]
     if job.name == _REFUSED:
-        history[-1] = slots[-1].closed(State.REFUSED, "forbidden", "Resource not accessible by integration")
+        history[-1] = slots[-1].closed(Reason.FORBIDDEN, "Resource not accessible by integration")
     history[-1] = history[-1]._replace(**_LAST_RUNS.get(job.name, {}))
     return history
 
 
 def _played(job, slot, chance, may_skip):
     if may_skip and slot.entry.options.skip_on_overtime and chance.random() < 0.05:
-        return slot.closed(State.SKIPPED, "overtime", "an earlier run was unfinished")
+        return slot.closed(Reason.OVERTIME, "an earlier run was unfinished")
     run_id = chance.randrange(10**9)
-    return slot.closed(State.SENT, None, "")._replace(
+    return slot.sent()._replace(
         attempted_at=slot.send_at + timedelta(seconds=chance.lognormvariate(-3.4, 0.8)),
         ref="main",
         run_id=run_id,

@@ -2,7 +2,8 @@ from sqlalchemy import Engine, event
 
 from cronium_lint.base.durations import MINUTE
 from cronium_lint.server.model.job import JobKey
-from cronium_lint.server.model.slot import Kind, State, requested
+from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.slot import Kind, requested
 from tests.support.world import JOB
 
 
@@ -20,7 +21,7 @@ def test_the_latest_slots_of_many_jobs_at_once(either_database, world):
                 slot._replace(due=now + MINUTE),
                 requested(slot, Kind.REPAIR, now, ""),
             ]
-            tx.slots.record([slot, slot._replace(variant=1), *others[: number % 5]], now)
+            tx.slots.add([slot, slot._replace(variant=1), *others[: number % 5]], now)
 
         latest = tx.slots.latest(jobs, now)
 
@@ -56,6 +57,6 @@ def test_status_and_why_do_no_more_work_in_a_long_ledger(world, cronium):
     with world.ledger() as ledger, ledger.write() as tx:
         for job in (sent.job, JobKey(99, "other.yml")):
             older = [sent._replace(job=job, due=sent.due - number * MINUTE) for number in range(1, 2000)]
-            tx.slots.record(older, world.clock())
+            tx.slots.add(older, world.clock())
 
     assert 0 < work() <= short * 1.5

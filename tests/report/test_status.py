@@ -53,7 +53,7 @@ def test_it_says_when_the_dispatcher_is_down(world, cronium):
     world.start("'0 2 * * *'")
     assert cronium.json("status")["dispatcher"] == {"seen_at": None, "silent": False}
     with world.ledger() as ledger, ledger.write() as tx:
-        tx.timestamps.set({timestamps.DISPATCHER: world.clock()})
+        tx.timestamps.set({timestamps.DISPATCHER_HEARTBEAT: world.clock()})
     world.clock.set("03:00")
 
     status = cronium.json("status", status=0)

@@ -1,4 +1,6 @@
 import shlex
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -164,7 +166,7 @@ def test_bad_input_exits_2(world, cronium):
 def test_a_silent_dispatcher_is_mentioned(world, why):
     world.start("'0 2 * * *'")
     with world.ledger() as ledger, ledger.write() as tx:
-        tx.timestamps.set({timestamps.DISPATCHER: world.clock()})
+        tx.timestamps.set({timestamps.DISPATCHER_HEARTBEAT: world.clock()})
     world.clock.set("01:00")
 
     answer = why("2027-03-01 02:00")
@@ -264,3 +266,14 @@ def test_a_zone_note_for_a_bare_time_points_to_the_past(world, why):
     world.clock.set("14:00")
 
     assert "--at 2027-02-28T18:00:00Z" in why("18:00")["notes"][0]
+
+
+def test_a_reason_from_a_newer_release_is_shown_as_it_was_written(world, cronium, why):
+    world.start("'0 2 * * *'")
+    cronium("pause", JOB, "--reason", "x")
+    world.dispatch("02:00")
+    with closing(sqlite3.connect("cronium.db")) as connection:
+        connection.executescript("UPDATE cronium_slots SET reason = 'solar-flare'")
+    answer = why("02:00")
+    assert (answer["state"], answer["reason"]) == ("skipped", "solar-flare")
+    assert "newer cronium" in answer["next_step"]

@@ -17,7 +17,7 @@ from cronium_lint.server.dispatcher.github_calls import GitHubCalls
 from cronium_lint.server.dispatcher.loop import Dispatcher
 from cronium_lint.server.ledger.lease import Lease
 from cronium_lint.server.model.job import JobKey, record_to_json
-from cronium_lint.server.model.pause import Pause, pins
+from cronium_lint.server.model.pause import Pause, keys_to_pin
 from cronium_lint.server.model.update import RegistryUpdate
 from tests.support.fake_github import TOKEN, FakeGitHub
 from tests.support.repo import workflow
@@ -182,7 +182,9 @@ class Simulation:
         job.pauses.append((now, now + self.random.uniform(1, 900) * MINUTE))
         with self.rig.ledger.write() as tx:
             if matched := tx.repositories.jobs(job.name):
-                tx.pauses.save(Pause(job.name, "freeze", "ops", *job.pauses[-1], pins(job.name, matched)))
+                tx.pauses.save(
+                    Pause(job.name, "freeze", "ops", *job.pauses[-1], keys_to_pin(job.name, matched))
+                )
             else:
                 job.pauses.pop()
 

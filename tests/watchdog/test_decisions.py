@@ -8,8 +8,9 @@ from cronium_lint.model.entry import entry_from_json
 from cronium_lint.model.run import Artifact, Run
 from cronium_lint.server.model.health import Health, JobState
 from cronium_lint.server.model.job import Job, Repository, record_to_json
+from cronium_lint.server.model.outcome import Reason
 from cronium_lint.server.model.pause import Pause
-from cronium_lint.server.model.slot import Kind, State, requested, slots_at
+from cronium_lint.server.model.slot import Kind, requested, slots_at
 from cronium_lint.server.model.verdict import Verdict
 from cronium_lint.server.watchdog.causes import likely_cause
 from cronium_lint.server.watchdog.evaluation import Notice
@@ -28,7 +29,7 @@ def sent(key=1, **options):
     )
     records = {f"acme/r{key}": record_to_json(None, {"n.yml": [entry]})}
     job = Job(Repository(key, f"acme/r{key}", at("2027-01-01"), records=records), "n.yml")
-    return job, slots_at(job, DUE, [entry])[0].closed(State.SENT, None, "")._replace(attempted_at=DUE, id=key)
+    return job, slots_at(job, DUE, [entry])[0].sent()._replace(attempted_at=DUE, id=key)
 
 
 def ended(slot, conclusion, *artifacts):
@@ -73,7 +74,7 @@ def test_what_keeps_a_slot_from_being_repaired():
         pauses=[Pause("acme", "", "", at("2027-03-01 02:10"), at("2027-03-01 02:20"))]
     )
     assert "newer" in obstacle(now=at("2027-03-02 02:00"))
-    assert "refuse" in obstacle(Verdict(Health.DID_NOT_RUN, "", slot.closed(State.REFUSED, "forbidden", "")))
+    assert "refuse" in obstacle(Verdict(Health.DID_NOT_RUN, "", slot.closed(Reason.FORBIDDEN, "")))
 
 
 def events(*passes):

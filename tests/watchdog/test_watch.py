@@ -356,7 +356,9 @@ def test_watch_alone_reports_a_silent_dispatcher(world, cronium, inbox):
     cronium("watch", status=0)  # a heartbeat that was never recorded is not silence
     for silent in (True, True, False):
         with world.ledger() as ledger, ledger.write() as tx:
-            tx.timestamps.set({timestamps.DISPATCHER: world.clock() - timedelta(minutes=3 * silent)})
+            tx.timestamps.set(
+                {timestamps.DISPATCHER_HEARTBEAT: world.clock() - timedelta(minutes=3 * silent)}
+            )
         assert ("The dispatcher is silent" in cronium("watch", status=int(silent)).stdout) == silent
     assert inbox.titles == ["The dispatcher is silent", "Resolved: The dispatcher is silent"]
 
@@ -458,7 +460,7 @@ def test_the_dispatcher_reports_a_silent_watchdog(world):
     for time in ("01:29", "01:31", "01:32"):
         world.clock.set(time)
         with world.ledger() as ledger:
-            report_silence(ledger, timestamps.WATCHDOG, patient=False)
+            report_silence(ledger, timestamps.WATCHDOG_HEARTBEAT, patient=False)
         heard.append(world.alerts())
     assert heard == [[], ["The watchdog is silent"], ["The watchdog is silent"]]
 

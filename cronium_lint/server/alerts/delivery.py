@@ -17,7 +17,7 @@ from cronium_lint.server.alerts.channels import open_channels
 from cronium_lint.server.alerts.issues import update_issue
 from cronium_lint.server.ledger.ledger import Busy, Ledger, LedgerError
 from cronium_lint.server.ledger.outbox import Pending
-from cronium_lint.server.model.alert import MANY, digest, route
+from cronium_lint.server.model.alert import DIGEST_FROM, digest, route
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,9 @@ class Delivery:
         with suppress(Busy), self._ledger.lock("alerting", timeout=30 * self._impatient):
             queues: dict[str, list[Pending]] = defaultdict(list)
             for one in self._pending():
-                for channel, alert in route(one.alert, [one.channel], self._channels) if one.channel else ():
+                for channel, alert in (
+                    route(one.alert, [one.channel], self._channels).items() if one.channel else ()
+                ):
                     queues[channel].append(replace(one, alert=alert))
             with ThreadPoolExecutor(8, "channel") as workers:  # so that a slow one holds up no other
                 list(workers.map(self._to_channel, queues, queues.values()))
@@ -62,7 +64,7 @@ class Delivery:
             return
         if name not in self._channels:
             self._set_aside(name, queue)
-        elif len(queue) >= MANY:
+        elif len(queue) >= DIGEST_FROM:
             together = digest(f"{len(queue):,} alerts from cronium", [one.alert for one in queue])
             self._attempt(queue, f"the channel {name}", partial(self._channels[name].send, together))
         else:

@@ -60,7 +60,7 @@ def _find_or_open(github: GitHub, ledger: Ledger, job: Job, alert: Alert) -> Non
     )
     now = ledger.clock()
     with ledger.read() as tx:
-        over_quota = tx.issues.created_since(now - HOUR) >= _MOST_AN_HOUR
+        over_quota = tx.issues.count_created_since(now - HOUR) >= _MOST_AN_HOUR
     if over_quota and alert.tone != "success":
         raise CroniumError(f"{_MOST_AN_HOUR} issues have been opened within an hour")
     if number := find_issue(github, job.repository.name, marker):

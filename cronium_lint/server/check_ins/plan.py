@@ -13,7 +13,8 @@ from cronium_lint.base.durations import MINUTE, SECOND
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.server.check_ins.zone_names import is_same_zone
 from cronium_lint.server.model.job import Job, Repository, schedule_key
-from cronium_lint.server.model.slot import Kind, Slot, State
+from cronium_lint.server.model.outcome import State, meaning_of
+from cronium_lint.server.model.slot import Kind, Slot
 
 _MARGIN = 3 * MINUTE  # for finding the run of an unanswered send, and for the ping itself
 
@@ -112,9 +113,8 @@ def next_action(wanted: Spec | None, check: Check | None, *, is_paused: bool) ->
 
 
 def earns_ping(slot: Slot) -> bool:
-    """A paused slot counts too, for a check that the pause didn't reach in time."""
-    if slot.state is State.SKIPPED:
-        return slot.kind is Kind.SCHEDULED and slot.reason in ("overtime", "once-per", "paused")
+    if slot.reason:
+        return slot.kind is Kind.SCHEDULED and meaning_of(slot.reason).earns_ping
     return slot.state is State.SENT and slot.kind in (Kind.SCHEDULED, Kind.REPAIR)
 
 

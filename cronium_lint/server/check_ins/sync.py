@@ -16,9 +16,9 @@ from cronium_lint.server.check_ins.reconciler import Reconciler
 from cronium_lint.server.check_ins.service import Service
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
-from cronium_lint.server.model.alert import Trouble
 from cronium_lint.server.model.job import JobKey, Repository
-from cronium_lint.server.model.pause import Pause, pause_over
+from cronium_lint.server.model.pause import Pause, find_pause
+from cronium_lint.server.model.trouble import Source, Trouble
 
 _KEY = "check-ins/"  # of troubles and marks
 _SERVICES: Mapping[str, type[Service]] = {"healthchecks": Healthchecks, "honeybadger": Honeybadger}
@@ -113,18 +113,18 @@ class CheckIns:
         if self._limits != (pauses, is_loaded):
             self._limits = pauses, is_loaded
             jobs = (job for one in self._repositories or () for job in one.jobs) if pauses else ()
-            paused = {job.key for job in jobs if pause_over(pauses, job, now)}
+            paused = {job.key for job in jobs if find_pause(pauses, job, now)}
             known = {one.github_id for one in repositories if one.github_id is not None or one.records}
             for account in self._accounts:
                 account.restrict(paused, known, is_complete=is_loaded and bool(known) and None not in known)
 
     def _report(self, troubles: list[Trouble], now: datetime) -> None:
-        is_waiting = any(trouble.title and trouble.patience for trouble in troubles)
+        is_waiting = any(trouble.title and trouble.alert_after for trouble in troubles)
         if troubles == self._reported and not (is_waiting and abs(now - self._reported_at) >= MINUTE):
             return
         keys, ours = {trouble.key for trouble in troubles}, tuple(account.key for account in self._accounts)
         with self._ledger.write() as tx:
             # What this process hasn't been able to look into yet stands as an earlier one left it.
             standing = [one for one in tx.troubles.all() if one.key.startswith(ours) and one.key not in keys]
-            tx.troubles.replace(_KEY, [*troubles, *standing], now)
+            tx.troubles.replace(Source.CHECK_INS, [one for one in (*troubles, *standing) if one.title], now)
         self._reported, self._reported_at = troubles, now

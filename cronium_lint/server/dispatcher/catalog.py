@@ -119,7 +119,7 @@ class Catalog:
 def _dated(repository: Repository, earlier: list[Repository], now: datetime) -> Repository:
     """Notes when each schedule was first seen: when an earlier form of the repository had it, or else now."""
     seen = {
-        schedule_key(job.workflow, entry.schedule): job.since(entry.schedule)
+        schedule_key(job.workflow, entry.schedule): job.first_seen(entry.schedule)
         for form in reversed(earlier)
         for job in form.jobs
         for entry in job.entries

@@ -13,8 +13,9 @@ from cronium_lint.model.run import Run
 from cronium_lint.schedule.periods import period_of
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.matching import APPEARS_WITHIN, Matches
-from cronium_lint.server.model.pause import Pause, pause_over
-from cronium_lint.server.model.slot import Kind, Slot, State, dispatch_id, slots_at
+from cronium_lint.server.model.outcome import Reason, State
+from cronium_lint.server.model.pause import Pause, find_pause
+from cronium_lint.server.model.slot import Kind, Slot, dispatch_id, slots_at
 
 _LOOKS_AFTER = (2 * SECOND, 5 * SECOND, 10 * SECOND, 20 * SECOND, 40 * SECOND, 80 * SECOND, APPEARS_WITHIN)
 _LONGEST_RETRY = 10 * SECOND
@@ -38,39 +39,33 @@ def plan(
             yield [_taken_up(slot, job, pauses, now) for slot in slots_at(job, due, still_due)]
         else:
             detail = "the schedule was changed or removed before this was taken up"
-            yield [slot.closed(State.SKIPPED, "removed", detail) for slot in slots_at(known, due, entries)]
+            yield [slot.closed(Reason.REMOVED, detail) for slot in slots_at(known, due, entries)]
 
 
 def _taken_up(slot: Slot, job: Job, pauses: Sequence[Pause], now: datetime) -> Slot:
-    if pause := pause_over(pauses, job, slot.due):
-        return slot.closed(State.SKIPPED, "paused", str(pause))
+    if pause := find_pause(pauses, job, slot.due):
+        return slot.closed(Reason.PAUSED, str(pause))
     if now > slot.expires_at or now >= slot.superseded_at:
         late = format_duration(now - slot.send_at)
-        return slot.closed(
-            State.MISSED, "deadline", f"the dispatcher wasn't running, and came back {late} later"
-        )
+        return slot.closed(Reason.DEADLINE, f"the dispatcher wasn't running, and came back {late} later")
     return slot
 
 
 def reviewed(slot: Slot, job: Job, pauses: Sequence[Pause], now: datetime) -> Slot:
     """A queued slot: unchanged if it should still be sent."""
     if not job.entries:
-        return slot.closed(State.SKIPPED, "removed", "the job left the registry before this was sent")
+        return slot.closed(Reason.REMOVED, "the job left the registry before this was sent")
     queued_at = slot.due if slot.kind is Kind.SCHEDULED else slot.send_at
-    if pause := pause_over(pauses, job, queued_at, now):
-        return slot.closed(State.SKIPPED, "paused", str(pause))
+    if pause := find_pause(pauses, job, queued_at, now):
+        return slot.closed(Reason.PAUSED, str(pause))
     if now > slot.expires_at:
-        return slot.closed(
-            State.MISSED, "deadline", slot.detail or "its deadline passed before it could be sent"
-        )
+        return slot.closed(Reason.DEADLINE, slot.detail or "its deadline passed before it could be sent")
     if slot.kind is Kind.REPAIR and not job.is_idempotent(slot.entry):
-        return slot.closed(State.SKIPPED, "removed", "the job is no longer marked idempotent")
+        return slot.closed(Reason.REMOVED, "the job is no longer marked idempotent")
     following = job.next_due(slot.due) if slot.kind is Kind.REPAIR else None
     if now >= (following[0] if following else slot.superseded_at):
         cause = f" ({slot.detail})" if slot.retry_at else ""
-        return slot.closed(
-            State.SKIPPED, "superseded", f"it was still waiting when the next slot fell due{cause}"
-        )
+        return slot.closed(Reason.SUPERSEDED, f"it was still waiting when the next slot fell due{cause}")
     return slot
 
 
@@ -87,7 +82,7 @@ def unless_twinned(slot: Slot, same_instant: Sequence[Slot]) -> Slot:
         (one.ref, one._replace(dispatch_id=slot.dispatch_id).inputs) == (slot.ref, slot.inputs)
         for one in twins
     ):
-        return slot.closed(State.SKIPPED, "superseded", "another schedule of the job sent the same run")
+        return slot.closed(Reason.SUPERSEDED, "another schedule of the job sent the same run")
     return slot
 
 
@@ -99,7 +94,7 @@ def limited_to_one(slot: Slot, same_period: Sequence[Slot]) -> Slot:
     ):
         sent = readable(counted.due, slot.entry.schedule.zone)
         detail = f"once-per={slot.entry.options.once_per}, and the slot of {sent} was already sent"
-        return slot.closed(State.SKIPPED, "once-per", detail)
+        return slot.closed(Reason.ONCE_PER, detail)
     return slot
 
 
@@ -124,7 +119,7 @@ def after_overlap_check(
         return slot
     if slot.kind is Kind.BACKFILL:
         return slot._replace(retry_at=now + _BACKFILL_POLL, detail=f"waiting for {unfinished[0]} to finish")
-    return slot.closed(State.SKIPPED, "overtime", f"an earlier run was unfinished: {unfinished[0]}")
+    return slot.closed(Reason.OVERTIME, f"an earlier run was unfinished: {unfinished[0]}")
 
 
 def _is_unlisted(slot: Slot, runs: Sequence[Run], now: datetime) -> bool:
@@ -138,7 +133,7 @@ def _is_unlisted(slot: Slot, runs: Sequence[Run], now: datetime) -> bool:
 def after_failure(slot: Slot, error: GitHubError, now: datetime) -> Slot:
     """Nothing was started: GitHub refused, or the request never left, or it was only a question."""
     if isinstance(error, Refused):
-        return slot.closed(State.REFUSED, refusal_reason(error) or "bad-request", str(error))
+        return slot.closed(Reason(refusal_reason(error) or "bad-request"), str(error))
     backoff = min(max(now - slot.send_at, SECOND), _LONGEST_RETRY)
     retry_at = error.until if isinstance(error, RateLimited) else now + backoff
     return slot._replace(state=State.QUEUED, reason=None, retry_at=retry_at, detail=error.message)
@@ -146,7 +141,7 @@ def after_failure(slot: Slot, error: GitHubError, now: datetime) -> Slot:
 
 def after_send(slot: Slot, answer: Accepted | GitHubError, now: datetime) -> Slot:
     if isinstance(answer, Accepted):
-        return slot.closed(State.SENT, None, "")._replace(run_id=answer.run_id, run_url=answer.run_url)
+        return slot.sent()._replace(run_id=answer.run_id, run_url=answer.run_url)
     if isinstance(answer, NoAnswer):
         return unanswered(slot, answer.message, now)
     return after_failure(slot, answer, now)
@@ -155,7 +150,7 @@ def after_send(slot: Slot, answer: Accepted | GitHubError, now: datetime) -> Slo
 def unanswered(slot: Slot, detail: str, now: datetime) -> Slot:
     doubts = slot.unanswered + 1
     return slot._replace(
-        state=State.UNKNOWN, reason="no-answer", detail=detail, unanswered=doubts, retry_at=now
+        state=State.UNKNOWN, reason=Reason.NO_ANSWER, detail=detail, unanswered=doubts, retry_at=now
     )
 
 
@@ -165,7 +160,7 @@ def after_first_look(slot: Slot, matches: Matches) -> Slot:
         return _found(slot, run, "its run was already there")._replace(attempted_at=run.created_at)
     if slot.id in matches.ambiguous:
         detail = "it was not sent, because a run that may be its own was already there"
-        return slot._replace(unanswered=1).closed(State.UNKNOWN, "no-answer", detail)
+        return slot._replace(unanswered=1).closed(Reason.NO_ANSWER, detail)
     return slot
 
 
@@ -186,8 +181,8 @@ def after_look(slot: Slot, matches: Matches | GitHubError, looked_at: datetime) 
         outcome = "no run appeared, and it can't be sent again"
     else:
         return slot._replace(state=State.QUEUED, reason=None, retry_at=looked_at)
-    return slot.closed(State.UNKNOWN, "no-answer", f"{slot.detail}; {outcome}")
+    return slot.closed(Reason.NO_ANSWER, f"{slot.detail}; {outcome}")
 
 
 def _found(slot: Slot, run: Run, detail: str) -> Slot:
-    return slot.closed(State.SENT, None, detail)._replace(run_id=run.id, run_url=run.url)
+    return slot.sent(detail=detail)._replace(run_id=run.id, run_url=run.url)

@@ -46,7 +46,7 @@ class Dispatcher:
             self._sender.review_soon()
         wake_at = self._sender.step(now := self._clock(), look_once=False)
         if self._beat_at is None or abs(now - self._beat_at) >= _HEARTBEAT_EVERY:
-            self._checkpoint({timestamps.DISPATCHER: now})
+            self._checkpoint({timestamps.DISPATCHER_HEARTBEAT: now})
             self._beat_at = now
         return min(wake_at, self._planner.next_due)
 
@@ -66,4 +66,4 @@ class Dispatcher:
     def _checkpoint(self, heartbeat: dict[str, datetime]) -> None:
         with self._journal.write() as tx:
             tx.timestamps.set({timestamps.PLANNED: self._planner.planned_through, **heartbeat})
-            tx.sends.prune(self._clock())
+            tx.recent_sends.prune(self._clock())

@@ -14,7 +14,8 @@ from cronium_lint.server.dispatcher.timetable import Timetable
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.job import Job, Repository
-from cronium_lint.server.model.slot import Slot, State
+from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.slot import Slot
 from cronium_lint.server.model.update import RegistryUpdate
 
 log = logging.getLogger(__name__)
@@ -115,7 +116,7 @@ class Planner:
         with self._journal.write() as tx:
             rewound = [_rewound(one, tx, now) for one in self._catalog if _last_seen(one) > now]
             tx.repositories.save(rewound)
-            tx.slots.forget_the_future(now)
+            tx.slots.delete_unsent_future(now)
             for pause in tx.pauses.since(now):
                 if pause.starts_at > now and pause.ends_at >= self.planned_through:  # it must go on holding
                     tx.pauses.save(replace(pause, starts_at=now))

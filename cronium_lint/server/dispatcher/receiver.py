@@ -17,9 +17,10 @@ from cronium_lint.server.dispatcher.planner import Planner
 from cronium_lint.server.dispatcher.recorder import SlotRecorder
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Transaction
-from cronium_lint.server.model.alert import Trouble, credential_trouble
 from cronium_lint.server.model.matching import APPEARS_WITHIN, Matches, look_back_to, match_runs
-from cronium_lint.server.model.slot import Kind, Slot, State
+from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.slot import Kind, Slot
+from cronium_lint.server.model.trouble import Trouble, credential_trouble
 from cronium_lint.server.model.update import RegistryUpdate
 
 log = logging.getLogger(__name__)
@@ -40,7 +41,7 @@ class Receiver:
         # A question from before a takeover may be about a slot that has moved on since.
         self._outdated = {call.future for call in earlier if call.purpose != "send"}
         self._identified: set[int] = set()
-        self._refused = set(tx.slots.last_refused())
+        self._refused = set(tx.slots.refused_jobs())
         self._troubles = {trouble.key for trouble in tx.troubles.all()}
 
     def questions(self, slot: Slot) -> Prechecks:

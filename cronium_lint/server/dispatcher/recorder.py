@@ -15,7 +15,8 @@ from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.alert import Alert
 from cronium_lint.server.model.counters import outcome_counters
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.slot import Kind, Slot, State
+from cronium_lint.server.model.outcome import Reason, State
+from cronium_lint.server.model.slot import Kind, Slot
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ class SlotRecorder:
             self.catalog = Catalog(tx.repositories.all())
 
     def record(self, tx: Transaction, new: Sequence[Slot], now: datetime) -> None:
-        tx.slots.record(new, now)
+        tx.slots.add(new, now)
         tx.counters.add(outcome_counters(new))
         closed = Counter((slot.job, slot.state, slot.reason) for slot in new if not slot.is_open)
         for (job, state, reason), number in closed.items():
@@ -95,14 +96,14 @@ def _alert(tx: Transaction, job: Job, slot: Slot) -> Alert | None:
     if slot.state is State.UNKNOWN:
         advice = ("Next", "look at the workflow's runs, and use 'cronium trigger' if this one is missing")
         return Alert("warning", f"{job.name} may not have started", (due, ("Detail", slot.detail), advice))
-    if slot.reason == "overtime" and slot.kind is Kind.SCHEDULED and _has_just_starved(tx, slot):
+    if slot.reason is Reason.OVERTIME and slot.kind is Kind.SCHEDULED and _has_just_starved(tx, slot):
         advice = ("Next", "cancel that run if it is stuck")
         title = f"{job.name} has been skipped for longer than its max-runtime"
         return Alert("warning", title, (due, ("Detail", slot.detail), advice))
-    if slot.reason == "superseded" and slot.kind is Kind.SCHEDULED:
+    if slot.reason is Reason.SUPERSEDED and slot.kind is Kind.SCHEDULED:
         history = tx.slots.of_job(job.key, last=slot.due, limit=50)
         alike = [one for one in history if one.kind is slot.kind and one.entry == slot.entry]
-        if [one.reason == "superseded" for one in alike[:3]] in ([True, True], [True, True, False]):
+        if [one.reason is Reason.SUPERSEDED for one in alike[:3]] in ([True, True], [True, True, False]):
             advice = ("Next", "see 'cronium forecast'; add spread=, or raise dispatches-per-minute")
             title = f"{job.name} is not keeping up: two slots in a row were superseded"
             return Alert("warning", title, (due, ("Detail", slot.detail), advice))
@@ -113,7 +114,7 @@ def _has_just_starved(tx: Transaction, slot: Slot) -> bool:
     """Someone else's run that never ends would stop the job for good, with its health still ok."""
     limit = slot.entry.options.max_runtime
     history = tx.slots.of_job(slot.job, last=slot.due - SECOND, limit=_MOST_SKIPS)
-    streak = list(takewhile(lambda one: one.reason == "overtime", history))
+    streak = list(takewhile(lambda one: one.reason is Reason.OVERTIME, history))
     is_ours = any(
         one.run_url and one.run_url in slot.detail for one in history
     )  # so the watchdog calls it overdue

@@ -19,7 +19,8 @@ from cronium_lint.server.dispatcher.receiver import Receiver
 from cronium_lint.server.dispatcher.recorder import SlotRecorder
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Transaction
-from cronium_lint.server.model.slot import Kind, Slot, State, dispatch_id
+from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.slot import Kind, Slot, dispatch_id
 
 _REVIEW_EVERY = SECOND
 _BURST = 2 * SECOND
@@ -47,7 +48,7 @@ class Sender:
         self._looked: set[int] = set()
         with journal.write() as tx:
             self._receiver = Receiver(journal, planner, tx, calls.all(), now)
-            self._pace = RateLimiter(settings.dispatches_per_minute, tx.sends.all())
+            self._pace = RateLimiter(settings.dispatches_per_minute, tx.recent_sends.all())
             cut_off = (slot for slot in tx.slots.open() if slot.state is State.SENDING and slot not in calls)
             detail = "the dispatcher stopped while sending it"
             journal.save(tx, [decisions.unanswered(slot, detail, now) for slot in cut_off], now)
@@ -101,7 +102,7 @@ class Sender:
             unsettled = tx.slots.open()
             idle = [slot for slot in unsettled if slot not in self._calls]
             pauses = tx.pauses.since(min(min(slot.due, slot.send_at) for slot in idle)) if idle else []
-            holds = tx.timestamps.under(timestamps.HOLD) if idle else {}
+            holds = tx.timestamps.with_prefix(timestamps.HOLD) if idle else {}
         queued = (slot for slot in idle if slot.state is State.QUEUED)
         reviewed = [decisions.reviewed(slot, self._job(slot.job), pauses, now) for slot in queued]
         if closed := [slot for slot in reviewed if not slot.is_open]:
@@ -173,7 +174,7 @@ class Sender:
                 slot = decisions.reviewed(slot, self._job(slot.job), pauses, now)
                 decided.append(self._claimed(tx, slot, decided, now) if slot.is_open else slot)
             self._journal.save(tx, decided, now)
-            tx.sends.add((self._scope(slot) for slot in decided if slot.is_open), now)
+            tx.recent_sends.add((self._scope(slot) for slot in decided if slot.is_open), now)
         for slot in decided:
             if slot.is_open:
                 errand = partial(self._errands.send, self._job(slot.job), slot, now)

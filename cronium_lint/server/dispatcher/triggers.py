@@ -10,7 +10,8 @@ from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import readable
 from cronium_lint.schedule.schedule import runs_after
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.slot import Kind, Slot, State, requested, slots_at
+from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.slot import Kind, Slot, requested, slots_at
 
 MOST_BACKFILLED = 2000
 
@@ -93,5 +94,5 @@ def _is_still_due(job: Job, slot: Slot) -> bool:
 
 def _is_owed(job: Job, slot: Slot, planned_through: datetime, now: datetime) -> bool:
     """A dispatcher that comes back within the deadline sends the scheduled slot itself."""
-    unrecorded = slot.due > max(planned_through, job.since(slot.entry.schedule))
+    unrecorded = slot.due > max(planned_through, job.first_seen(slot.entry.schedule))
     return unrecorded and now <= slot.due + job.delay(slot.entry) + slot.entry.options.deadline

@@ -18,8 +18,8 @@ from cronium_lint.registry.stores import FileStore, Store, read_existing
 from cronium_lint.server.follower.lookups import Found, Lookups
 from cronium_lint.server.follower.records import RegistryRecord, last_good, read_claims, wrong_id
 from cronium_lint.server.follower.verify import disagreement
-from cronium_lint.server.model.alert import Trouble, credential_trouble
 from cronium_lint.server.model.job import Repository, record_to_json
+from cronium_lint.server.model.trouble import Trouble, credential_trouble
 from cronium_lint.server.model.update import RegistryUpdate
 
 log = logging.getLogger(__name__)

@@ -1,1 +1,1 @@
-"""The record of every slot, pause and alert. The only SQL."""
+"""The ledger: the database that records every slot, pause and alert. It holds cronium's only SQL."""

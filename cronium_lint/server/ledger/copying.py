@@ -2,38 +2,52 @@
 
 from datetime import datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, Connection, Table, func, select
 
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.server.ledger import tables
-from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.ledger.ledger import Ledger, allow_long_transaction
+from cronium_lint.server.model.outcome import State
 
 _ROWS_AT_ONCE = 2000
 
 
 def copy_ledger(source: Ledger, target: Ledger, *, slots_since: datetime | None = None) -> int:
-    """Gives the number of slots. With `slots_since`, older ones are left out but for each job's last send."""
-    slots = tables.slots.c
+    """Copy everything but the lease, and return the number of slots copied.
+
+    With `slots_since`, older slots are left out, except for open ones and each job's last send.
+    """
     with source.read() as old, target.write() as new:
-        if new.repositories.all() or new.timestamps.under(""):
-            raise CroniumError(
-                f"the ledger {target.location} is already in use", "copy into an empty database"
-            )
-        if target.is_shared:
-            new.connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '5min'")
+        if new.repositories.all() or new.timestamps.with_prefix(""):
+            message = f"the ledger {target.location} is already in use"
+            raise CroniumError(message, "copy into an empty database")
+        if target.is_postgresql:
+            allow_long_transaction(new.connection)
         for table in tables.metadata.sorted_tables:
-            if table in (tables.version, tables.duty):
+            if table in (tables.version, tables.lease):
                 continue
             query = select(table)
             if table is tables.slots and slots_since:
-                last_sends = select(func.max(slots.id)).where(slots.state == "sent")
-                last_sends = last_sends.group_by(slots.repository, slots.workflow, slots.kind).correlate(None)
-                query = query.where(
-                    (slots.changed_at >= slots_since) | slots.is_open | slots.id.in_(last_sends)
-                )
+                query = query.where(_is_still_needed(slots_since))
             for rows in old.connection.execute(query).mappings().partitions(_ROWS_AT_ONCE):
                 new.connection.execute(table.insert(), [dict(row) for row in rows])
-            if target.is_shared and "id" in table.c:
-                sequence = func.pg_get_serial_sequence(table.name, "id")
-                new.connection.execute(select(func.setval(sequence, func.max(table.c.id))))
-        return new.connection.scalar(select(func.count()).select_from(tables.slots)) or 0
+            if target.is_postgresql and "id" in table.c:
+                _continue_sequence(new.connection, table)
+        return new.connection.execute(select(func.count()).select_from(tables.slots)).scalar_one()
+
+
+def _is_still_needed(since: datetime) -> ColumnElement[bool]:
+    slot = tables.slots.c
+    last_sends = (
+        select(func.max(slot.id))
+        .where(slot.state == State.SENT)
+        .group_by(slot.repository, slot.workflow, slot.kind)
+        .correlate(None)
+    )
+    return (slot.changed_at >= since) | slot.is_open | slot.id.in_(last_sends)
+
+
+def _continue_sequence(connection: Connection, table: Table) -> None:
+    """Make PostgreSQL number new rows from after the copied ones."""
+    sequence = func.pg_get_serial_sequence(table.name, "id")
+    connection.execute(select(func.setval(sequence, func.max(table.c.id))))

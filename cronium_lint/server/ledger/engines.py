@@ -11,15 +11,17 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from cronium_lint.base.errors import missing_extra
 
+_SYNCHRONIZE_EVERY_SECONDS = 10
+
 
 def sqlite_engine(path: str) -> Engine:
     # No isolation level: the ledger begins its own transactions, and takes the write lock at once.
-    engine = create_engine(
-        URL.create("sqlite", database=path), connect_args={"isolation_level": None, "timeout": 30}
-    )
+    options = {"isolation_level": None, "timeout": 30}
+    engine = create_engine(URL.create("sqlite", database=path), connect_args=options)
 
     @event.listens_for(engine, "connect")
     def make_durable(connection: sqlite3.Connection, _: Any) -> None:
+        # Otherwise a power cut could undo the record that a slot is being sent, and it would run twice.
         connection.execute("PRAGMA synchronous = FULL")
 
     return engine
@@ -31,7 +33,8 @@ def postgresql_engine(url: str) -> Engine:
     except ImportError:
         raise missing_extra("a PostgreSQL ledger") from None
 
-    def connect() -> Any:  # libpq reads the URL itself, so that all its forms and options work
+    def connect() -> Any:
+        # libpq reads the URL itself, so that all its forms and options work.
         connection = psycopg.connect(url, connect_timeout=5, tcp_user_timeout=10_000)
         # A replica that freezes inside a transaction must not keep its locks.
         connection.execute("SET idle_in_transaction_session_timeout = '3s'")
@@ -42,24 +45,27 @@ def postgresql_engine(url: str) -> Engine:
 
 
 class DatabaseClock:
-    """PostgreSQL's time, so that replicas agree. Between readings it runs on, a little behind."""
+    """A clock that follows PostgreSQL's, so that replicas agree.
 
-    _TRUSTED_SECONDS = 10
+    Between two readings it runs on by itself, a little behind the database.
+    """
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
+        self._last_tried = time.monotonic()
         with engine.connect() as connection:
-            self.read(connection)
-
-    def read(self, connection: Connection) -> None:
-        now = connection.execute(select(func.clock_timestamp())).scalar_one().astimezone(UTC)
-        self._reading: tuple[datetime, float] = now, time.monotonic()
-        self._asked_at = time.monotonic()
+            self.synchronize(connection)
 
     def __call__(self) -> datetime:
-        if time.monotonic() - self._asked_at > self._TRUSTED_SECONDS:
-            self._asked_at = time.monotonic()
+        if time.monotonic() - self._last_tried > _SYNCHRONIZE_EVERY_SECONDS:
+            self._last_tried = time.monotonic()
             with suppress(SQLAlchemyError), self._engine.connect() as connection:
-                self.read(connection)
-        then, ticks = self._reading
-        return then + timedelta(seconds=time.monotonic() - ticks)
+                self.synchronize(connection)
+        database_time, monotonic_time = self._reading
+        return database_time + timedelta(seconds=time.monotonic() - monotonic_time)
+
+    def synchronize(self, connection: Connection) -> None:
+        database_time: datetime = connection.execute(select(func.clock_timestamp())).scalar_one()
+        # One tuple, so that no other thread sees half of a new reading.
+        self._reading = (database_time.astimezone(UTC), time.monotonic())
+        self._last_tried = time.monotonic()

@@ -2,52 +2,90 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict
 from datetime import date, datetime
-from typing import Any
+from typing import TypeVar
 
 from sqlalchemy import ColumnElement, select, true
 
-from cronium_lint.server.ledger.rows import Rows
-from cronium_lint.server.ledger.tables import watches
+from cronium_lint.server.ledger.queries import MOST_VALUES, Queries
+from cronium_lint.server.ledger.tables import is_of_job, job_columns, job_states
 from cronium_lint.server.model.health import Health, JobState
 from cronium_lint.server.model.job import JobKey
 
-_QUIET = (Health.OK, Health.WAITING, Health.PAUSED)
-_READERS: Mapping[str, Callable[[str], Any]] = {
-    **dict.fromkeys(("health", "problem", "told"), Health),
-    **dict.fromkeys(("problem_due", "alerted_at", "recovered_at"), datetime.fromisoformat),
-    **dict.fromkeys(("last_bad_day", "repaired_on"), date.fromisoformat),
-}
+_T = TypeVar("_T")
 
 
-class JobStates(Rows):
+class JobStates(Queries):
+    """Each job's state. A job that the watchdog hasn't looked at has none."""
+
     def of(self, repositories: Iterable[int]) -> dict[JobKey, JobState]:
+        """Return the states of these repositories' jobs. If they are many, it returns every job's."""
         keys = set(repositories)
-        return self._read(watches.c.repository.in_(keys) if len(keys) <= 900 else true())
+        if len(keys) > MOST_VALUES:
+            return self._read(true())
+        return self._read(job_states.c.repository.in_(keys))
 
     def unsettled(self) -> dict[JobKey, JobState]:
-        return self._read(~watches.c.is_settled)
+        return self._read(~job_states.c.is_settled)
 
     def save(self, changed: Mapping[JobKey, JobState]) -> None:
-        rows = [
-            {
-                **job._asdict(),
-                "is_settled": watch.health in _QUIET and not (watch.problem or watch.told),
-                "memory": json.dumps(asdict(watch), default=lambda moment: moment.isoformat()),
-            }
-            for job, watch in changed.items()
-        ]
-        self._upsert(watches, rows)
+        rows = []
+        for job, state in changed.items():
+            rows.append({**job_columns(job), "is_settled": state.is_settled, "memory": _to_json(state)})
+        self._upsert(job_states, rows)
 
     def delete(self, job: JobKey) -> None:
-        this = (watches.c.repository == job.repository) & (watches.c.workflow == job.workflow)
-        self._connection.execute(watches.delete().where(this))
+        self._connection.execute(job_states.delete().where(is_of_job(job_states, job)))
 
     def _read(self, condition: ColumnElement[bool]) -> dict[JobKey, JobState]:
-        rows = self._connection.execute(select(watches).where(condition))
-        return {JobKey(row.repository, row.workflow): _watch(json.loads(row.memory)) for row in rows}
+        rows = self._connection.execute(select(job_states).where(condition))
+        return {JobKey(row.repository, row.workflow): _from_json(row.memory) for row in rows}
 
 
-def _watch(memory: dict[str, Any]) -> JobState:
-    return JobState(**memory | {name: read(memory[name]) for name, read in _READERS.items() if memory[name]})
+# The keys of this JSON are part of the ledger's format, whatever JobState's fields are called.
+def _to_json(state: JobState) -> str:
+    stored = {
+        "health": state.health,
+        "detail": state.detail,
+        "cause": state.cause,
+        "slot_id": state.slot_id,
+        "disabled": state.disabled,
+        "problem": state.problem,
+        "problem_due": state.problem_due,
+        "bad_days": state.bad_days,
+        "last_bad_day": state.last_bad_day,
+        "escalated": state.escalated,
+        "told": state.announced,
+        "has_issue": state.has_issue,
+        "alerted_at": state.alerted_at,
+        "recovered_at": state.recovered_at,
+        "repaired_on": state.repaired_on,
+    }
+    return json.dumps(stored, default=lambda day_or_instant: day_or_instant.isoformat())
+
+
+def _from_json(text: str) -> JobState:
+    stored = json.loads(text)
+    return JobState(
+        health=Health(stored["health"]),
+        detail=stored["detail"],
+        cause=stored["cause"],
+        slot_id=stored["slot_id"],
+        disabled=stored["disabled"],
+        problem=_optional(Health, stored["problem"]),
+        problem_due=_optional(datetime.fromisoformat, stored["problem_due"]),
+        bad_days=stored["bad_days"],
+        last_bad_day=_optional(date.fromisoformat, stored["last_bad_day"]),
+        escalated=stored["escalated"],
+        announced=_optional(Health, stored["told"]),
+        has_issue=stored["has_issue"],
+        alerted_at=_optional(datetime.fromisoformat, stored["alerted_at"]),
+        recovered_at=_optional(datetime.fromisoformat, stored["recovered_at"]),
+        repaired_on=_optional(date.fromisoformat, stored["repaired_on"]),
+    )
+
+
+def _optional(parse: Callable[[str], _T], text: str | None) -> _T | None:
+    if text is None:
+        return None
+    return parse(text)

@@ -1,8 +1,4 @@
-"""Which dispatcher is on duty. Only that one plans and sends.
-
-On SQLite it holds a file lock. On PostgreSQL it holds a lease that standbys take over when it runs out, and
-each of its transactions first checks the lease, so one that was frozen and wakes up can write nothing.
-"""
+"""The lease, which makes one dispatcher the leader. Only the leader plans and sends."""
 
 import os
 import time
@@ -15,77 +11,101 @@ from sqlalchemy import BigInteger, bindparam, cast, extract, func, select, type_
 from cronium_lint.base.instants import EPOCH
 from cronium_lint.server.ledger.engines import DatabaseClock
 from cronium_lint.server.ledger.ledger import Busy, Ledger, LedgerError, Transaction
-from cronium_lint.server.ledger.tables import duty
+from cronium_lint.server.ledger.tables import lease
 
 LEASE_SECONDS = 4
 
+_RENEW_EVERY_SECONDS = LEASE_SECONDS / 4
 _STALLED_SECONDS = 60
+_NOBODY = ""
+
+# Times are the database's own, in microseconds.
 _NOW = cast(extract("epoch", func.clock_timestamp()) * 1_000_000, BigInteger)
-_RENEWED = _NOW + LEASE_SECONDS * 1_000_000
-_MINE = duty.c.holder == bindparam("me")
+_NEW_EXPIRY = _NOW + LEASE_SECONDS * 1_000_000
+_HAS_EXPIRED = type_coerce(lease.c.expires_at, BigInteger) < _NOW
+_IS_MINE = lease.c.holder == bindparam("me")
 # A key-share lock blocks a takeover, which changes the key, but not a renewal.
-_FENCE = select(duty.c.holder).where(_MINE).with_for_update(read=True, key_share=True)
+_CHECK_AND_HOLD = select(lease.c.holder).where(_IS_MINE).with_for_update(read=True, key_share=True)
 
 
 class LeaseLost(LedgerError):
+    """Another dispatcher has become the leader."""
+
     def __init__(self) -> None:
         super().__init__("another dispatcher has taken over")
 
 
 class Lease:
+    """The right to be the leader.
+
+    On SQLite it is a file lock. On PostgreSQL it is a row that expires unless it is renewed, and that a
+    standby then takes over. Each transaction of the leader first checks that row, so a leader that was
+    frozen and wakes up can write nothing.
+    """
+
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
-        self._me = ""
-        self._worked_at = 0.0
-        self._held = ExitStack()
+        self._holder_id = _NOBODY  # a new one for each term
+        self._last_used = 0.0
+        self._file_lock = ExitStack()
         self._closing = Event()
 
     def __enter__(self) -> "Lease":
-        if self.ledger.is_shared:
+        if self.ledger.is_postgresql:
             Thread(target=self._keep_renewing, name="lease", daemon=True).start()
         else:
-            message = f"another dispatcher is using the ledger {self.ledger.location}"
-            busy = Busy(message, "stop it first; several can run together only on PostgreSQL")
-            self._held.enter_context(self.ledger.file_lock("lock", 0, busy))
+            busy = Busy(
+                f"another dispatcher is using the ledger {self.ledger.location}",
+                "stop it first; several can run together only on PostgreSQL",
+            )
+            self._file_lock.enter_context(self.ledger.file_lock("lock", timeout=0, busy=busy))
         return self
 
     def __exit__(self, *_: object) -> None:
         self._closing.set()
-        self._held.close()
-        if self._me:
-            with suppress(LedgerError), self.ledger.write() as tx:
-                tx.connection.execute(
-                    duty.update().where(_MINE).values(holder="", expires_at=EPOCH), {"me": self._me}
-                )
+        self._file_lock.close()
+        if self._holder_id:
+            release = lease.update().where(_IS_MINE).values(holder=_NOBODY, expires_at=EPOCH)
+            with suppress(LedgerError), self.ledger.write() as tx:  # if this fails, it expires
+                tx.connection.execute(release, {"me": self._holder_id})
 
     def acquire(self) -> bool:
-        if not self.ledger.is_shared:
+        """Try to become the leader, and return whether that worked."""
+        if not self.ledger.is_postgresql:
             return True
-        me = os.urandom(8).hex()
-        free = (type_coerce(duty.c.expires_at, BigInteger) < _NOW) | _MINE
+        new_id = os.urandom(8).hex()
+        take = lease.update().where(_HAS_EXPIRED | _IS_MINE).values(holder=new_id, expires_at=_NEW_EXPIRY)
         with self.ledger.write() as tx:
-            taken = tx.connection.execute(
-                duty.update().where(free).values(holder=me, expires_at=_RENEWED), {"me": self._me}
-            )
-        self._me, self._worked_at = me if taken.rowcount else "", time.monotonic()
-        return bool(self._me)
+            result = tx.connection.execute(take, {"me": self._holder_id})
+        self._last_used = time.monotonic()
+        if not result.rowcount:
+            self._holder_id = _NOBODY
+            return False
+        self._holder_id = new_id
+        return True
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
-        """Raises LeaseLost."""
-        self._worked_at = time.monotonic()
+        """Like `Ledger.write`, but raises LeaseLost unless this dispatcher is still the leader."""
+        self._last_used = time.monotonic()
         with self.ledger.write() as tx:
-            if self.ledger.is_shared and not (self._me and tx.connection.scalar(_FENCE, {"me": self._me})):
+            if self.ledger.is_postgresql and not self._is_held(tx):
                 raise LeaseLost
             yield tx
 
+    def _is_held(self, tx: Transaction) -> bool:
+        if not self._holder_id:
+            return False
+        return tx.connection.scalar(_CHECK_AND_HOLD, {"me": self._holder_id}) is not None
+
     def _keep_renewing(self) -> None:
-        """From a thread, so that a long catch-up keeps the lease. A loop that has stalled lets it go."""
-        while not self._closing.wait(LEASE_SECONDS / 4):
-            if self._me and time.monotonic() - self._worked_at < _STALLED_SECONDS:
-                with suppress(LedgerError), self.ledger.write() as tx:
-                    tx.connection.execute(
-                        duty.update().where(_MINE).values(expires_at=_RENEWED), {"me": self._me}
-                    )
-                    if isinstance(self.ledger.clock, DatabaseClock):
-                        self.ledger.clock.read(tx.connection)
+        """Renew from a thread, so that a long catch-up keeps the lease. A stalled loop lets it go."""
+        renew = lease.update().where(_IS_MINE).values(expires_at=_NEW_EXPIRY)
+        while not self._closing.wait(_RENEW_EVERY_SECONDS):
+            has_stalled = time.monotonic() - self._last_used >= _STALLED_SECONDS
+            if not self._holder_id or has_stalled:
+                continue
+            with suppress(LedgerError), self.ledger.write() as tx:
+                tx.connection.execute(renew, {"me": self._holder_id})
+                if isinstance(self.ledger.clock, DatabaseClock):
+                    self.ledger.clock.synchronize(tx.connection)

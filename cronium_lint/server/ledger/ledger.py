@@ -1,4 +1,4 @@
-"""Opening the ledger, and its transactions."""
+"""Opening the ledger, and its transactions and locks."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -17,11 +17,12 @@ from cronium_lint.base.settings import is_postgresql_url
 from cronium_lint.server.ledger.engines import DatabaseClock, postgresql_engine, sqlite_engine
 from cronium_lint.server.ledger.job_states import JobStates
 from cronium_lint.server.ledger.migrations import bring_up_to_date, current_version, version_of
-from cronium_lint.server.ledger.outbox import Issues, Outbox, Troubles
+from cronium_lint.server.ledger.outbox import Issues, Outbox
 from cronium_lint.server.ledger.pauses import Pauses
 from cronium_lint.server.ledger.repositories import Repositories
 from cronium_lint.server.ledger.slots import Slots
-from cronium_lint.server.ledger.timestamps import Counters, Sends, Timestamps
+from cronium_lint.server.ledger.timestamps import Counters, RecentSends, Timestamps
+from cronium_lint.server.ledger.troubles import Troubles
 
 
 class LedgerError(CroniumError):
@@ -29,15 +30,15 @@ class LedgerError(CroniumError):
 
 
 class NoLedger(CroniumError):
-    pass
+    """There is no ledger where the `state` setting points."""
 
 
 class Busy(CroniumError):
-    pass
+    """Another process holds a lock."""
 
 
 class Transaction:
-    """The ledger's tables, within one transaction."""
+    """The ledger's tables, as one connection sees them."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -50,24 +51,33 @@ class Transaction:
         self.troubles = Troubles(connection)
         self.timestamps = Timestamps(connection)
         self.counters = Counters(connection)
-        self.sends = Sends(connection)
+        self.recent_sends = RecentSends(connection)
 
 
 class Ledger:
+    """An open ledger, on SQLite or PostgreSQL. One of an older format is migrated as it is opened."""
+
     def __init__(self, state: str, clock: Clock, *, create: bool = False) -> None:
         self.state = state
-        self.is_shared = is_postgresql_url(state)
-        self.location = "on PostgreSQL" if self.is_shared else state
-        if not (create or self.is_shared or Path(state).exists()):
-            raise self._missing()
-        self._engine = postgresql_engine(state) if self.is_shared else sqlite_engine(state)
+        self.is_postgresql = is_postgresql_url(state)
+        if self.is_postgresql:
+            self.location = "on PostgreSQL"  # not the URL, which may hold a password
+            self._engine = postgresql_engine(state)
+        elif create or Path(state).exists():
+            self.location = state
+            self._engine = sqlite_engine(state)
+        else:
+            raise self._not_found()
+
+        self.clock = clock
         with self.read() as tx:
             version = version_of(tx.connection)
-            self.clock = DatabaseClock(self._engine) if self.is_shared and clock is system_clock else clock
+            if self.is_postgresql and clock is system_clock:
+                self.clock = DatabaseClock(self._engine)
         if version is None and not create:
-            raise self._missing()
+            raise self._not_found()
         if version != current_version():
-            self._prepare()
+            self._create_or_migrate()
 
     def __enter__(self) -> "Ledger":
         return self
@@ -77,39 +87,45 @@ class Ledger:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        """No transaction, so it holds up nobody however long it takes."""
-        with self._connected() as connection:
-            yield Transaction(
-                connection.execution_options(isolation_level="AUTOCOMMIT") if self.is_shared else connection
-            )
+        """Give the tables for reading. Each query stands alone, so a slow reader holds up nobody."""
+        with self._connect() as connection:
+            if self.is_postgresql:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+            yield Transaction(connection)
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
-        with self._connected() as connection:
-            if not self.is_shared:
+        """Give the tables in a transaction, which is committed unless the block raises."""
+        with self._connect() as connection:
+            if not self.is_postgresql:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield Transaction(connection)
             connection.commit()
 
     @contextmanager
     def lock(self, task: str, timeout: float) -> Iterator[None]:
-        """Keeps other processes from `task`, unless this one dies. Raises Busy after `timeout` seconds."""
+        """Keep other processes from doing `task`, until the block ends or this process dies.
+
+        Raises Busy after waiting for `timeout` seconds.
+        """
         busy = Busy(f"another cronium is still {task}", "try again when it has finished")
-        if not self.is_shared:
+        if not self.is_postgresql:
             with self.file_lock(f"{task}.lock", timeout, busy):
                 yield
             return
-        with self._connected() as connection:
-            connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '5min'")
-            connection.exec_driver_sql(f"SET LOCAL lock_timeout = {max(int(timeout * 1000), 1)}")
+        milliseconds = max(int(timeout * 1000), 1)  # 0 would mean no limit
+        with self._connect() as connection:
+            allow_long_transaction(connection)
+            connection.exec_driver_sql(f"SET LOCAL lock_timeout = {milliseconds}")
             try:
-                _advisory_lock(connection, task)
+                _take_advisory_lock(connection, task)
             except SQLAlchemyError:
                 raise busy from None
             yield
 
     @contextmanager
     def file_lock(self, suffix: str, timeout: float, busy: Busy) -> Iterator[None]:
+        """Lock a file beside a SQLite ledger. Raises `busy` after waiting for `timeout` seconds."""
         from filelock import FileLock, Timeout  # slow to import, and most commands take no lock
 
         path = Path(f"{Path(self.state).resolve()}.{suffix}")
@@ -123,36 +139,54 @@ class Ledger:
             yield
 
     @contextmanager
-    def _connected(self) -> Iterator[Connection]:
+    def _connect(self) -> Iterator[Connection]:
         try:
             with self._engine.connect() as connection:
                 yield connection
         except (SQLAlchemyError, sqlite3.Error) as error:
-            cause = redact(str(getattr(error, "orig", error)).strip().partition("\n")[0])
-            if self.is_shared:
-                cause = "the URL is malformed" if self.state[:20] in cause or "percent-" in cause else cause
-                fix = "check the state setting, and that the server is up"
-            elif "malformed" in cause or "not a database" in cause:
-                fix = "check the state setting, or restore the file from a backup"
-            else:
-                fix = "check that its folder exists, is writable and has free space"
-            raise LedgerError(f"can't use the ledger {self.location}: {cause}", fix) from None
+            raise self._explain(error) from None
 
-    def _prepare(self) -> None:
+    def _explain(self, error: Exception) -> LedgerError:
+        driver_error = getattr(error, "orig", error)
+        first_line = str(driver_error).strip().partition("\n")[0]
+        cause = redact(first_line)
+        if self.is_postgresql:
+            # libpq quotes a URL that it can't parse, and with it perhaps a part of the password.
+            quotes_the_url = self.state[:20] in cause or "percent-" in cause
+            if quotes_the_url:
+                cause = "the URL is malformed"
+            fix = "check the state setting, and that the server is up"
+        elif "malformed" in cause or "not a database" in cause:
+            fix = "check the state setting, or restore the file from a backup"
+        else:
+            fix = "check that its folder exists, is writable and has free space"
+        return LedgerError(f"can't use the ledger {self.location}: {cause}", fix)
+
+    def _create_or_migrate(self) -> None:
         with self.write() as tx:
-            if self.is_shared:
-                _advisory_lock(tx.connection, "migrating")
+            if self.is_postgresql:
+                _take_advisory_lock(tx.connection, "migrating")
             bring_up_to_date(tx.connection, self.location)
-        if not self.is_shared:
-            with self._connected() as connection:  # readers then never block the dispatcher
-                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        if not self.is_postgresql:
+            with self._connect() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")  # so that readers block no writer
 
-    def _missing(self) -> NoLedger:
+    def _not_found(self) -> NoLedger:
+        if self.is_postgresql:
+            where = self.location
+        else:
+            where = f"at {Path(self.state).absolute()}"
         return NoLedger(
-            f"there is no ledger {self.location if self.is_shared else f'at {Path(self.state).absolute()}'}",
+            f"there is no ledger {where}",
             "point --state at the dispatcher's ledger; only 'cronium dispatch' creates one",
         )
 
 
-def _advisory_lock(connection: Connection, task: str) -> None:
-    connection.execute(select(func.pg_advisory_xact_lock(crc32(f"cronium {task}".encode()))))
+def allow_long_transaction(connection: Connection) -> None:
+    """Exempt this PostgreSQL transaction from the short limit on idling that every connection has."""
+    connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '5min'")
+
+
+def _take_advisory_lock(connection: Connection, task: str) -> None:
+    lock_id = crc32(f"cronium {task}".encode())
+    connection.execute(select(func.pg_advisory_xact_lock(lock_id)))

@@ -1,28 +1,24 @@
-"""Alerts on their way out. One is written with the change that caused it, and deleted once delivered."""
+"""The outbox of alerts that wait for delivery, and the issues that have been opened for jobs."""
 
 import json
-import logging
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import func, select
 
-from cronium_lint.base.durations import format_duration
-from cronium_lint.base.redaction import redact
-from cronium_lint.model.options import DEFAULT_CHANNEL
-from cronium_lint.server.ledger.rows import Rows
-from cronium_lint.server.ledger.tables import issues, outbox, troubles
-from cronium_lint.server.model.alert import Alert, Trouble
+from cronium_lint.server.ledger.queries import Queries
+from cronium_lint.server.ledger.tables import is_of_job, issues, job_columns, outbox
+from cronium_lint.server.model.alert import Alert
 from cronium_lint.server.model.job import JobKey
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Pending:
+    """An alert in the outbox. It is either for a channel or for a job's issue."""
+
     id: int
-    channel: str | None  # None for a job's issue
+    channel: str | None
     job: JobKey | None
     alert: Alert
     created_at: datetime
@@ -30,117 +26,85 @@ class Pending:
     tries: int
 
 
-class Outbox(Rows):
+class Outbox(Queries):
+    """Alerts on their way out. One is added with the change that caused it, and removed once delivered."""
+
     def add(self, alert: Alert, channels: Iterable[str], now: datetime) -> None:
         for channel in channels:
-            self._add(alert, now, channel=channel)
+            self._insert(alert, now, channel=channel)
 
     def add_for_issue(self, alert: Alert, job: JobKey, now: datetime) -> None:
-        """An issue shows the present, so this replaces what was still waiting for it."""
-        self._connection.execute(
-            outbox.delete().where(outbox.c.repository == job.repository, outbox.c.workflow == job.workflow)
-        )
-        self._add(alert, now, **job._asdict())
-
-    def _add(self, alert: Alert, now: datetime, **address: object) -> None:
-        row = {"alert": json.dumps(asdict(alert)), "created_at": now, "retry_at": now, "tries": 0, **address}
-        self._connection.execute(outbox.insert(), row)
+        """Queue an alert for the job's issue. An issue shows the present, so it replaces any that waits."""
+        self._connection.execute(outbox.delete().where(is_of_job(outbox, job)))
+        self._insert(alert, now, **job_columns(job))
 
     def pending(self) -> list[Pending]:
-        return [
-            Pending(
-                row.id,
-                row.channel,
-                None if row.channel else JobKey(row.repository, row.workflow),
-                _alert(row.alert),
-                row.created_at,
-                row.retry_at,
-                row.tries,
+        """Return all that wait, oldest first."""
+        waiting = []
+        for row in self._connection.execute(select(outbox).order_by(outbox.c.id)):
+            job = None
+            if not row.channel:
+                job = JobKey(row.repository, row.workflow)
+            waiting.append(
+                Pending(
+                    id=row.id,
+                    channel=row.channel,
+                    job=job,
+                    alert=_alert_from_json(row.alert),
+                    created_at=row.created_at,
+                    retry_at=row.retry_at,
+                    tries=row.tries,
+                )
             )
-            for row in self._connection.execute(select(outbox).order_by(outbox.c.id))
-        ]
+        return waiting
 
     def size(self) -> int:
-        return self._connection.scalar(select(func.count()).select_from(outbox)) or 0
+        return self._connection.execute(select(func.count()).select_from(outbox)).scalar_one()
 
-    def remove(self, done: Iterable[Pending]) -> None:
-        for one in done:  # SQLite reuses the id of a row that add_for_issue replaced
-            self._connection.execute(
-                outbox.delete().where(outbox.c.id == one.id, outbox.c.created_at == one.created_at)
-            )
+    def remove(self, delivered: Iterable[Pending]) -> None:
+        for pending in delivered:
+            # The id isn't enough: SQLite reuses that of a row which `add_for_issue` replaced.
+            is_same_row = (outbox.c.id == pending.id) & (outbox.c.created_at == pending.created_at)
+            self._connection.execute(outbox.delete().where(is_same_row))
+
+    def postpone(self, failed: Iterable[Pending], until: datetime) -> None:
+        for pending in failed:
+            update = outbox.update().where(outbox.c.id == pending.id)
+            self._connection.execute(update.values(retry_at=until, tries=pending.tries + 1))
 
     def prune(self, before: datetime) -> None:
         self._connection.execute(outbox.delete().where(outbox.c.created_at < before))
 
-    def postpone(self, failed: Iterable[Pending], until: datetime) -> None:
-        for one in failed:
-            self._connection.execute(
-                outbox.update().where(outbox.c.id == one.id).values(retry_at=until, tries=one.tries + 1)
-            )
+    def _insert(self, alert: Alert, now: datetime, **recipient: object) -> None:
+        row = {"alert": _alert_to_json(alert), "created_at": now, "retry_at": now, "tries": 0, **recipient}
+        self._connection.execute(outbox.insert(), row)
 
 
-def _alert(text: str) -> Alert:
-    fields = json.loads(text)
-    return Alert(**fields | {"facts": tuple(map(tuple, fields["facts"]))})
+# The keys of this JSON are part of the ledger's format, whatever Alert's fields are called.
+def _alert_to_json(alert: Alert) -> str:
+    return json.dumps({"tone": alert.tone, "title": alert.title, "facts": alert.facts, "link": alert.link})
 
 
-class Troubles(Rows):
-    def all(self) -> list[Trouble]:
-        return [Trouble(row.key, row.title, row.detail) for row in self._connection.execute(select(troubles))]
-
-    def replace(self, prefix: str, current: Sequence[Trouble], now: datetime) -> None:
-        """Reports `current`, and resolves every other trouble whose key starts with `prefix`."""
-        keys = {trouble.key for trouble in current}
-        over = [Trouble(one.key) for one in self.all() if one.key.startswith(prefix) and one.key not in keys]
-        for trouble in (*current, *over):
-            self.report(trouble, now)
-
-    def report(self, trouble: Trouble, now: datetime) -> None:
-        this = troubles.c.key == trouble.key
-        known = self._connection.execute(select(troubles).where(this).with_for_update()).first()
-        if not trouble.title:
-            if known:
-                self._connection.execute(troubles.delete().where(this))
-                log.info("resolved: %s", known.title)
-            if known and known.alerted:
-                lasted = ("Lasted", format_duration(now - known.since))
-                Outbox(self._connection).add(
-                    Alert("success", f"Resolved: {known.title}", (lasted,)), [DEFAULT_CHANNEL], now
-                )
-            return
-        since, detail = known.since if known else now, redact(trouble.detail)
-        alerted = bool(known and known.alerted)
-        if not alerted and abs(now - since) >= trouble.patience:
-            Outbox(self._connection).add(
-                Alert("failure", trouble.title, (("Detail", detail),)), [DEFAULT_CHANNEL], now
-            )
-            alerted = True
-        self._upsert(
-            troubles,
-            [
-                {
-                    "key": trouble.key,
-                    "title": trouble.title,
-                    "detail": detail,
-                    "since": since,
-                    "alerted": alerted,
-                }
-            ],
-        )
-        if known is None or known.title != trouble.title or known.alerted != alerted:
-            log.log(logging.ERROR if alerted else logging.WARNING, "%s: %s", trouble.title, detail)
+def _alert_from_json(text: str) -> Alert:
+    stored = json.loads(text)
+    return Alert(
+        tone=stored["tone"],
+        title=stored["title"],
+        facts=tuple((label, text) for label, text in stored["facts"]),
+        link=stored["link"],
+    )
 
 
-class Issues(Rows):
+class Issues(Queries):
+    """The number of each job's issue on GitHub."""
+
     def number(self, job: JobKey) -> int | None:
-        query = select(issues.c.number).where(
-            issues.c.repository == job.repository, issues.c.workflow == job.workflow
-        )
-        number: int | None = self._connection.scalar(query)
+        number: int | None = self._connection.scalar(select(issues.c.number).where(is_of_job(issues, job)))
         return number
 
-    def created_since(self, instant: datetime) -> int:
-        return self._connection.scalar(select(func.count()).where(issues.c.created_at > instant)) or 0
+    def count_created_since(self, instant: datetime) -> int:
+        query = select(func.count()).where(issues.c.created_at > instant)
+        return self._connection.execute(query).scalar_one()
 
     def save(self, job: JobKey, number: int, created_at: datetime) -> None:
-        self._upsert(issues, [{**job._asdict(), "number": number, "created_at": created_at}])
+        self._upsert(issues, [{**job_columns(job), "number": number, "created_at": created_at}])

@@ -1,52 +1,75 @@
-"""The freezes. One that has ended is kept, since a slot due during it may be seen only later."""
+"""The pauses. One that has ended is kept, since a slot that was due during it may be seen only later."""
 
 import json
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import bindparam, select
 
 from cronium_lint.base.instants import EPOCH
-from cronium_lint.server.ledger.rows import Rows
+from cronium_lint.server.ledger.queries import Queries
 from cronium_lint.server.ledger.tables import pauses
 from cronium_lint.server.model.job import JobKey
 from cronium_lint.server.model.pause import Pause
 
-_SINCE = select(pauses).where(pauses.c.ends_at > bindparam("instant")).order_by(pauses.c.id.desc())
+_ENDING_AFTER = select(pauses).where(pauses.c.ends_at > bindparam("instant")).order_by(pauses.c.id.desc())
 
 
-class Pauses(Rows):
+class Pauses(Queries):
+    """The pauses, past and present."""
+
     def since(self, instant: datetime = EPOCH) -> list[Pause]:
-        """Those that hadn't ended by then, newest first."""
-        return [
-            Pause(
-                row.pattern,
-                row.reason,
-                row.who,
-                row.starts_at,
-                row.ends_at,
-                frozenset(JobKey(*key) for key in json.loads(row.pinned)),
-                {JobKey(*key): datetime.fromisoformat(at) for *key, at in json.loads(row.resumed)},
-                row.id,
-            )
-            for row in self._connection.execute(_SINCE, {"instant": instant})
-        ]
+        """Return those that hadn't ended by `instant`, newest first."""
+        return [_from_row(row) for row in self._connection.execute(_ENDING_AFTER, {"instant": instant})]
 
     def save(self, pause: Pause) -> None:
-        statement = pauses.update().where(pauses.c.id == pause.id) if pause.id else pauses.insert()
-        row = {name: getattr(pause, name) for name in ("pattern", "reason", "who", "starts_at", "ends_at")}
-        row["pinned"] = json.dumps(sorted(pause.pinned))
-        row["resumed"] = json.dumps([(*key, at.isoformat()) for key, at in pause.resumed.items()])
-        self._connection.execute(statement, row)
+        if pause.id:
+            self._connection.execute(pauses.update().where(pauses.c.id == pause.id), _to_row(pause))
+        else:
+            self._connection.execute(pauses.insert(), _to_row(pause))
 
     def move(self, old_repository: int, new_repository: int) -> None:
+        """Make the pauses of a repository also cover the one that it turned out to be."""
         for pause in self.since():
-            if moved := {
-                key._replace(repository=new_repository)
+            moved = {
+                JobKey(new_repository, key.workflow)
                 for key in pause.pinned
                 if key.repository == old_repository
-            }:
+            }
+            if moved:
                 self.save(replace(pause, pinned=pause.pinned | moved))
 
     def prune(self, before: datetime) -> None:
         self._connection.execute(pauses.delete().where(pauses.c.ends_at < before))
+
+
+def _to_row(pause: Pause) -> dict[str, Any]:
+    pinned = [[key.repository, key.workflow] for key in sorted(pause.pinned)]
+    resumed = [[key.repository, key.workflow, at.isoformat()] for key, at in pause.resumed.items()]
+    return {
+        "pattern": pause.pattern,
+        "reason": pause.reason,
+        "who": pause.who,
+        "starts_at": pause.starts_at,
+        "ends_at": pause.ends_at,
+        "pinned": json.dumps(pinned),
+        "resumed": json.dumps(resumed),
+    }
+
+
+def _from_row(row: Any) -> Pause:
+    pinned = [JobKey(repository, workflow) for repository, workflow in json.loads(row.pinned)]
+    resumed = {}
+    for repository, workflow, at in json.loads(row.resumed):
+        resumed[JobKey(repository, workflow)] = datetime.fromisoformat(at)
+    return Pause(
+        pattern=row.pattern,
+        reason=row.reason,
+        who=row.who,
+        starts_at=row.starts_at,
+        ends_at=row.ends_at,
+        pinned=frozenset(pinned),
+        resumed=resumed,
+        id=row.id,
+    )

@@ -5,64 +5,74 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Select, select
+from sqlalchemy import select
 
 from cronium_lint.model.names import matches
-from cronium_lint.server.ledger.rows import Rows
+from cronium_lint.server.ledger.queries import MOST_VALUES, Queries
 from cronium_lint.server.ledger.tables import repositories
 from cronium_lint.server.model.job import Job, Repository
 
 
-class Repositories(Rows):
+class Repositories(Queries):
+    """Every repository that has ever been in the registry."""
+
     def all(self) -> list[Repository]:
-        return self._read(select(repositories).order_by(repositories.c.key))
+        rows = self._connection.execute(select(repositories).order_by(repositories.c.key))
+        return [_from_row(row) for row in rows]
 
     def with_keys(self, keys: Iterable[int]) -> dict[int, Repository]:
         wanted = set(keys)
-        query = select(repositories).where(repositories.c.key.in_(wanted))
-        found = (
-            self.all() if len(wanted) > 900 else self._read(query)
-        )  # a statement takes only so many values
-        return {one.key: one for one in found if one.key in wanted}
+        query = select(repositories).order_by(repositories.c.key)
+        if len(wanted) <= MOST_VALUES:
+            query = query.where(repositories.c.key.in_(wanted))
+        return {row.key: _from_row(row) for row in self._connection.execute(query) if row.key in wanted}
 
     def jobs(self, pattern: str = "*") -> list[Job]:
-        """The registered jobs that match, under their current name or the one that the registry uses."""
-        owner = pattern.partition("/")[0].lower()
-        certain = owner if owner.replace("-", "").isalnum() else ""  # spares reading every other owner's jobs
-        found = (
-            job
-            for one in self.all()
-            if (names := [name for name in {one.name.lower(), *one.records} if name.startswith(certain)])
-            for job in one.jobs
-            if pattern == "*" or any(matches(pattern, f"{name}/{job.workflow}") for name in names)
-        )
+        """Return the registered jobs that match, under their current name or one that the registry uses."""
+        owner = _literal_owner(pattern)
+        found = []
+        for repository in self.all():
+            all_names = {repository.name.lower(), *repository.records}
+            names = [name for name in all_names if name.startswith(owner)]
+            if not names:
+                continue  # which spares parsing every other owner's records
+            for job in repository.jobs:
+                if pattern == "*" or any(matches(pattern, f"{name}/{job.workflow}") for name in names):
+                    found.append(job)
         return sorted(found, key=lambda job: job.name.lower())
 
     def save(self, changed: Iterable[Repository]) -> None:
-        rows = [
-            {
-                "key": one.key,
-                "name": one.name,
-                "github_id": one.github_id,
-                "default_branch": one.default_branch,
-                "registered_at": one.registered_at,
-                "listings": json.dumps(one.records),
-                "added_at": json.dumps({key: at.isoformat() for key, at in one.added_at.items()}),
-            }
-            for one in changed
-        ]
-        self._upsert(repositories, rows)
+        self._upsert(repositories, [_to_row(repository) for repository in changed])
 
-    def _read(self, query: Select[Any]) -> list[Repository]:
-        return [
-            Repository(
-                row.key,
-                row.name,
-                row.registered_at,
-                row.github_id,
-                row.default_branch,
-                json.loads(row.listings),
-                {key: datetime.fromisoformat(at) for key, at in json.loads(row.added_at).items()},
-            )
-            for row in self._connection.execute(query)
-        ]
+
+def _literal_owner(pattern: str) -> str:
+    """Return the owner that a pattern names, or "" if it could match several."""
+    owner = pattern.partition("/")[0].lower()
+    if owner.replace("-", "").isalnum():
+        return owner
+    return ""
+
+
+def _to_row(repository: Repository) -> dict[str, Any]:
+    added_at = {key: at.isoformat() for key, at in repository.added_at.items()}
+    return {
+        "key": repository.key,
+        "name": repository.name,
+        "github_id": repository.github_id,
+        "default_branch": repository.default_branch,
+        "registered_at": repository.registered_at,
+        "listings": json.dumps(repository.records),
+        "added_at": json.dumps(added_at),
+    }
+
+
+def _from_row(row: Any) -> Repository:
+    return Repository(
+        key=row.key,
+        name=row.name,
+        github_id=row.github_id,
+        default_branch=row.default_branch,
+        registered_at=row.registered_at,
+        records=json.loads(row.listings),
+        added_at={key: datetime.fromisoformat(at) for key, at in json.loads(row.added_at).items()},
+    )

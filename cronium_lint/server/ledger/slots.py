@@ -1,6 +1,6 @@
-"""Recording slots and finding them."""
+"""The slots: recording them, finding them, and how a Slot maps to its row."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import groupby
@@ -22,222 +22,322 @@ from sqlalchemy import (
 
 from cronium_lint.base.instants import EPOCH, NEVER
 from cronium_lint.model.entry import entry_from_text
-from cronium_lint.server.ledger.rows import Rows
-from cronium_lint.server.ledger.tables import IS_FOLLOWED, IS_OPEN, IS_REFUSED, MICROSECOND, slots
+from cronium_lint.server.ledger.queries import MOST_VALUES, OnConflict, Queries
+from cronium_lint.server.ledger.tables import (
+    IS_FOLLOWED,
+    IS_OPEN,
+    IS_REFUSED,
+    MICROSECOND,
+    job_columns,
+    slots,
+)
+from cronium_lint.server.model.health import Health
 from cronium_lint.server.model.job import JobKey
-from cronium_lint.server.model.slot import Kind, Slot, State
+from cronium_lint.server.model.outcome import Reason, State, parse_reason
+from cronium_lint.server.model.slot import Kind, Slot
 
-_NAMES = Slot._fields
-_DISPATCHERS = _NAMES[_NAMES.index("state") : _NAMES.index("run_status")]
-_WATCHDOGS = _NAMES[_NAMES.index("run_id") :]
-_IDS_AT_ONCE = 900  # a statement takes only so many values
+_Query = Select[*tuple[Any, ...]]
 
 _c = slots.c
-_ALL = select(_c.repository, _c.workflow, *(_c[name] for name in _NAMES[1:]))
-_OF_JOB = (_c.repository == bindparam("of_repository")) & (_c.workflow == bindparam("of_workflow"))
-_SCHEDULED = _c.kind == Kind.SCHEDULED
-# Built once: these run at every due instant, or once for each job.
+_other = slots.alias().c  # another slot, in a subquery
+_SAME_JOB = (_other.repository == _c.repository) & (_other.workflow == _c.workflow)
+_IS_SCHEDULED = _c.kind == Kind.SCHEDULED
+
+# The statements below are built once, because they run at every due instant or once for each job.
+_ALL = select(slots)
 _OPEN = _ALL.where(IS_OPEN)
-_BY_ID = slots.update().where(_c.id == bindparam("of_id"))
-_FINDINGS = _BY_ID.where(~_c.is_open)
-# A dispatcher that wakes up after a takeover may still report its own attempt, but reopens nothing.
-_PROGRESS = _BY_ID.where(
+
+_OF_JOB = (_c.repository == bindparam("of_repository")) & (_c.workflow == bindparam("of_workflow"))
+_DUE_BETWEEN = (_c.due >= bindparam("first")) & (_c.due <= bindparam("last"))
+_HISTORY = _ALL.where(_OF_JOB, _DUE_BETWEEN).order_by(_c.due.desc(), _c.id.desc())
+
+# The "+ 0" keeps the database off the index on the job, through which it would read the whole history.
+_OF_JOB_UNINDEXED = (_c.repository + 0 == bindparam("of_repository")) & (
+    _c.workflow == bindparam("of_workflow")
+)
+_OPEN_OF_JOB = _OPEN.where(_OF_JOB_UNINDEXED)
+_CLOSED_SINCE = _ALL.where(_OF_JOB_UNINDEXED, _c.changed_at >= bindparam("since"), ~_c.is_open)
+
+_UPDATE = slots.update().where(_c.id == bindparam("of_id"))
+_SAVE_VERDICT = _UPDATE.where(~_c.is_open)
+# A dispatcher that wakes up after a takeover may still report its own attempt. That can show that a run was
+# started, but must not undo a later attempt or reopen a slot, which would then be sent again.
+_SAVE_PROGRESS = _UPDATE.where(
     _c.state != State.SENT,
     _c.attempts <= bindparam("of_attempts"),
     _c.is_open | bindparam("has_run", type_=Boolean),
 )
-# The "+ 0" keeps the database from reading the job's whole history through the index on the job.
-_AMONG_FEW = (_c.repository + 0 == bindparam("of_repository")) & (_c.workflow == bindparam("of_workflow"))
-_TOUCHED = _ALL.where(_AMONG_FEW, _c.changed_at >= bindparam("since"), ~_c.is_open)
-_OPEN_OF_JOB = _OPEN.where(_AMONG_FEW)
-_NEWEST_FIRST = _ALL.where(_OF_JOB, _c.due >= bindparam("first"), _c.due <= bindparam("last")).order_by(
-    _c.due.desc(), _c.id.desc()
-)
 
 
-class Slots(Rows):
-    def record(self, new: Sequence[Slot], now: datetime) -> None:
-        """Leaves out a scheduled instant that is already recorded, and a second repair of one slot."""
-        rows: list[dict[str, Any]] = []
+class Slots(Queries):
+    """Every slot that was due or asked for, back to the retention."""
+
+    def add(self, new: Sequence[Slot], now: datetime) -> None:
+        """Record new slots, but no scheduled instant that is already recorded, and no second repair."""
+        rows = []
         for (job, due, kind), group in groupby(new, key=lambda slot: (slot.job, slot.due, slot.kind)):
             siblings = list(group)
-            # For a lone slot the unique index does this.
-            if (
-                kind is Kind.SCHEDULED
-                and len(siblings) > 1
-                and self._read(_NEWEST_FIRST.where(_SCHEDULED), job, first=due, last=due)
-            ):
+            # The unique index leaves out a lone slot, but not a variant that an edit has added since.
+            if kind is Kind.SCHEDULED and len(siblings) > 1 and self._is_recorded(job, due):
                 continue
-            rows += (_row(slot, now) for slot in siblings)
-        self._upsert(slots, rows, "keep")
+            for slot in siblings:
+                rows.append(_new_row(slot, now))
+        self._upsert(slots, rows, OnConflict.KEEP)
 
     def save_progress(self, changed: Iterable[Slot], now: datetime) -> None:
-        rows = [
-            {name: getattr(slot, name) for name in _DISPATCHERS}
-            | {
-                "of_id": slot.id,
-                "of_attempts": slot.attempts,
-                "has_run": slot.state is State.SENT,
-                "changed_at": now,
-                "is_followed": _followed(slot),
-            }
-            for slot in changed
-        ]
-        self._execute_for_each(_PROGRESS, rows)
+        """Store the dispatcher's part of each slot, unless the ledger is already further along."""
+        rows = []
+        for slot in changed:
+            row = _dispatcher_columns(slot, now)
+            row["of_id"] = slot.id
+            row["of_attempts"] = slot.attempts
+            row["has_run"] = slot.state is State.SENT
+            rows.append(row)
+        self._execute_many(_SAVE_PROGRESS, rows)
 
     def save_verdicts(self, changed: Iterable[Slot]) -> None:
-        rows = [
-            {name: getattr(slot, name) for name in _WATCHDOGS}
-            | {"of_id": slot.id, "is_followed": _followed(slot)}
-            for slot in changed
-        ]
-        self._execute_for_each(_FINDINGS, rows)
+        """Store the watchdog's part of each slot that the dispatcher is done with."""
+        rows = []
+        for slot in changed:
+            row = _watchdog_columns(slot)
+            row["of_id"] = slot.id
+            rows.append(row)
+        self._execute_many(_SAVE_VERDICT, rows)
 
     def extend_deadlines(self, ids: Sequence[int], by: timedelta) -> None:
         later = type_coerce(_c.expires_at, BigInteger) + by // MICROSECOND
-        for start in range(0, len(ids), _IDS_AT_ONCE):
-            chosen = _c.id.in_(ids[start : start + _IDS_AT_ONCE])
-            self._connection.execute(
-                slots.update().where(chosen, _c.expires_at < NEVER).values(expires_at=later)
-            )
+        for start in range(0, len(ids), MOST_VALUES):
+            batch = ids[start : start + MOST_VALUES]
+            update = slots.update().where(_c.id.in_(batch), _c.expires_at < NEVER)
+            self._connection.execute(update.values(expires_at=later))
 
-    def forget_the_future(self, now: datetime) -> None:
-        """The clock was ahead, so what it wrote off as missed or paused is yet to come."""
-        written_off = (_c.state == State.MISSED) | _c.reason.in_(("paused", "removed"))
-        twin = slots.alias()
-        same = (twin.c[name] == _c[name] for name in ("repository", "workflow", "due"))
-        made_up_for = exists().where(twin.c.kind != Kind.SCHEDULED, *same)
-        future = (_c.changed_at > now) & (_c.due > now)
-        self._connection.execute(slots.delete().where(future, written_off, ~made_up_for))
+    def delete_unsent_future(self, now: datetime) -> None:
+        """Delete the future slots that a clock which was ahead gave up on, so that they run after all.
+
+        One that was backfilled or repaired meanwhile is kept, since its work is done.
+        """
+        is_future = (_c.changed_at > now) & (_c.due > now)
+        was_given_up = (_c.state == State.MISSED) | _c.reason.in_((Reason.PAUSED, Reason.REMOVED))
+        was_made_up_for = exists().where(_SAME_JOB, _other.due == _c.due, _other.kind != Kind.SCHEDULED)
+        self._connection.execute(slots.delete().where(is_future, was_given_up, ~was_made_up_for))
 
     def move(self, old_repository: int, new_repository: int) -> None:
-        """Two names turned out to be one repository. Where both have a slot, the known one's counts."""
-        twin = slots.alias()
-        same = (twin.c[name] == _c[name] for name in ("workflow", "due", "kind"))
-        doubled = exists().where(twin.c.repository == new_repository, *same)
-        self._connection.execute(slots.delete().where(_c.repository == old_repository, doubled))
-        self._connection.execute(
-            slots.update().where(_c.repository == old_repository).values(repository=new_repository)
+        """Give a repository's slots to the one that it turned out to be, unless that one has them too."""
+        is_old = _c.repository == old_repository
+        has_counterpart = exists().where(
+            _other.repository == new_repository,
+            _other.workflow == _c.workflow,
+            _other.due == _c.due,
+            _other.kind == _c.kind,
         )
+        self._connection.execute(slots.delete().where(is_old, has_counterpart))
+        self._connection.execute(slots.update().where(is_old).values(repository=new_repository))
+
+    def delete(self, ids: Sequence[int]) -> None:
+        self._connection.execute(slots.delete().where(_c.id.in_(ids)))
 
     def open(self) -> list[Slot]:
+        """Return those that the dispatcher isn't done with."""
         return self._read(_OPEN)
 
     def followed(self) -> list[Slot]:
-        """Those that the dispatcher is done with, and the watchdog isn't."""
+        """Return those that the dispatcher is done with, and the watchdog isn't."""
         return self._read(_ALL.where(IS_FOLLOWED, ~_c.is_open))
 
     def of_job(
         self, job: JobKey, first: datetime = EPOCH, last: datetime = NEVER, limit: int | None = None
     ) -> list[Slot]:
-        """Those due from `first` through `last`, newest first."""
-        return self._read(_NEWEST_FIRST.limit(limit) if limit else _NEWEST_FIRST, job, first=first, last=last)
+        """Return the job's slots that were due from `first` through `last`, newest first."""
+        query = _HISTORY
+        if limit:
+            query = query.limit(limit)
+        return self._read_for_job(query, job, first=first, last=last)
 
-    def latest(self, jobs: Sequence[JobKey], now: datetime) -> dict[JobKey, list[Slot]]:
-        """Each job's newest instant that wasn't skipped: the last try of each ref and inputs."""
-        tries: dict[JobKey, dict[int, Slot]] = {job: {} for job in jobs}
-        for start in range(0, len(jobs), _IDS_AT_ONCE // 2):
-            part = jobs[start : start + _IDS_AT_ONCE // 2]
-            values = {
-                f"{name}{index}": value
-                for index, job in enumerate(part)
-                for name, value in job._asdict().items()
-            }
-            for slot in sorted(
-                self._read(_latest_of(len(part)), None, now=now, **values), key=lambda one: one.id
-            ):
-                tries[slot.job][slot.variant] = slot
-        return {job: list(by_variant.values()) for job, by_variant in tries.items()}
-
-    def touched_since(self, job: JobKey, since: datetime) -> list[Slot]:
-        """Those that could own a run created since then."""
-        return self._read(_OPEN_OF_JOB, job) + self._read(_TOUCHED, job, since=since)
+    def newest_of_job(self, job: JobKey, last: datetime = NEVER) -> Slot | None:
+        """Return the job's newest slot that was due no later than `last`."""
+        return self._newest(_HISTORY, job, last)
 
     def last_sent(self, job: JobKey, before: datetime) -> Slot | None:
-        query = _NEWEST_FIRST.where(_SCHEDULED, _c.state == State.SENT).limit(1)
-        return next(iter(self._read(query, job, first=EPOCH, last=before - MICROSECOND)), None)
+        """Return the job's newest scheduled slot that was sent, of those due before `before`."""
+        query = _HISTORY.where(_IS_SCHEDULED, _c.state == State.SENT)
+        return self._newest(query, job, before - MICROSECOND)
 
-    def changed_between(self, after: datetime, through: datetime, limit: int | None = None) -> list[Slot]:
-        """Newest change first."""
-        query = _ALL.where(_c.changed_at > after, _c.changed_at <= through).order_by(_c.changed_at.desc())
-        return self._read(query.limit(limit))
+    def touched_since(self, job: JobKey, since: datetime) -> list[Slot]:
+        """Return the job's slots that are open or changed since then: those that could own a newer run."""
+        return self._read_for_job(_OPEN_OF_JOB, job) + self._read_for_job(_CLOSED_SINCE, job, since=since)
 
-    def last_refused(self) -> Collection[JobKey]:
-        """The jobs that nothing has been sent for since a refusal."""
-        later = slots.alias()
-        same_job = (later.c.repository == _c.repository) & (later.c.workflow == _c.workflow)
-        sent_since = exists().where(same_job, later.c.due > _c.due, later.c.state == State.SENT)
-        query = select(_c.repository, _c.workflow).where(IS_REFUSED, ~sent_since)
-        return {JobKey(*row) for row in self._connection.execute(query)}
+    def latest(self, jobs: Sequence[JobKey], now: datetime) -> dict[JobKey, list[Slot]]:
+        """Return the slots of each job's newest instant that wasn't skipped: the last try of each variant."""
+        by_variant: dict[JobKey, dict[int, Slot]] = {job: {} for job in jobs}
+        batch_size = MOST_VALUES // 2
+        for start in range(0, len(jobs), batch_size):
+            batch = jobs[start : start + batch_size]
+            values: dict[str, object] = {"now": now}
+            for index, job in enumerate(batch):
+                values[f"repository{index}"] = job.repository
+                values[f"workflow{index}"] = job.workflow
+            tries = self._read(_latest_query(len(batch)), **values)
+            for slot in sorted(tries, key=lambda slot: slot.id):
+                by_variant[slot.job][slot.variant] = slot
+        return {job: list(last_tries.values()) for job, last_tries in by_variant.items()}
 
-    def spent(self, before: datetime, now: datetime) -> Sequence[int]:
-        """Old slots, but for a job's last verdict, and the last send that once-per and a placeholder need."""
-        later = slots.alias()
+    def changed_between(self, after: datetime, through: datetime) -> list[Slot]:
+        """Return the slots that the dispatcher last changed in that stretch, newest change first."""
+        query = _ALL.where(_c.changed_at > after, _c.changed_at <= through)
+        return self._read(query.order_by(_c.changed_at.desc()))
 
-        def followed_by(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
-            same_job = (later.c.repository == _c.repository) & (later.c.workflow == _c.workflow)
-            return exists().where(same_job, later.c.due > _c.due, later.c.due <= now, *conditions)
+    def refused_jobs(self) -> set[JobKey]:
+        """Return the jobs for which nothing has been sent since GitHub refused a slot."""
+        was_sent_since = _has_later_slot(_other.state == State.SENT)
+        query = select(_c.repository, _c.workflow).where(IS_REFUSED, ~was_sent_since)
+        return {JobKey(row.repository, row.workflow) for row in self._connection.execute(query)}
 
-        scheduled = later.c.kind == Kind.SCHEDULED
-        counts = _SCHEDULED & _c.state.in_((State.SENT, State.UNKNOWN))
-        spent = (
-            (_c.state == State.SKIPPED)
-            | (~counts & followed_by(later.c.state != State.SKIPPED))
-            | followed_by(scheduled, (later.c.state == State.SENT) | (later.c.state == _c.state))
+    def prunable(self, before: datetime, now: datetime) -> Sequence[int]:
+        """Return the ids of the slots that were closed before `before`, and that nothing needs any more.
+
+        A job's health needs its last slot that wasn't skipped. once-per and ${last_executed_session_time}
+        need its last scheduled slot that was sent, or may have been.
+        """
+        is_past = _other.due <= now
+        may_have_run = _IS_SCHEDULED & _c.state.in_((State.SENT, State.UNKNOWN))
+        has_newer_verdict = _has_later_slot(is_past, _other.state != State.SKIPPED)
+        has_replacement = _has_later_slot(
+            is_past,
+            _other.kind == Kind.SCHEDULED,
+            (_other.state == State.SENT) | (_other.state == _c.state),
         )
-        return self._connection.scalars(select(_c.id).where(_c.changed_at < before, ~_c.is_open, spent)).all()
+        is_unneeded = (_c.state == State.SKIPPED) | (~may_have_run & has_newer_verdict) | has_replacement
+        query = select(_c.id).where(_c.changed_at < before, ~_c.is_open, is_unneeded)
+        return self._connection.scalars(query).all()
 
-    def delete(self, ids: Sequence[int]) -> None:
-        self._connection.execute(slots.delete().where(_c.id.in_(ids)))
+    def _is_recorded(self, job: JobKey, due: datetime) -> bool:
+        return bool(self._read_for_job(_HISTORY.where(_IS_SCHEDULED), job, first=due, last=due))
 
-    def _read(
-        self, query: Select[*tuple[Any, ...]], job: JobKey | None = None, **values: object
-    ) -> list[Slot]:
-        if job:
-            values |= {"of_repository": job.repository, "of_workflow": job.workflow}
-        rows = self._connection.execute(query, values).all()
-        return [
-            Slot(
-                JobKey(key, workflow),
-                due,
-                entry_from_text(entry),
-                at,
-                Kind(kind),
-                variant,
-                number,
-                State(state),
-                *rest,
-            )
-            for key, workflow, due, entry, at, kind, variant, number, state, *rest in rows
-        ]
+    def _newest(self, query: _Query, job: JobKey, last: datetime) -> Slot | None:
+        found = self._read_for_job(query.limit(1), job, first=EPOCH, last=last)
+        if not found:
+            return None
+        return found[0]
+
+    def _read_for_job(self, query: _Query, job: JobKey, **values: object) -> list[Slot]:
+        return self._read(query, of_repository=job.repository, of_workflow=job.workflow, **values)
+
+    def _read(self, query: _Query, **values: object) -> list[Slot]:
+        return [_from_row(row) for row in self._connection.execute(query, values).all()]
+
+
+def _has_later_slot(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    return exists().where(_SAME_JOB, _other.due > _c.due, *conditions)
 
 
 @lru_cache(maxsize=8)
-def _latest_of(size: int) -> Select[*tuple[Any, ...]]:
-    """For many jobs at once: a query for each of 10,000 would take seconds."""
-    rows = ", ".join(f"(:repository{index}, :workflow{index})" for index in range(size))
+def _latest_query(number_of_jobs: int) -> _Query:
+    """Build the query of `Slots.latest` for many jobs at once. One for each of 10,000 would take seconds."""
+    pairs = ", ".join(f"(:repository{index}, :workflow{index})" for index in range(number_of_jobs))
     # Both databases give the columns of VALUES these names.
-    wanted = text(f"VALUES {rows}").columns(column("column1"), column("column2")).cte("wanted")
-    inner = slots.alias().c
-    newest = (
-        select(func.max(inner.due))
-        .where(inner.repository == wanted.c.column1, inner.workflow == wanted.c.column2)
-        .where(inner.state != State.SKIPPED, inner.due <= bindparam("now"))
+    wanted = text(f"VALUES {pairs}").columns(column("column1"), column("column2")).cte("wanted")
+    repository = wanted.c.column1
+    workflow = wanted.c.column2
+    newest_due = (
+        select(func.max(_other.due))
+        .where(_other.repository == repository, _other.workflow == workflow)
+        .where(_other.state != State.SKIPPED, _other.due <= bindparam("now"))
         .correlate(wanted)
         .scalar_subquery()
     )
-    same_job = (_c.repository == wanted.c.column1) & (_c.workflow == wanted.c.column2)
-    return _ALL.join_from(wanted, slots, same_job & (_c.due == newest)).where(_c.state != State.SKIPPED)
+    is_newest = (_c.repository == repository) & (_c.workflow == workflow) & (_c.due == newest_due)
+    return _ALL.join_from(wanted, slots, is_newest).where(_c.state != State.SKIPPED)
 
 
-def _followed(slot: Slot) -> bool:
+def _new_row(slot: Slot, now: datetime) -> dict[str, Any]:
+    # The unique index includes `request`. So an instant can be triggered again, but is scheduled and
+    # repaired only once.
+    request = EPOCH
+    if slot.kind in (Kind.MANUAL, Kind.BACKFILL):
+        request = slot.send_at
+    return {
+        **job_columns(slot.job),
+        "due": slot.due,
+        "kind": slot.kind,
+        "variant": slot.variant,
+        "request": request,
+        "entry": slot.entry.text,
+        "send_at": slot.send_at,
+        **_dispatcher_columns(slot, now),
+        **_watchdog_columns(slot),
+    }
+
+
+def _dispatcher_columns(slot: Slot, now: datetime) -> dict[str, Any]:
+    return {
+        "changed_at": now,
+        "state": slot.state,
+        "reason": slot.reason,
+        "detail": slot.detail,
+        "is_open": slot.is_open,
+        "expires_at": slot.expires_at,
+        "superseded_at": slot.superseded_at,
+        "retry_at": slot.retry_at,
+        "attempts": slot.attempts,
+        "unanswered": slot.unanswered,
+        "attempted_at": slot.attempted_at,
+        "ref": slot.ref,
+        "dispatch_id": slot.dispatch_id,
+        "last_executed": slot.last_executed,
+        "run_id": slot.run_id,
+        "run_url": slot.run_url,
+        "is_followed": _needs_watchdog(slot),
+    }
+
+
+def _watchdog_columns(slot: Slot) -> dict[str, Any]:
+    return {
+        "run_id": slot.run_id,
+        "run_url": slot.run_url,
+        "is_followed": _needs_watchdog(slot),
+        "run_status": slot.run_status,
+        "conclusion": slot.conclusion,
+        "started_at": slot.started_at,
+        "verdict": slot.verdict,
+    }
+
+
+def _needs_watchdog(slot: Slot) -> bool:
     return slot.verdict is None and slot.state is not State.SKIPPED
 
 
-def _row(slot: Slot, now: datetime) -> dict[str, Any]:
-    row = slot._asdict()
-    del row["id"]
-    row["repository"], row["workflow"] = row.pop("job")
-    request = slot.send_at if slot.kind in (Kind.MANUAL, Kind.BACKFILL) else EPOCH
-    row.update(entry=slot.entry.text, request=request, changed_at=now, is_followed=_followed(slot))
-    return row
+def _from_row(row: Any) -> Slot:
+    reason = None
+    if row.reason:
+        reason = parse_reason(row.reason)
+    verdict = None
+    if row.verdict:
+        verdict = Health(row.verdict)
+    return Slot(
+        job=JobKey(row.repository, row.workflow),
+        due=row.due,
+        entry=entry_from_text(row.entry),
+        send_at=row.send_at,
+        kind=Kind(row.kind),
+        variant=row.variant,
+        id=row.id,
+        state=State(row.state),
+        reason=reason,
+        detail=row.detail,
+        is_open=row.is_open,
+        expires_at=row.expires_at,
+        superseded_at=row.superseded_at,
+        retry_at=row.retry_at,
+        attempts=row.attempts,
+        unanswered=row.unanswered,
+        attempted_at=row.attempted_at,
+        ref=row.ref,
+        dispatch_id=row.dispatch_id,
+        last_executed=row.last_executed,
+        run_id=row.run_id,
+        run_url=row.run_url,
+        run_status=row.run_status,
+        conclusion=row.conclusion,
+        started_at=row.started_at,
+        verdict=verdict,
+    )

@@ -1,4 +1,8 @@
-"""The ledger's tables. A change here needs a step in migrations.py."""
+"""The ledger's tables.
+
+The names in quotes are the ledger's format, and some differ from what the code calls them. A change to any of
+them needs a step in migrations.py.
+"""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -7,6 +11,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Index,
     Integer,
     MetaData,
@@ -18,57 +23,65 @@ from sqlalchemy import (
 )
 
 from cronium_lint.base.instants import EPOCH
+from cronium_lint.server.model.job import JobKey
 
 MICROSECOND = timedelta(microseconds=1)
 
 
+def to_microseconds(instant: datetime) -> int:
+    return (instant - EPOCH) // MICROSECOND
+
+
 class Instant(TypeDecorator[datetime]):
-    """Microseconds since 1970: exact, and the same on every database whatever its zone."""
+    """A column of instants, as microseconds since 1970: exact, and the same whatever the database's zone."""
 
     impl = BigInteger
     cache_ok = True
 
     def process_bind_param(self, value: datetime | None, dialect: Any) -> int | None:
-        return None if value is None else (value - EPOCH) // MICROSECOND
+        if value is None:
+            return None
+        return to_microseconds(value)
 
     def process_result_value(self, value: int | None, dialect: Any) -> datetime | None:
-        return None if value is None else EPOCH + value * MICROSECOND
+        if value is None:
+            return None
+        return EPOCH + value * MICROSECOND
 
+
+def job_columns(job: JobKey) -> dict[str, Any]:
+    """Return the two values with which a row refers to a job."""
+    return {"repository": job.repository, "workflow": job.workflow}
+
+
+def is_of_job(table: Table, job: JobKey) -> ColumnElement[bool]:
+    return (table.c.repository == job.repository) & (table.c.workflow == job.workflow)
+
+
+_SERIAL = BigInteger().with_variant(Integer, "sqlite")  # SQLite numbers only an INTEGER key by itself
 
 metadata = MetaData()
 
+version = Table("cronium_version", metadata, Column("number", Integer, nullable=False))
 
-def _table(name: str, *columns: Column[Any]) -> Table:
-    return Table(f"cronium_{name}", metadata, *columns)
-
-
-def _serial() -> Column[int]:
-    return Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
-
-
-def _job(*, primary_key: bool = False) -> tuple[Column[Any], ...]:
-    return Column("repository", Integer, primary_key=primary_key), Column(
-        "workflow", Text, primary_key=primary_key
-    )
-
-
-version = _table("version", Column("number", Integer, nullable=False))
-
-repositories = _table(
-    "repositories",
+repositories = Table(
+    "cronium_repositories",
+    metadata,
     Column("key", Integer, primary_key=True, autoincrement=False),
     Column("name", Text, nullable=False),
     Column("github_id", BigInteger),
     Column("default_branch", Text),
     Column("registered_at", Instant, nullable=False),
-    Column("listings", Text, nullable=False),
+    Column("listings", Text, nullable=False),  # Repository.records
     Column("added_at", Text, nullable=False),
 )
 
-slots = _table(
-    "slots",
-    _serial(),
-    *_job(),
+slots = Table(
+    "cronium_slots",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    Column("repository", Integer),
+    Column("workflow", Text),
     Column("due", Instant, nullable=False),
     Column("kind", Text, nullable=False),
     Column("variant", Integer, nullable=False),
@@ -96,20 +109,23 @@ slots = _table(
     Column("conclusion", Text),
     Column("started_at", Instant),
     Column("verdict", Text),
+    # This is what keeps an instant from being recorded, and so sent, twice.
+    Index("cronium_slots_once", "repository", "workflow", "due", "kind", "variant", "request", unique=True),
+    Index("cronium_slots_changed", "changed_at"),
 )
-_SLOT_KEY = ("repository", "workflow", "due", "kind", "variant", "request")
+
 # SQLite uses a partial index only for a query that spells its condition the same way.
 IS_OPEN = slots.c.is_open == true()
 IS_FOLLOWED = slots.c.is_followed == true()
 IS_REFUSED = slots.c.state == literal_column("'refused'")
-Index("cronium_slots_once", *(slots.c[name] for name in _SLOT_KEY), unique=True)
-Index("cronium_slots_changed", slots.c.changed_at)
-for _name, _condition in (("open", IS_OPEN), ("followed", IS_FOLLOWED), ("refused", IS_REFUSED)):
-    Index(f"cronium_slots_{_name}", slots.c.repository, sqlite_where=_condition, postgresql_where=_condition)
+Index("cronium_slots_open", slots.c.repository, sqlite_where=IS_OPEN, postgresql_where=IS_OPEN)
+Index("cronium_slots_followed", slots.c.repository, sqlite_where=IS_FOLLOWED, postgresql_where=IS_FOLLOWED)
+Index("cronium_slots_refused", slots.c.repository, sqlite_where=IS_REFUSED, postgresql_where=IS_REFUSED)
 
-pauses = _table(
-    "pauses",
-    _serial(),
+pauses = Table(
+    "cronium_pauses",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
     Column("pattern", Text, nullable=False),
     Column("reason", Text, nullable=False),
     Column("who", Text, nullable=False),
@@ -119,33 +135,40 @@ pauses = _table(
     Column("resumed", Text, nullable=False),
 )
 
-watches = _table(
-    "watches",
-    *_job(primary_key=True),
-    Column("is_settled", Boolean, nullable=False),  # nothing is wrong, and nothing is left to say
-    Column("memory", Text, nullable=False),
+job_states = Table(
+    "cronium_watches",
+    metadata,
+    Column("repository", Integer, primary_key=True),
+    Column("workflow", Text, primary_key=True),
+    Column("is_settled", Boolean, nullable=False),
+    Column("memory", Text, nullable=False),  # the JobState, as JSON
 )
 
-outbox = _table(
-    "outbox",
-    _serial(),
+outbox = Table(
+    "cronium_outbox",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
     Column("channel", Text),  # null for a job's issue
-    *_job(),
+    Column("repository", Integer),
+    Column("workflow", Text),
     Column("alert", Text, nullable=False),
     Column("created_at", Instant, nullable=False),
     Column("retry_at", Instant, nullable=False),
     Column("tries", Integer, nullable=False),
 )
 
-issues = _table(
-    "issues",
-    *_job(primary_key=True),
+issues = Table(
+    "cronium_issues",
+    metadata,
+    Column("repository", Integer, primary_key=True),
+    Column("workflow", Text, primary_key=True),
     Column("number", BigInteger, nullable=False),
     Column("created_at", Instant, nullable=False),
 )
 
-troubles = _table(
-    "troubles",
+troubles = Table(
+    "cronium_troubles",
+    metadata,
     Column("key", Text, primary_key=True),
     Column("title", Text, nullable=False),
     Column("detail", Text, nullable=False),
@@ -153,9 +176,30 @@ troubles = _table(
     Column("alerted", Boolean, nullable=False),
 )
 
-marks = _table("marks", Column("key", Text, primary_key=True), Column("at", Instant, nullable=False))
-tallies = _table(
-    "tallies", Column("key", Text, primary_key=True), Column("value", BigInteger, nullable=False)
+timestamps = Table(
+    "cronium_marks",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("at", Instant, nullable=False),
 )
-sends = _table("sends", Column("scope", Text, nullable=False), Column("at", Instant, nullable=False))
-duty = _table("duty", Column("holder", Text, primary_key=True), Column("expires_at", Instant, nullable=False))
+
+counters = Table(
+    "cronium_tallies",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("value", BigInteger, nullable=False),
+)
+
+recent_sends = Table(
+    "cronium_sends",
+    metadata,
+    Column("scope", Text, nullable=False),
+    Column("at", Instant, nullable=False),
+)
+
+lease = Table(
+    "cronium_duty",
+    metadata,
+    Column("holder", Text, primary_key=True),
+    Column("expires_at", Instant, nullable=False),
+)

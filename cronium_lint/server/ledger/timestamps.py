@@ -1,4 +1,4 @@
-"""Small facts: named instants, counters, and the last minute's sends."""
+"""The ledger's small tables: named timestamps, counters, and the last minute's sends."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
@@ -6,55 +6,71 @@ from datetime import datetime
 from sqlalchemy import bindparam, select
 
 from cronium_lint.base.durations import MINUTE
-from cronium_lint.server.ledger.rows import Rows
-from cronium_lint.server.ledger.tables import marks, sends, tallies
+from cronium_lint.server.ledger.queries import OnConflict, Queries
+from cronium_lint.server.ledger.tables import counters, recent_sends, timestamps
 
+# The timestamps' keys. They are stored, so they must never change.
 STARTED = "started"  # the ledger knows nothing earlier
-PLANNED = "planned"  # every slot due up to this instant is recorded
-PRUNED = "pruned"
-DISPATCHER = "heartbeat/dispatcher"
-WATCHDOG = "heartbeat/watchdog"
-HOLD = "hold/"  # with a credential's scope: GitHub's rate limit lasts until then
+PLANNED = "planned"  # every slot that was due up to this instant is recorded
+PRUNED = "pruned"  # slots from before this instant may have been deleted
+DISPATCHER_HEARTBEAT = "heartbeat/dispatcher"
+WATCHDOG_HEARTBEAT = "heartbeat/watchdog"
+WATCH_COMMAND_RAN = "watch-command"
 
-_ONE = select(marks.c.at).where(marks.c.key == bindparam("key"))
-_SEND = sends.insert()
-_RANGE = select(marks).where(marks.c.key.startswith(bindparam("prefix")))
+# Prefixes, which a credential's scope or a repository's key follows.
+HOLD = "hold/"  # GitHub's rate limit on the credential lasts until then
+ACTIONS_DISABLED = "actions-disabled/"  # when GitHub last said that the repository has Actions switched off
+WORKFLOW_STATES_READ = "workflow-states/"  # when the watchdog last asked which of its workflows are enabled
+
+# Built once, because the dispatcher runs them all the time.
+_BY_KEY = select(timestamps.c.at).where(timestamps.c.key == bindparam("key"))
+_BY_PREFIX = select(timestamps).where(timestamps.c.key.startswith(bindparam("prefix")))
+_ADD_SEND = recent_sends.insert()
 
 
-class Timestamps(Rows):
+class Timestamps(Queries):
+    """Instants by name, such as heartbeats."""
+
     def get(self, key: str) -> datetime | None:
-        at: datetime | None = self._connection.scalar(_ONE, {"key": key})
+        at: datetime | None = self._connection.scalar(_BY_KEY, {"key": key})
         return at
 
-    def under(self, prefix: str) -> dict[str, datetime]:
-        return {
-            key.removeprefix(prefix): at for key, at in self._connection.execute(_RANGE, {"prefix": prefix})
-        }
+    def with_prefix(self, prefix: str) -> dict[str, datetime]:
+        """Return the timestamps whose keys start with `prefix`, by the rest of the key."""
+        rows = self._connection.execute(_BY_PREFIX, {"prefix": prefix})
+        return {row.key.removeprefix(prefix): row.at for row in rows}
 
     def set(self, instants: Mapping[str, datetime]) -> None:
-        self._upsert(marks, [{"key": key, "at": at} for key, at in instants.items()])
+        self._upsert(timestamps, [{"key": key, "at": at} for key, at in instants.items()])
 
     def delete(self, key: str) -> None:
-        self._connection.execute(marks.delete().where(marks.c.key == key))
+        self._connection.execute(timestamps.delete().where(timestamps.c.key == key))
 
 
-class Counters(Rows):
+class Counters(Queries):
+    """Numbers by name, which only ever grow."""
+
     def all(self) -> dict[str, int]:
-        return {key: value for key, value in self._connection.execute(select(tallies))}  # noqa: C416
+        return {row.key: row.value for row in self._connection.execute(select(counters))}
 
     def add(self, amounts: Mapping[str, int]) -> None:
-        # In one order, so that two writers can't deadlock.
-        self._upsert(tallies, [{"key": key, "value": amounts[key]} for key in sorted(amounts)], "add")
+        # Always in the same order, so that two writers can't deadlock.
+        rows = [{"key": key, "value": amounts[key]} for key in sorted(amounts)]
+        self._upsert(counters, rows, OnConflict.ADD)
 
 
-class Sends(Rows):
-    """What a restarted dispatcher, or another replica, needs in order to keep the pace."""
+class RecentSends(Queries):
+    """When each credential last sent, so that a restarted dispatcher or another replica keeps the pace."""
 
     def all(self) -> list[tuple[str, datetime]]:
-        return [(row.scope, row.at) for row in self._connection.execute(select(sends).order_by(sends.c.at))]
+        """Return each send's scope and time, oldest first."""
+        rows = self._connection.execute(select(recent_sends).order_by(recent_sends.c.at))
+        return [(row.scope, row.at) for row in rows]
 
     def add(self, scopes: Iterable[str], now: datetime) -> None:
-        self._execute_for_each(_SEND, [{"scope": scope, "at": now} for scope in scopes])
+        self._execute_many(_ADD_SEND, [{"scope": scope, "at": now} for scope in scopes])
 
     def prune(self, now: datetime) -> None:
-        self._connection.execute(sends.delete().where(~sends.c.at.between(now - 2 * MINUTE, now + MINUTE)))
+        """Delete old sends, and any that a clock which was ahead has dated in the future."""
+        is_recent = recent_sends.c.at.between(now - 2 * MINUTE, now + MINUTE)
+        self._connection.execute(recent_sends.delete().where(~is_recent))

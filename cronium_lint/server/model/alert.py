@@ -1,64 +1,79 @@
-"""Something that people should be told. Everything in it is plain text, to be escaped where it is shown."""
+"""Alerts, which channel gets one, and how many become one message."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from typing import Literal
 
 from cronium_lint.base.text import listed
 from cronium_lint.model.options import DEFAULT_CHANNEL
 
 Tone = Literal["failure", "warning", "success"]
+Fact = tuple[str, str]  # a label and its text
 
-MANY = 5  # so many alerts at once are one event, and get one message
+DIGEST_FROM = 5  # so many alerts at once are one event, and get one message
 
-_MOST_LISTED = 15
+_TONES_WORST_FIRST: tuple[Tone, ...] = ("failure", "warning", "success")
+_NOTE = "Note"
+_MOST_TITLES = 15
+_MOST_NOTES = 3
 
 
 @dataclass(frozen=True)
 class Alert:
+    """Something that people should be told. All of it is plain text, to be escaped where it is shown."""
+
     tone: Tone
     title: str
-    facts: tuple[tuple[str, str], ...] = ()  # each a label and its text
+    facts: tuple[Fact, ...] = ()
     link: str | None = None
 
 
-@dataclass(frozen=True)
-class Trouble:
-    """A lasting condition of cronium's own. It alerts once, and again when it is over."""
+def route(alert: Alert, names: Collection[str], configured: Collection[str]) -> dict[str, Alert]:
+    """Return the alert for each channel that should get it.
 
-    key: str
-    title: str = ""  # empty once it is over
-    detail: str = ""
-    patience: timedelta = timedelta()  # how long it may last before anyone is told
-
-
-def credential_trouble(scope: str, detail: str) -> Trouble:
-    return Trouble(f"credential/{scope}", "GitHub refuses cronium's credential", detail)
-
-
-def route(alert: Alert, names: Collection[str], known: Collection[str]) -> list[tuple[str, Alert]]:
-    """An unknown name falls back to the default channel, and says so, if there are any channels."""
-    unknown = [name for name in names if known and name not in known and name != DEFAULT_CHANNEL]
-    routed = {name: alert for name in names if name not in unknown}
+    The default channel stands in for a name that isn't configured, with a note that says so. With no channels
+    configured the names are kept, since another process on the same ledger may have them.
+    """
+    routed = {}
+    unknown = []
+    for name in names:
+        if name in configured or name == DEFAULT_CHANNEL or not configured:
+            routed[name] = alert
+        else:
+            unknown.append(name)
     if unknown:
-        note = (
-            "Note",
-            f"there is no channel called {listed(unknown, 'or')}, so this went to {DEFAULT_CHANNEL}",
-        )
-        routed[DEFAULT_CHANNEL] = replace(alert, facts=(*alert.facts, note))
-    return list(routed.items())
+        note = f"there is no channel called {listed(unknown, 'or')}, so this went to {DEFAULT_CHANNEL}"
+        routed[DEFAULT_CHANNEL] = replace(alert, facts=(*alert.facts, (_NOTE, note)))
+    return routed
 
 
 def digest(title: str, alerts: Sequence[Alert]) -> Alert:
-    """Many alerts as one message."""
-    lines = [(str(number), alert.title) for number, alert in enumerate(alerts[:_MOST_LISTED], 1)]
-    if len(alerts) > _MOST_LISTED:
-        lines.append(("And", f"{len(alerts) - _MOST_LISTED:,} more, which 'cronium status' lists"))
-    # What they all have in common, such as their cause, is worth saying once.
-    shared = [fact for fact in alerts[0].facts if all(fact in alert.facts for alert in alerts)]
-    notes = dict.fromkeys(
-        fact for alert in alerts for fact in alert.facts if fact[0] == "Note" and fact not in shared
-    )
-    tone = min((alert.tone for alert in alerts), key=("failure", "warning", "success").index)
-    return Alert(tone, title, (*shared, *list(notes)[:3], *lines))
+    """Return one alert that lists many."""
+    shared = _shared_facts(alerts)
+    notes = [note for note in _distinct_notes(alerts) if note not in shared]
+    facts = shared + notes[:_MOST_NOTES]
+    for number, alert in enumerate(alerts[:_MOST_TITLES], start=1):
+        facts.append((str(number), alert.title))
+    if len(alerts) > _MOST_TITLES:
+        facts.append(("And", f"{len(alerts) - _MOST_TITLES:,} more, which 'cronium status' lists"))
+    tones = {alert.tone for alert in alerts}
+    worst_tone = min(tones, key=_TONES_WORST_FIRST.index)
+    return Alert(worst_tone, title, tuple(facts))
+
+
+def _shared_facts(alerts: Sequence[Alert]) -> list[Fact]:
+    """Return what all the alerts have in common, such as their cause."""
+    shared = []
+    for fact in alerts[0].facts:
+        if all(fact in alert.facts for alert in alerts):
+            shared.append(fact)
+    return shared
+
+
+def _distinct_notes(alerts: Sequence[Alert]) -> list[Fact]:
+    notes = []
+    for alert in alerts:
+        for label, text in alert.facts:
+            if label == _NOTE:
+                notes.append((label, text))
+    return list(dict.fromkeys(notes))

@@ -5,18 +5,15 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import timedelta
 
-from cronium_lint.server.model.slot import Kind, Slot, State
+from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.slot import Kind, Slot
 
+# Upper bounds, in seconds.
 LATENESS_BUCKETS = (0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 900, 3600, float("inf"))
 
 
-def lateness_counters(histogram: str, lateness: timedelta) -> dict[str, int]:
-    seconds = max(lateness.total_seconds(), 0)
-    bucket = LATENESS_BUCKETS[bisect_left(LATENESS_BUCKETS, seconds)]
-    return {f"{histogram}/{bucket}": 1, f"{histogram}/milliseconds": round(seconds * 1000)}
-
-
 def outcome_counters(slots: Iterable[Slot]) -> Counter[str]:
+    """Return what to add to the counters for slots that have just changed."""
     counters: Counter[str] = Counter()
     for slot in slots:
         if not slot.is_open:
@@ -24,3 +21,10 @@ def outcome_counters(slots: Iterable[Slot]) -> Counter[str]:
         if slot.state is State.SENT and slot.kind is Kind.SCHEDULED and slot.attempted_at:
             counters.update(lateness_counters("sent", slot.attempted_at - slot.send_at))
     return counters
+
+
+def lateness_counters(histogram: str, lateness: timedelta) -> dict[str, int]:
+    """Return what to add to a histogram's bucket and sum for one observation."""
+    seconds = max(lateness.total_seconds(), 0)
+    bucket = LATENESS_BUCKETS[bisect_left(LATENESS_BUCKETS, seconds)]
+    return {f"{histogram}/{bucket}": 1, f"{histogram}/milliseconds": round(seconds * 1000)}

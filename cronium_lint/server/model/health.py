@@ -1,17 +1,12 @@
-"""A job's health, and what the watchdog remembers about it between passes."""
+"""A job's health, and what the watchdog remembers about the job between passes."""
 
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
 
-from cronium_lint.base.durations import MINUTE
-
-DISPATCHER_SILENT_AFTER = 2 * MINUTE
-WATCHDOG_SILENT_AFTER = 30 * MINUTE
-
 
 class Health(StrEnum):
-    """Worst first."""
+    """How a job, or one run of it, is doing. Worst first."""
 
     FAILED = "failed"
     DID_NOT_RUN = "did-not-run"
@@ -27,6 +22,7 @@ class Health(StrEnum):
 
     @property
     def rank(self) -> int:
+        """Its place in the list: the lower, the worse."""
         return _RANKS[self]
 
     @property
@@ -39,6 +35,8 @@ _RANKS = {health: rank for rank, health in enumerate(Health)}
 
 @dataclass(frozen=True)
 class JobState:
+    """What the watchdog remembers about a job."""
+
     health: Health = Health.WAITING
     detail: str = ""
     cause: str | None = None
@@ -47,15 +45,22 @@ class JobState:
 
     # The open incident, if there is one.
     problem: Health | None = None
-    problem_due: datetime | None = None
+    problem_due: datetime | None = None  # of the latest slot that went wrong
     bad_days: int = 0
     last_bad_day: date | None = None
     escalated: bool = False
 
-    # What people have been told, which lags the incident while a job flaps.
-    told: Health | None = None
+    # What people have been told, which lags behind the incident while a job flaps.
+    announced: Health | None = None
     has_issue: bool = False
     alerted_at: datetime | None = None
     recovered_at: datetime | None = None
 
     repaired_on: date | None = None
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether nothing is wrong or under way, and there is nothing left to announce."""
+        if self.problem or self.announced:
+            return False
+        return self.health in (Health.OK, Health.WAITING, Health.PAUSED)

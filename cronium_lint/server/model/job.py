@@ -21,26 +21,43 @@ class JobKey(NamedTuple):
     workflow: str
 
 
+class Firing(NamedTuple):
+    """An instant at which an entry is due."""
+
+    due: datetime
+    entry: Entry
+
+
+class Record(NamedTuple):
+    """What the registry holds for one repository."""
+
+    github_id: int | None
+    workflows: dict[str, tuple[Entry, ...]]
+
+
 @dataclass(frozen=True)
 class Repository:
+    """A repository that is in the registry, or once was."""
+
     key: int  # the ledger's own number, since GitHub's may not be known yet
     name: str
     registered_at: datetime
     github_id: int | None = None
     default_branch: str | None = None
-    # The last good registry record, as JSON, under each name that leads here.
+    # Its last good registry record, as JSON, by lower-case name. After a rename, several names can lead here.
     records: Mapping[str, str] = field(default_factory=dict)
     # When each schedule that came after `registered_at` was first seen, by `schedule_key`.
     added_at: Mapping[str, datetime] = field(default_factory=dict)
 
     @cached_property
     def workflows(self) -> dict[str, tuple[Entry, ...]]:
-        """Of several records, the one under the current name counts."""
-        for name in sorted(self.records, key=lambda name: (name != self.name.lower(), name)):
-            listed_id, workflows = record_from_json(self.records[name])
-            # A listing with another id was written for a repository that once had this name.
-            if self.github_id is None or listed_id in (None, self.github_id):
-                return workflows
+        """The entries of each workflow file. Of several records, the one under the current name counts."""
+        current_name = self.name.lower()
+        for name in sorted(self.records, key=lambda name: (name != current_name, name)):
+            record = record_from_json(self.records[name])
+            # A record with another id was written for a repository that once had this name.
+            if self.github_id is None or record.github_id in (None, self.github_id):
+                return record.workflows
         return {}
 
     @property
@@ -49,32 +66,15 @@ class Repository:
 
     @property
     def identity(self) -> str:
-        """The same in every ledger and after a rename, once GitHub has been asked."""
-        return self.name.lower() if self.github_id is None else str(self.github_id)
-
-
-def schedule_key(workflow: str, schedule: Schedule) -> str:
-    return f"{workflow}/{schedule.zone_name} {schedule.text}"
-
-
-def record_to_json(github_id: int | None, workflows: Mapping[str, Iterable[Entry]]) -> str:
-    files = (
-        f"{json.dumps(file)}:[{','.join(one.text for one in workflows[file])}]" for file in sorted(workflows)
-    )
-    number = "" if github_id is None else f'"id":{github_id},'
-    return f'{{{number}"workflows":{{{",".join(files)}}}}}'
-
-
-def record_from_json(text: str) -> tuple[int | None, dict[str, tuple[Entry, ...]]]:
-    record = json.loads(text)
-    return record.get("id"), {
-        file: tuple(map(entry_from_json, each)) for file, each in record["workflows"].items()
-    }
+        """A name for it that, once its id is known, is the same in every ledger and after a rename."""
+        if self.github_id is None:
+            return self.name.lower()
+        return str(self.github_id)
 
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """One workflow. It has no entries once it has left the registry."""
+    """One workflow of one repository. It has no entries once it has left the registry."""
 
     repository: Repository
     workflow: str
@@ -91,47 +91,94 @@ class Job:
     def entries(self) -> tuple[Entry, ...]:
         return self.repository.workflows.get(self.workflow, ())
 
-    def since(self, schedule: Schedule) -> datetime:
-        """A schedule owns only the instants after the dispatcher first saw it."""
-        return self.repository.added_at.get(
-            schedule_key(self.workflow, schedule), self.repository.registered_at
-        )
+    def entries_due_at(self, instant: datetime) -> list[Entry]:
+        """Return the entries whose schedules hold `instant`, whether or not they were registered then."""
+        return [entry for entry in self.entries if entry.schedule.holds(instant)]
 
-    def due_between(self, after: datetime, through: datetime) -> Iterator[tuple[datetime, Entry]]:
+    def first_seen(self, schedule: Schedule) -> datetime:
+        """Return when the dispatcher first saw the schedule. Only later instants are due by it."""
+        key = schedule_key(self.workflow, schedule)
+        return self.repository.added_at.get(key, self.repository.registered_at)
+
+    def due_between(self, after: datetime, through: datetime) -> Iterator[Firing]:
+        """Yield the firings in that stretch, one entry after another."""
         for entry in self.entries:
-            due = max(after, self.since(entry.schedule))
-            while (due := entry.schedule.next_after(due)) <= through:
-                yield due, entry
+            due = self._next_due_of(entry, after)
+            while due <= through:
+                yield Firing(due, entry)
+                due = entry.schedule.next_after(due)
 
-    def next_due(self, after: datetime) -> tuple[datetime, Entry] | None:
-        coming = (
-            (one.schedule.next_after(max(after, self.since(one.schedule))), one) for one in self.entries
-        )
-        return min(coming, key=lambda pair: pair[0], default=None)
+    def next_due(self, after: datetime) -> Firing | None:
+        """Return the next firing, or None if the job has left the registry."""
+        firings = [Firing(self._next_due_of(entry, after), entry) for entry in self.entries]
+        return min(firings, key=lambda firing: firing.due, default=None)
 
-    def last_due(self, through: datetime) -> tuple[datetime, Entry]:
-        """By the current schedules, whether or not they were registered then."""
+    def last_due(self, through: datetime) -> Firing:
+        """Return the last firing by the current schedules, whether or not they were registered then."""
         limit = through.replace(microsecond=0) + SECOND
-        return max(((one.schedule.last_before(limit), one) for one in self.entries), key=lambda pair: pair[0])
+        firings = [Firing(entry.schedule.last_before(limit), entry) for entry in self.entries]
+        return max(firings, key=lambda firing: firing.due)
 
     def is_idempotent(self, entry: Entry) -> bool:
-        """Both when `entry` was written and now: whoever took the option away may have had a reason."""
-        same_work = (one for one in self.entries if one.work == entry.work)
-        return entry.options.idempotent and any(one.options.idempotent for one in same_work)
+        """Return whether `entry`'s work was marked idempotent then, and still is.
+
+        Whoever took the option away since may have had a reason.
+        """
+        if not entry.options.idempotent:
+            return False
+        return any(current.options.idempotent and current.work == entry.work for current in self.entries)
 
     def delay(self, entry: Entry) -> timedelta:
-        """The job's own fixed place within the entry's `spread`."""
+        """Return the job's own fixed place within the entry's `spread`, in whole seconds."""
         if not entry.options.spread:
             return timedelta()
         digest = sha256(f"{self.repository.identity}/{self.workflow}".encode()).digest()
-        return (int.from_bytes(digest[:8]) * (entry.options.spread // SECOND) >> 64) * SECOND
+        position = int.from_bytes(digest[:8])  # evenly spread below 2**64
+        spread_seconds = entry.options.spread // SECOND
+        return timedelta(seconds=position * spread_seconds // 2**64)
+
+    def _next_due_of(self, entry: Entry, after: datetime) -> datetime:
+        start = max(after, self.first_seen(entry.schedule))
+        return entry.schedule.next_after(start)
 
 
-def runs_due(
-    repositories: Iterable[Repository], after: datetime, through: datetime
-) -> list[tuple[datetime, int]]:
-    """How many dispatches to budget for, and when."""
-    uses = Counter(
-        one.schedule for each in repositories for entries in each.workflows.values() for one in entries
-    )
-    return [(due, count) for schedule, count in uses.items() for due in schedule.between(after, through)]
+def schedule_key(workflow: str, schedule: Schedule) -> str:
+    """Return the name of a schedule within its repository. It is stored, so it must never change."""
+    return f"{workflow}/{schedule.zone_name} {schedule.text}"
+
+
+def record_to_json(github_id: int | None, workflows: Mapping[str, Iterable[Entry]]) -> str:
+    """Return a record as compact JSON, in which equal records have equal text.
+
+    It is joined from each entry's cached JSON, which is much quicker for a large registry than json.dumps.
+    """
+    members = []
+    for file in sorted(workflows):
+        entries = ",".join(entry.text for entry in workflows[file])
+        members.append(f"{json.dumps(file)}:[{entries}]")
+    body = '"workflows":{' + ",".join(members) + "}"
+    if github_id is not None:
+        body = f'"id":{github_id},{body}'
+    return "{" + body + "}"
+
+
+def record_from_json(text: str) -> Record:
+    document = json.loads(text)
+    workflows = {}
+    for file, entries in document["workflows"].items():
+        workflows[file] = tuple(map(entry_from_json, entries))
+    return Record(document.get("id"), workflows)
+
+
+def runs_due(repositories: Iterable[Repository], after: datetime, through: datetime) -> Counter[datetime]:
+    """Count the dispatches that are due at each instant of a stretch."""
+    uses: Counter[Schedule] = Counter()
+    for repository in repositories:
+        for entries in repository.workflows.values():
+            for entry in entries:
+                uses[entry.schedule] += 1
+    dispatches: Counter[datetime] = Counter()
+    for schedule, number in uses.items():
+        for due in schedule.between(after, through):
+            dispatches[due] += number
+    return dispatches

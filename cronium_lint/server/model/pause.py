@@ -1,4 +1,4 @@
-"""A freeze, and the jobs and the stretch of time that it covers."""
+"""Pauses: which jobs one covers, for how long, and what a resume does to it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,76 +8,102 @@ from cronium_lint.base.instants import NEVER, readable
 from cronium_lint.model.names import is_glob, matches
 from cronium_lint.server.model.job import Job, JobKey
 
-WHOLE_REPOSITORY = ""  # in place of a key's workflow
+_EVERY_WORKFLOW = ""  # stands for the workflow in a key that pins a whole repository
 
 
 @dataclass(frozen=True)
 class Pause:
+    """A stretch of time in which the slots of some jobs are skipped."""
+
     pattern: str
     reason: str
     who: str
     starts_at: datetime
     ends_at: datetime = NEVER
-    pinned: frozenset[JobKey] = (
-        frozenset()
-    )  # what the pattern matched at first, so that a rename changes nothing
-    resumed: Mapping[JobKey, datetime] = field(default_factory=dict)  # jobs that were let go early
-    id: int = 0
-
-    def applies_to(self, job: Job) -> bool:
-        if job.key in self.pinned or JobKey(job.repository.key, WHOLE_REPOSITORY) in self.pinned:
-            return True
-        # An owner or a glob also covers newcomers. A new repository under an old name inherits nothing.
-        return (is_glob(self.pattern) or "/" not in self.pattern) and matches(self.pattern, job.name)
+    # What the pattern matched at first, so that a rename changes nothing.
+    pinned: frozenset[JobKey] = frozenset()
+    # The jobs that were resumed early, and when.
+    resumed: Mapping[JobKey, datetime] = field(default_factory=dict)
+    id: int = 0  # 0 until it is in the ledger
 
     def covers(self, job: Job, first: datetime, last: datetime) -> bool:
-        """Whether `job` was frozen at any moment from `first` through `last`."""
+        """Return whether `job` was paused at any moment from `first` through `last`."""
         ends_at = min(self.ends_at, self.resumed.get(job.key, NEVER))
-        return self.starts_at <= last and first < ends_at and self.applies_to(job)
+        return self.starts_at <= last and first < ends_at and self._applies_to(job)
+
+    def _applies_to(self, job: Job) -> bool:
+        if job.key in self.pinned or JobKey(job.repository.key, _EVERY_WORKFLOW) in self.pinned:
+            return True
+        # An owner or a glob also covers newcomers. A new repository under an old name inherits nothing.
+        covers_newcomers = is_glob(self.pattern) or "/" not in self.pattern
+        return covers_newcomers and matches(self.pattern, job.name)
 
     def __str__(self) -> str:
-        until = "" if self.ends_at == NEVER else f" until {readable(self.ends_at)}"
+        until = ""
+        if self.ends_at != NEVER:
+            until = f" until {readable(self.ends_at)}"
         return f"paused by {self.who} ('{self.pattern}'){until}: {self.reason}"
 
 
-def pause_over(
+def find_pause(
     pauses: Iterable[Pause], job: Job, first: datetime, last: datetime | None = None
 ) -> Pause | None:
-    return next((pause for pause in pauses if pause.covers(job, first, last or first)), None)
+    """Return a pause that covered the job at `first`, or at any moment from then through `last`."""
+    for pause in pauses:
+        if pause.covers(job, first, last or first):
+            return pause
+    return None
 
 
-def pins(pattern: str, jobs: Iterable[Job]) -> frozenset[JobKey]:
-    return frozenset(
-        JobKey(job.repository.key, WHOLE_REPOSITORY)
-        if matches(pattern, job.repository.name) and not is_glob(pattern)
-        else job.key
-        for job in jobs
-    )
+def keys_to_pin(pattern: str, jobs: Iterable[Job]) -> frozenset[JobKey]:
+    """Return `Pause.pinned` for a pattern, given the jobs that it matches."""
+    keys = set()
+    for job in jobs:
+        if matches(pattern, job.repository.name) and not is_glob(pattern):
+            keys.add(JobKey(job.repository.key, _EVERY_WORKFLOW))
+        else:
+            keys.add(job.key)
+    return frozenset(keys)
 
 
-def lifted(
-    pauses: Sequence[Pause], pattern: str, jobs: Sequence[Job], everyone: Sequence[Job], now: datetime
+def after_resume(
+    pauses: Sequence[Pause], pattern: str, jobs: Sequence[Job], all_jobs: Sequence[Job], now: datetime
 ) -> list[Pause]:
-    """The pauses that a resume changes, as they are afterwards.
+    """Return the pauses that resuming `jobs` by `pattern` changes, as they are afterwards.
 
     Where a pause was made with this very pattern, only that one ends: the end of an organization's freeze
     must not restart a job that someone stopped for another reason.
     """
     active = [pause for pause in pauses if now < pause.ends_at]
-    if same := [
-        pause for pause in active if pause.pattern.lower().rstrip("/") == pattern.lower().rstrip("/")
-    ]:
-        return [replace(pause, ends_at=now) for pause in same]
-    changed, chosen = [], {job.key for job in jobs}
+    same_pattern = [pause for pause in active if _normalized(pause.pattern) == _normalized(pattern)]
+    if same_pattern:
+        return [replace(pause, ends_at=now) for pause in same_pattern]
+
+    chosen = {job.key for job in jobs}
+    changed = []
     for pause in active:
-        frozen = {job.key for job in everyone if pause.covers(job, now, now)}
-        if frozen and frozen <= chosen and _depth(pattern) <= _depth(pause.pattern):
+        paused = {job.key for job in all_jobs if pause.covers(job, now, now)}
+        released = paused & chosen
+        if not released:
+            continue
+        # A narrower resume leaves a wider pause standing, for the jobs that are yet to come.
+        is_as_wide = _depth(pattern) <= _depth(pause.pattern)
+        if released == paused and is_as_wide:
             changed.append(replace(pause, ends_at=now))
-        elif frozen & chosen:
-            changed.append(replace(pause, resumed={**pause.resumed, **dict.fromkeys(frozen & chosen, now)}))
+        else:
+            resumed = dict(pause.resumed)
+            for key in released:
+                resumed[key] = now
+            changed.append(replace(pause, resumed=resumed))
     return changed
 
 
+def _normalized(pattern: str) -> str:
+    return pattern.lower().rstrip("/")
+
+
 def _depth(pattern: str) -> int:
-    """A narrower resume leaves a wider freeze standing, for the jobs that are yet to come."""
-    return pattern.rstrip("/*").count("/") if pattern.strip("*") else -1
+    """Return 0 for everything, 1 for an owner, 2 for a repository and 3 for a job."""
+    if not pattern.strip("*"):
+        return 0
+    return pattern.rstrip("/*").count("/") + 1

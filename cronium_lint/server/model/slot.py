@@ -10,86 +10,106 @@ from typing import NamedTuple
 from cronium_lint.base.instants import NEVER
 from cronium_lint.model.entry import Entry
 from cronium_lint.model.placeholders import fill, has_placeholder, session_values
+from cronium_lint.server.model.health import Health
 from cronium_lint.server.model.job import Job, JobKey
+from cronium_lint.server.model.outcome import NewerReason, Reason, State, meaning_of
 
 DISPATCH_ID = re.compile(r"cronium-[0-9a-f]{16}")
 
 
-class State(StrEnum):
-    QUEUED = "queued"
-    SENDING = "sending"
-    SENT = "sent"
-    SKIPPED = "skipped"  # paused, overtime, once-per, superseded, removed
-    MISSED = "missed"  # deadline
-    REFUSED = "refused"  # disabled, not-found, forbidden, bad-request
-    UNKNOWN = "unknown"  # no-answer
-
-
 class Kind(StrEnum):
-    SCHEDULED = "scheduled"
-    MANUAL = "manual"
-    BACKFILL = "backfill"
-    REPAIR = "repair"
+    """Who asked for a slot."""
+
+    SCHEDULED = "scheduled"  # the job's schedule
+    MANUAL = "manual"  # `trigger`, for a run now
+    BACKFILL = "backfill"  # `trigger`, for a past instant
+    REPAIR = "repair"  # the watchdog
 
 
 class Slot(NamedTuple):
-    """A tuple, because a burst copies each slot several times, and a frozen dataclass is slow to copy."""
+    """One due run of a job.
+
+    It is a NamedTuple because a burst copies each slot several times, and a frozen dataclass is slow to copy.
+    """
 
     job: JobKey
     due: datetime
-    entry: Entry
-    send_at: datetime  # after `spread`; for a slot that isn't scheduled, when it was asked for
+    entry: Entry  # the schedule and options, as they were when the slot was recorded
+    send_at: datetime  # `due` plus the job's spread; for a slot that isn't scheduled, when it was asked for
     kind: Kind = Kind.SCHEDULED
     variant: int = 0  # tells apart the slots of one instant, which differ in ref or inputs
-    id: int = 0
+    id: int = 0  # 0 until it is in the ledger
 
-    # The dispatcher's part.
+    # The dispatcher writes these.
     state: State = State.QUEUED
-    reason: str | None = None
-    detail: str = ""
+    reason: Reason | NewerReason | None = None
+    detail: str = ""  # for people to read; nothing is decided by it
     is_open: bool = True  # the dispatcher has more to do for it
-    expires_at: datetime = NEVER
-    superseded_at: datetime = NEVER
-    retry_at: datetime | None = None  # of the next try, or of the next look for its run
-    attempts: int = 0
-    unanswered: int = 0
+    expires_at: datetime = NEVER  # its deadline
+    superseded_at: datetime = NEVER  # when its schedule's next slot is to be sent
+    retry_at: datetime | None = None  # of the next try, or of the next search for its run
+    attempts: int = 0  # how often it has been marked `sending`
+    unanswered: int = 0  # how many of those attempts may have started a run
     attempted_at: datetime | None = None
     ref: str | None = None
     dispatch_id: str | None = None
-    last_executed: str | None = None
+    last_executed: str | None = None  # the value of ${last_executed_session_time}
     run_id: int | None = None
     run_url: str | None = None
 
-    # The watchdog's part.
+    # The watchdog writes these, and the run's id and URL where GitHub didn't give them at once.
     run_status: str | None = None
     conclusion: str | None = None
     started_at: datetime | None = None
-    verdict: str | None = None  # a Health, once it is final
+    verdict: Health | None = None  # set once it is final
 
     @property
     def ready_at(self) -> datetime:
+        """When the dispatcher should next act on it."""
         return self.retry_at or self.send_at
-
-    def fill(self, template: str) -> str:
-        if not has_placeholder(template):
-            return template
-        own = {"dispatch_id": self.dispatch_id, "last_executed_session_time": self.last_executed}
-        known = {name: value for name, value in own.items() if value is not None}
-        return fill(template, session_values(self.entry.schedule, self.due) | known)
 
     @property
     def inputs(self) -> dict[str, str]:
+        """The workflow's inputs, with their placeholders filled."""
         return {name: self.fill(template) for name, template in self.entry.options.inputs.items()}
 
-    def closed(self, state: State, reason: str | None, detail: str) -> "Slot":
-        """Once a send has gone unanswered, nothing but finding a run says that none started."""
-        if self.unanswered and state is not State.SENT:
-            state, reason = State.UNKNOWN, "no-answer"
+    def fill(self, template: str) -> str:
+        """Fill in the placeholders. Those whose values aren't known yet stay as they are."""
+        if not has_placeholder(template):
+            return template
+        values = session_values(self.entry.schedule, self.due)
+        if self.dispatch_id is not None:
+            values["dispatch_id"] = self.dispatch_id
+        if self.last_executed is not None:
+            values["last_executed_session_time"] = self.last_executed
+        return fill(template, values)
+
+    def sent(self, run_id: int | None = None, run_url: str | None = None, detail: str = "") -> "Slot":
+        """Return the slot, closed because it has started a run."""
+        return self._replace(
+            state=State.SENT,
+            reason=None,
+            detail=detail,
+            is_open=False,
+            retry_at=None,
+            run_id=run_id,
+            run_url=run_url,
+        )
+
+    def closed(self, reason: Reason, detail: str) -> "Slot":
+        """Return the slot, closed without a run.
+
+        If an earlier attempt went unanswered, that one may have started a run. The slot then ends as
+        `unknown`, whatever `reason` is.
+        """
+        if self.unanswered:
+            reason = Reason.NO_ANSWER
+        state = meaning_of(reason).state
         return self._replace(state=state, reason=reason, detail=detail, is_open=False, retry_at=None)
 
 
 def slots_at(job: Job, due: datetime, entries: Iterable[Entry]) -> list[Slot]:
-    """One slot for each distinct ref and inputs among the entries that are due together."""
+    """Return one slot for each distinct ref and inputs among entries that are due together."""
     by_work: dict[object, Slot] = {}
     for entry in entries:
         delay = job.delay(entry)
@@ -102,15 +122,23 @@ def slots_at(job: Job, due: datetime, entries: Iterable[Entry]) -> list[Slot]:
             expires_at=due + delay + entry.options.deadline,
             superseded_at=entry.schedule.next_after(due) + delay,
         )
-        work = entry.options.ref or job.repository.default_branch, *sorted(slot.inputs.items())
-        by_work[work] = _merged(by_work[work], slot) if work in by_work else slot
+        ref = entry.options.ref or job.repository.default_branch
+        work = (ref, frozenset(slot.inputs.items()))
+        if work in by_work:
+            slot = _merge(by_work[work], slot)
+        by_work[work] = slot
     return list(by_work.values())
 
 
-def _merged(first: Slot, second: Slot) -> Slot:
-    """The first line's options hold, unless only the second has to be kept from running twice."""
-    careful = first.entry.options.idempotent and not second.entry.options.idempotent
-    return (second if careful else first)._replace(
+def _merge(first: Slot, second: Slot) -> Slot:
+    """Make one slot of two that do the same work.
+
+    The first one's options hold, unless only the second must be kept from running twice.
+    """
+    kept = first
+    if first.entry.options.idempotent and not second.entry.options.idempotent:
+        kept = second
+    return kept._replace(
         variant=first.variant,
         expires_at=max(first.expires_at, second.expires_at),
         superseded_at=max(first.superseded_at, second.superseded_at),
@@ -118,8 +146,10 @@ def _merged(first: Slot, second: Slot) -> Slot:
 
 
 def requested(slot: Slot, kind: Kind, now: datetime, detail: str) -> Slot:
-    """A fresh run of `slot`'s work, outside the schedule."""
-    expires_at = now + slot.entry.options.deadline if kind is Kind.MANUAL else NEVER
+    """Return a new slot that does `slot`'s work outside the schedule. Only a manual run has a deadline."""
+    expires_at = NEVER
+    if kind is Kind.MANUAL:
+        expires_at = now + slot.entry.options.deadline
     return Slot(
         slot.job,
         slot.due,
@@ -134,8 +164,14 @@ def requested(slot: Slot, kind: Kind, now: datetime, detail: str) -> Slot:
 
 
 def dispatch_id(job: Job, slot: Slot) -> str:
-    """For a scheduled slot it is the same in a restored ledger, which can then recognise the run."""
-    asked_at = "" if slot.kind is Kind.SCHEDULED else slot.send_at.isoformat()
+    """Return the value of ${dispatch_id}.
+
+    A scheduled slot gets the same id in a ledger that was restored from a backup, which can then recognise
+    the slot's run. So what is hashed here must never change.
+    """
+    asked_at = ""
+    if slot.kind is not Kind.SCHEDULED:
+        asked_at = slot.send_at.isoformat()
     parts = (
         job.repository.identity,
         job.workflow,
@@ -144,4 +180,5 @@ def dispatch_id(job: Job, slot: Slot) -> str:
         slot.variant,
         asked_at,
     )
-    return "cronium-" + sha256(repr(parts).encode()).hexdigest()[:16]
+    digest = sha256(repr(parts).encode()).hexdigest()
+    return f"cronium-{digest[:16]}"

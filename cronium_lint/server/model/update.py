@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from cronium_lint.model.run import Identity
-from cronium_lint.server.model.alert import Trouble
+from cronium_lint.server.model.trouble import Trouble
 
 
 @dataclass(frozen=True)

@@ -7,23 +7,10 @@ from cronium_lint.base.instants import iso, readable
 from cronium_lint.base.redaction import redact
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.slot import Kind, Slot, State
+from cronium_lint.server.model.outcome import State, meaning_of
+from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.report.slots import lateness
 
-_AFTER_REASON = {
-    "paused": "A resume replays nothing. Once it is resumed, make up for it with: {trigger}",
-    "overtime": "Nothing, if the next run covers the gap. Otherwise: {trigger}",
-    "once-per": "Nothing: it had run in that period. To run it all the same: {trigger}",
-    "superseded": "See 'cronium forecast'; add spread=, or raise dispatches-per-minute.",
-    "removed": "Nothing, if the edit was meant.",
-    "deadline": "Make up for it with: {trigger}",
-    "disabled": "Enable the workflow on GitHub and then: {trigger}",
-    "not-found": "Check that the workflow is on the default branch and that the credential can see the "
-    "repository. If it was deleted, run 'cronium sync'.",
-    "forbidden": "Give the credential write access to the repository's Actions and then: {trigger}",
-    "bad-request": "Check the ref, and run 'cronium lint' on the workflow as that ref has it.",
-    "no-answer": "Look at the workflow's runs on GitHub. If this one isn't there: {trigger}",
-}
 _AFTER_VERDICT = {
     Health.OK: "Nothing.",
     Health.FAILED: "Read the run's log, mend the cause and then: {trigger}",
@@ -74,7 +61,7 @@ def next_step(job: Job, slot: Slot) -> str:
     if slot.is_open:
         return "Wait: the dispatcher is still working on it."
     if slot.reason:
-        step = _AFTER_REASON[slot.reason]
+        step = meaning_of(slot.reason).advice
     elif slot.verdict:
         step = _AFTER_VERDICT.get(Health(slot.verdict), "Look at the workflow's runs on GitHub.")
     elif slot.run_status:

@@ -9,7 +9,8 @@ from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.health import JobState
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.slot import Kind, State
+from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.slot import Kind
 from cronium_lint.server.report.status import JobStatus, Situation, standing_of
 from cronium_lint.server.report.why import Evidence
 
@@ -21,8 +22,8 @@ def read_situation(tx: Transaction, now: datetime) -> Situation:
         now,
         planned_through=tx.timestamps.get(timestamps.PLANNED) or now,
         pruned_before=tx.timestamps.get(timestamps.PRUNED),
-        dispatcher_seen=tx.timestamps.get(timestamps.DISPATCHER),
-        watchdog_seen=tx.timestamps.get(timestamps.WATCHDOG),
+        dispatcher_seen=tx.timestamps.get(timestamps.DISPATCHER_HEARTBEAT),
+        watchdog_seen=tx.timestamps.get(timestamps.WATCHDOG_HEARTBEAT),
         pauses=tx.pauses.since(),
         troubles=tx.troubles.all(),
     )

@@ -4,7 +4,8 @@ from datetime import timedelta
 
 from cronium_lint.base.instants import iso, iso_or_none
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.slot import Kind, Slot, State
+from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.slot import Kind, Slot
 
 
 def lateness(slot: Slot) -> timedelta | None:

@@ -8,11 +8,12 @@ from cronium_lint.base.durations import format_duration
 from cronium_lint.base.instants import NEVER, iso, iso_or_none, readable
 from cronium_lint.base.redaction import redact
 from cronium_lint.model.entry import Entry
-from cronium_lint.server.model.alert import Trouble
-from cronium_lint.server.model.health import DISPATCHER_SILENT_AFTER, WATCHDOG_SILENT_AFTER, Health, JobState
+from cronium_lint.server.model.health import Health, JobState
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.pause import Pause, pause_over
+from cronium_lint.server.model.pause import Pause, find_pause
+from cronium_lint.server.model.silence import DISPATCHER, WATCHDOG
 from cronium_lint.server.model.slot import Slot
+from cronium_lint.server.model.trouble import Trouble
 from cronium_lint.server.model.verdict import assess
 from cronium_lint.server.report.slots import slot_json
 
@@ -33,11 +34,11 @@ class Situation:
 
     @property
     def dispatcher_is_silent(self) -> bool:
-        return bool(self.dispatcher_seen and self.now - self.dispatcher_seen > DISPATCHER_SILENT_AFTER)
+        return DISPATCHER.is_silent(self.dispatcher_seen, self.now)
 
     @property
     def watchdog_is_silent(self) -> bool:
-        return bool(self.watchdog_seen and self.now - self.watchdog_seen > WATCHDOG_SILENT_AFTER)
+        return WATCHDOG.is_silent(self.watchdog_seen, self.now)
 
     def silence(self, seen: datetime | None) -> str:
         return f"last heard from {format_duration(self.now - seen)} ago, at {readable(seen)}" if seen else ""
@@ -74,7 +75,7 @@ def standing_of(
     verdict = assess(job, latest, watch, situation.pauses, situation.planned_through, now)
     # A verdict can be about a slot that nobody was there to record.
     last = verdict.slot if verdict.slot in latest else next(iter(latest), None)
-    pause = pause_over(situation.pauses, job, now)
+    pause = find_pause(situation.pauses, job, now)
     # The same instant for a whole second, which lets jobs share the answer.
     coming = job.next_due(now.replace(microsecond=0))
     return JobStatus(job, verdict.health, redact(verdict.detail), last, coming, pause, queued_backfills)

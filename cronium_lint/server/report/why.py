@@ -11,8 +11,9 @@ from cronium_lint.model.entry import Entry
 from cronium_lint.schedule.zones import parse_time
 from cronium_lint.server.model.health import JobState
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.pause import pause_over
-from cronium_lint.server.model.slot import Kind, Slot, State, slots_at
+from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.pause import find_pause
+from cronium_lint.server.model.slot import Kind, Slot, slots_at
 from cronium_lint.server.report.outcomes import label, next_step, trigger_command, what_happened
 from cronium_lint.server.report.slots import slot_json
 from cronium_lint.server.report.status import Situation
@@ -66,7 +67,7 @@ def last_of_day(
     for through in (min(now, last), last) if job.entries else ():
         due, entry = job.last_due(through)
         # What ran that day counts for more than a schedule that came later.
-        if due >= first and (not instants or job.since(entry.schedule) < due <= now):
+        if due >= first and (not instants or job.first_seen(entry.schedule) < due <= now):
             instants.append(due)
     return max(instants or [slot.due for slot in recorded], default=None)
 
@@ -110,7 +111,7 @@ def _on_record(evidence: Evidence, situation: Situation) -> Answer:
     last_try = max((slot for slot in slots if slot.variant == first.variant), key=lambda slot: slot.id)
     step = _START_IT if last_try.is_open and situation.dispatcher_is_silent else next_step(job, last_try)
     notes = [] if job.entries else ["The job has left the registry since."]
-    if pause := pause_over(situation.pauses, job, situation.now):
+    if pause := find_pause(situation.pauses, job, situation.now):
         notes.append(f"It can't be triggered until it is resumed: {pause}")
     if first.kind is Kind.SCHEDULED and (delay := first.send_at - first.due):
         notes.append(f"spread= puts this job {format_duration(delay)} after its due time.")
@@ -122,12 +123,12 @@ def _on_record(evidence: Evidence, situation: Situation) -> Answer:
 
 
 def _unrecorded(job: Job, at: datetime, holders: Sequence[Entry], situation: Situation) -> Answer:
-    owners = [entry for entry in holders if at > job.since(entry.schedule)]
+    owners = [entry for entry in holders if at > job.first_seen(entry.schedule)]
     slot = slots_at(job, at, owners or holders)[0]
     zone, trigger = slot.entry.schedule.zone, trigger_command(job, slot)
-    pause = pause_over(situation.pauses, job, at)
+    pause = find_pause(situation.pauses, job, at)
     if not owners:
-        seen = readable(min(job.since(entry.schedule) for entry in holders), zone)
+        seen = readable(min(job.first_seen(entry.schedule) for entry in holders), zone)
         detail = f"the dispatcher first saw this schedule at {seen}, and never runs what was due before"
         return Answer(NO_SLOT, "not-yet-registered", detail, f"If that run is needed: {trigger}")
     if situation.now <= slot.expires_at:

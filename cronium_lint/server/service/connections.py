@@ -24,7 +24,7 @@ from cronium_lint.server.follower.lookups import Lookups
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.job import runs_due
-from cronium_lint.server.model.slot import State
+from cronium_lint.server.model.outcome import State
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def try_credential(github: GitHub, ledger: Ledger | None) -> bool:
     """Raises CredentialRefused. False if GitHub can't be asked now, which is no reason to stop."""
     with ledger.read() if ledger else nullcontext() as tx:
         if tx and any(
-            until > github.server.clock() for until in tx.timestamps.under(timestamps.HOLD).values()
+            until > github.server.clock() for until in tx.timestamps.with_prefix(timestamps.HOLD).values()
         ):
             return False
     try:
@@ -74,7 +74,7 @@ def behind_dispatches(github: GitHub, ledger: Ledger, *, dry_run: bool) -> GitHu
         return {
             scope: [
                 (NEVER, sum(waiting[one.key] for one in served)),
-                *runs_due(served, now, now + HOUR + _RECOUNT),
+                *runs_due(served, now, now + HOUR + _RECOUNT).items(),
             ]
             for scope, served in by_scope.items()
         }

@@ -12,9 +12,10 @@ from cronium_lint.server.check_ins import CheckIns
 from cronium_lint.server.check_ins.heartbeat import ping_heartbeat
 from cronium_lint.server.dispatcher.loop import Dispatcher
 from cronium_lint.server.ledger.ledger import Ledger
-from cronium_lint.server.model.alert import Trouble
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.slot import Kind, Slot, State
+from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.slot import Kind, Slot
+from cronium_lint.server.model.trouble import Trouble
 from cronium_lint.server.service.connections import behind_dispatches, open_feed
 from cronium_lint.server.service.housekeeping import prune
 from cronium_lint.server.service.runtime import Runtime

@@ -38,7 +38,7 @@ def chores(
     yield (
         "listening for the watchdog",
         MINUTE,
-        partial(report_silence, ledger, timestamps.WATCHDOG, patient=orders.watch),
+        partial(report_silence, ledger, timestamps.WATCHDOG_HEARTBEAT, patient=orders.watch),
     )
     if orders.watch:
         yield "watching", 15 * SECOND, Watchdog(settings, ledger, github).follow

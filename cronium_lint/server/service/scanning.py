@@ -15,7 +15,7 @@ from cronium_lint.registry.scan_cache import ScanCache, cache_path
 from cronium_lint.registry.stores import open_store
 from cronium_lint.registry.sync import Edited, sync
 from cronium_lint.server.ledger.ledger import Ledger
-from cronium_lint.server.model.alert import Trouble
+from cronium_lint.server.model.trouble import Trouble
 from cronium_lint.server.service.options import DispatchOptions
 
 log = logging.getLogger(__name__)

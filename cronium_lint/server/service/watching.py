@@ -10,7 +10,7 @@ from cronium_lint.github.errors import CredentialRefused
 from cronium_lint.server.alerts.delivery import Delivery
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
-from cronium_lint.server.model.alert import Trouble
+from cronium_lint.server.model.trouble import Trouble
 from cronium_lint.server.service.connections import behind_dispatches, try_credential
 from cronium_lint.server.watchdog.evaluation import Evaluation
 from cronium_lint.server.watchdog.passes import Watchdog
@@ -44,7 +44,7 @@ def watch_once(settings: Settings, ledger: Ledger, *, dry_run: bool) -> Watched:
             [Trouble(_CREDENTIAL, "GitHub refuses the watchdog's credential", str(error))],
         )
     with ledger.read() as tx:
-        silence = silence_of(tx, timestamps.DISPATCHER, ledger.clock())
+        silence = silence_of(tx, timestamps.DISPATCHER_HEARTBEAT, ledger.clock())
     if not dry_run:
         with ledger.write() as tx:
             for trouble in (silence, *credential):

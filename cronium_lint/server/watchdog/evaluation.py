@@ -7,6 +7,7 @@ from datetime import datetime
 from cronium_lint.base.instants import NEVER
 from cronium_lint.server.model.health import Health, JobState
 from cronium_lint.server.model.job import Job
+from cronium_lint.server.model.outcome import Reason
 from cronium_lint.server.model.pause import Pause
 from cronium_lint.server.model.slot import Kind, Slot, requested
 from cronium_lint.server.model.verdict import Verdict, assess
@@ -52,7 +53,11 @@ def evaluate(
         watch = replace(watch, disabled=facts.disabled)
     # With Actions switched off for a whole repository, its workflows still read as enabled.
     for slot in facts.latest:
-        if facts.disabled is False and slot.reason == "disabled" and "Actions has been" not in slot.detail:
+        if (
+            facts.disabled is False
+            and slot.reason is Reason.DISABLED
+            and "Actions has been" not in slot.detail
+        ):
             fresh[slot.id] = Verdict(Health.WAITING, "the workflow has been enabled again", slot)
     current = assess(job, facts.latest, watch, pauses, planned_through, now, fresh)
 
@@ -111,7 +116,11 @@ def _to_take_in(
 
     def counts(verdict: Verdict) -> bool:
         # A workflow that was deleted on purpose gets until its deadline to leave the registry.
-        if verdict.slot and verdict.slot.reason == "not-found" and now <= verdict.slot.expires_at < NEVER:
+        if (
+            verdict.slot
+            and verdict.slot.reason is Reason.NOT_FOUND
+            and now <= verdict.slot.expires_at < NEVER
+        ):
             return False
         return not (is_hanging and verdict.health is Health.OK)  # that is no recovery yet
 

@@ -18,13 +18,15 @@ def advance(
 ) -> tuple[JobState, Event | None]:
     """Takes in the health of the slot that was due at `due`. `today` is the job's local day."""
     seen = _observe(watch, health, due, today)
-    untold = seen.told is None or (seen.told is Health.DISABLED and seen.problem is not Health.DISABLED)
+    untold = seen.announced is None or (
+        seen.announced is Health.DISABLED and seen.problem is not Health.DISABLED
+    )
     if seen.problem and untold and _an_hour_since(seen.alerted_at, now):
-        return replace(seen, told=seen.problem, alerted_at=now), "opened"
+        return replace(seen, announced=seen.problem, alerted_at=now), "opened"
     if seen.escalated and not watch.escalated:
         return seen, "escalated"
-    if seen.told and not seen.problem and _an_hour_since(seen.recovered_at, now):
-        return replace(seen, told=None, recovered_at=now), "recovered"
+    if seen.announced and not seen.problem and _an_hour_since(seen.recovered_at, now):
+        return replace(seen, announced=None, recovered_at=now), "recovered"
     return seen, None
 
 

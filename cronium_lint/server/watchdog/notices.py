@@ -6,7 +6,7 @@ from dataclasses import replace
 from urllib.parse import quote
 
 from cronium_lint.base.instants import iso, readable
-from cronium_lint.server.model.alert import MANY, Alert, Tone, digest, route
+from cronium_lint.server.model.alert import DIGEST_FROM, Alert, Tone, digest, route
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.model.slot import Kind
 from cronium_lint.server.watchdog.causes import DESCRIPTIONS
@@ -25,7 +25,7 @@ _GROUPS = {"opened": "became unhealthy", "escalated": "escalated", "recovered": 
 
 
 def is_outage(notices: Sequence[Notice]) -> bool:
-    return len({notice.job.key for notice in notices if notice.event == "opened"}) >= MANY
+    return len({notice.job.key for notice in notices if notice.event == "opened"}) >= DIGEST_FROM
 
 
 def alert_for(notice: Notice) -> Alert:
@@ -60,10 +60,10 @@ def messages(
     groups: dict[tuple[bool, str, str], list[Alert]] = defaultdict(list)
     for position, notice in enumerate(notices):
         is_last = last_event[notice.job.key] == notice.event  # a job's last word must arrive last
-        group = notice.event if totals[notice.event] >= MANY else str(position)
+        group = notice.event if totals[notice.event] >= DIGEST_FROM else str(position)
         # An incident is the job's, so whoever hears that it opened also hears that it is over.
         names = dict.fromkeys(name for entry in notice.job.entries for name in entry.options.notify)
-        for channel, alert in route(linked(notice, web_url), names, channels):
+        for channel, alert in route(linked(notice, web_url), names, channels).items():
             groups[is_last, group, channel].append(alert)
     for (_, group, channel), alerts in sorted(groups.items(), key=lambda pair: pair[0][0]):
         yield (

@@ -16,13 +16,13 @@ from cronium_lint.server.ledger.ledger import Ledger, Transaction
 from cronium_lint.server.model.health import Health, JobState
 from cronium_lint.server.model.job import Job, JobKey, Repository
 from cronium_lint.server.model.matching import look_back_to
-from cronium_lint.server.model.slot import Slot, State
+from cronium_lint.server.model.outcome import Reason, State
+from cronium_lint.server.model.slot import Slot
 from cronium_lint.server.model.verdict import Verdict, final_verdict
 from cronium_lint.server.watchdog.evaluation import Evaluation, Facts, evaluate
 from cronium_lint.server.watchdog.observations import Gathered, Visit, gather
 from cronium_lint.server.watchdog.recording import Recorder
 
-_STATES_ASKED = "workflow-states/"  # a mark for each repository
 _STATES_EVERY = 5 * MINUTE
 _STATES_IN_BACKGROUND = 25  # repositories at a time, least recently asked first
 _STATES_IN_A_FULL_PASS = 100
@@ -117,13 +117,13 @@ class Watchdog:
                 for key in watches.keys() - checked
                 if key.repository in repositories
             ]
-            asked_at = {f"{_STATES_ASKED}{key}": now for key in stale}
+            asked_at = {f"{timestamps.WORKFLOW_STATES_READ}{key}": now for key in stale}
             self._recorder.record(checkups, verdicts, retired, watches, asked_at, now)
         return checkups
 
 
 def _least_recent(tx: Transaction, repositories: Iterable[Repository]) -> list[int]:
-    asked_at = tx.timestamps.under(_STATES_ASKED)
+    asked_at = tx.timestamps.with_prefix(timestamps.WORKFLOW_STATES_READ)
     return sorted(
         (one.key for one in repositories if one.records), key=lambda key: asked_at.get(str(key), EPOCH)
     )
@@ -147,7 +147,11 @@ def _visit(
         for job in {one.job for one in sent if not one.run_id}
     }
     return Visit(
-        repository, sent, failed, rivals, wants_states or any(slot.reason == "disabled" for slot in followed)
+        repository,
+        sent,
+        failed,
+        rivals,
+        wants_states or any(slot.reason is Reason.DISABLED for slot in followed),
     )
 
 

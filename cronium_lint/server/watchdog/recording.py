@@ -58,7 +58,7 @@ class Recorder:
                         Alert("success", f"{job.name} is no longer scheduled"), job.key, now
                     )
                 tx.job_states.delete(job.key)
-            tx.timestamps.set({timestamps.WATCHDOG: now, **instants})
+            tx.timestamps.set({timestamps.WATCHDOG_HEARTBEAT: now, **instants})
 
     def _announce(self, tx: Transaction, checkups: Sequence[Evaluation], now: datetime) -> list[Evaluation]:
         notices = [notice for checkup in checkups for notice in checkup.notices]
@@ -88,7 +88,7 @@ def _save(
     judged = [slot for checkup in checkups for slot in slots.pop(checkup.job.key, ())]
     tx.slots.save_verdicts(judged)
     tx.job_states.save({checkup.job.key: checkup.watch for checkup in checkups})
-    tx.slots.record([checkup.repair for checkup in checkups if checkup.repair], now)
+    tx.slots.add([checkup.repair for checkup in checkups if checkup.repair], now)
     counters: Counter[str] = Counter()
     for slot in judged:
         if slot.verdict and slot.started_at and slot.kind is Kind.SCHEDULED:

@@ -5,8 +5,9 @@ from datetime import date, datetime
 
 from cronium_lint.server.model.health import Health, JobState
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.pause import Pause, pause_over
-from cronium_lint.server.model.slot import Kind, Slot, State
+from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.pause import Pause, find_pause
+from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.model.verdict import Verdict
 
 _REPAIRABLE = (Health.FAILED, Health.STALE, Health.DID_NOT_RUN)
@@ -38,7 +39,7 @@ def why_not_repair(
         (slot.is_open, "the dispatcher is not running"),
         (watch.escalated, "the job is escalated"),
         (watch.repaired_on == today, "today's repair is spent"),
-        (pause_over(pauses, job, slot.due, now) is not None, "the job has been paused since"),
+        (find_pause(pauses, job, slot.due, now) is not None, "the job has been paused since"),
         (following is not None and following[0] <= now, "a newer slot is due"),
     )
     return next((reason for applies, reason in obstacles if applies), None)

@@ -3,29 +3,18 @@
 from datetime import datetime, timedelta
 
 from cronium_lint.base.durations import MINUTE
-from cronium_lint.base.instants import readable
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger, Transaction
-from cronium_lint.server.model.alert import Trouble
-from cronium_lint.server.model.health import DISPATCHER_SILENT_AFTER, WATCHDOG_SILENT_AFTER
+from cronium_lint.server.model.silence import DISPATCHER, WATCHDOG
+from cronium_lint.server.model.trouble import Trouble
 
-_SILENCES = {
-    timestamps.DISPATCHER: (
-        DISPATCHER_SILENT_AFTER,
-        "The dispatcher is silent",
-        "no workflow is being started",
-    ),
-    timestamps.WATCHDOG: (WATCHDOG_SILENT_AFTER, "The watchdog is silent", "failed runs go unnoticed"),
-}
+_COMPONENTS = {timestamps.DISPATCHER_HEARTBEAT: DISPATCHER, timestamps.WATCHDOG_HEARTBEAT: WATCHDOG}
 
 
 def silence_of(tx: Transaction, heartbeat: str, now: datetime, patience: timedelta = timedelta()) -> Trouble:
     """It has no title if all is well. A heartbeat that was never recorded is not silence."""
-    limit, title, consequence = _SILENCES[heartbeat]
-    key = f"silent/{heartbeat.rpartition('/')[2]}"
-    if (last := tx.timestamps.get(heartbeat)) and now - last > limit:
-        return Trouble(key, title, f"it was last heard from on {readable(last)}, so {consequence}", patience)
-    return Trouble(key)
+    component = _COMPONENTS[heartbeat]
+    return component.silence(tx.timestamps.get(heartbeat), now, patience) or Trouble(component.trouble_key)
 
 
 def report_silence(ledger: Ledger, heartbeat: str, *, patient: bool) -> None:

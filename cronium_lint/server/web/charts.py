@@ -9,7 +9,8 @@ from cronium_lint.base.durations import MINUTE, SECOND, format_duration
 from cronium_lint.base.instants import clock_time, readable
 from cronium_lint.base.text import count
 from cronium_lint.server.model.counters import LATENESS_BUCKETS
-from cronium_lint.server.model.slot import Kind, Slot, State
+from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.report.forecast import Forecast
 from cronium_lint.server.report.outcomes import label
 from cronium_lint.server.report.slots import lateness

@@ -10,6 +10,7 @@ from prometheus_client.utils import floatToGoString
 
 from cronium_lint.server.model.counters import LATENESS_BUCKETS
 from cronium_lint.server.model.health import Health
+from cronium_lint.server.model.outcome import Reason, State, meaning_of
 from cronium_lint.server.web.snapshot import Snapshot
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -18,14 +19,6 @@ _MOST_JOB_SERIES = 1000  # an outage must not flood Prometheus too
 _HISTOGRAMS = {
     "sent": "From when a scheduled slot was to be sent until cronium sent it.",
     "started": "From when a scheduled slot was to be sent until its run started.",
-}
-# Reported from zero, or increase() would overlook the first of each.
-_OUTCOMES = {
-    "sent": ("",),
-    "skipped": ("paused", "overtime", "once-per", "superseded", "removed"),
-    "missed": ("deadline",),
-    "refused": ("disabled", "not-found", "forbidden", "bad-request"),
-    "unknown": ("no-answer",),
 }
 
 
@@ -47,7 +40,9 @@ class _Collector(Collector):
 
 def _counters(counters: Mapping[str, int]) -> Iterator[Metric]:
     slots = CounterMetricFamily("cronium_slots", "Slots by what became of them.", labels=["state", "reason"])
-    known = {f"slots/{state}/{reason}" for state, reasons in _OUTCOMES.items() for reason in reasons}
+    # Reported from zero, or increase() would overlook the first of each.
+    known = {f"slots/{meaning_of(reason).state}/{reason}" for reason in Reason}
+    known.add(f"slots/{State.SENT}/")
     for key in sorted(known | {key for key in counters if key.startswith("slots/")}):
         slots.add_metric(key.split("/")[1:], counters.get(key, 0))
     yield slots

@@ -17,7 +17,8 @@ from cronium_lint.model.names import is_glob, matches
 from cronium_lint.schedule.words import in_words
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.slot import Slot, State
+from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.slot import Slot
 from cronium_lint.server.report import outcomes
 from cronium_lint.server.report.forecast import Forecast
 from cronium_lint.server.report.slots import lateness

@@ -1,0 +1,99 @@
+"""The open troubles, and the alerts that are queued when one begins and ends."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import or_, select
+
+from cronium_lint.base.durations import format_duration
+from cronium_lint.base.redaction import redact
+from cronium_lint.model.options import DEFAULT_CHANNEL
+from cronium_lint.server.ledger.outbox import Outbox
+from cronium_lint.server.ledger.queries import Queries
+from cronium_lint.server.ledger.tables import troubles
+from cronium_lint.server.model.alert import Alert
+from cronium_lint.server.model.trouble import Source, Trouble
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """A trouble's row."""
+
+    title: str
+    detail: str
+    since: datetime
+    alerted: bool
+
+
+class Troubles(Queries):
+    """The troubles that are open. `replace` is the only way to open or end one."""
+
+    def all(self) -> list[Trouble]:
+        """Return them as unconfirmed, so that a source can carry one over without making it alert."""
+        rows = self._connection.execute(select(troubles))
+        return [Trouble(row.key, row.title, row.detail, is_confirmed=False) for row in rows]
+
+    def of(self, source: Source) -> list[Trouble]:
+        return [trouble for trouble in self.all() if source.owns(trouble)]
+
+    def replace(self, source: Source, current: Iterable[Trouble], now: datetime) -> None:
+        """Make `current` the source's whole set of troubles, and resolve all its others."""
+        stored = self._read_for_update(source)
+        for trouble in current:
+            assert source.owns(trouble), trouble.key
+            before = stored.pop(trouble.key, None)
+            if trouble.is_confirmed:
+                self._save(trouble, before, now)
+        for key, before in sorted(stored.items()):
+            self._resolve(key, before, now)
+
+    def report(self, trouble: Trouble, now: datetime) -> None:
+        source = next(source for source in Source if source.owns(trouble))
+        others = [other for other in self.of(source) if other.key != trouble.key]
+        self.replace(source, [trouble, *others] if trouble.title else others, now)
+
+    def _read_for_update(self, source: Source) -> dict[str, _Stored]:
+        prefixes = [troubles.c.key.startswith(prefix) for prefix in source.value]
+        rows = self._connection.execute(select(troubles).where(or_(*prefixes)).with_for_update())
+        return {row.key: _Stored(row.title, row.detail, row.since, row.alerted) for row in rows}
+
+    def _save(self, trouble: Trouble, before: _Stored | None, now: datetime) -> None:
+        detail = redact(trouble.detail)
+        since = now
+        alerted = False
+        if before:
+            since = before.since
+            alerted = before.alerted
+        if not alerted and abs(now - since) >= trouble.alert_after:
+            self._queue_alert(Alert("failure", trouble.title, (("Detail", detail),)), now)
+            alerted = True
+
+        row = {
+            "key": trouble.key,
+            "title": trouble.title,
+            "detail": detail,
+            "since": since,
+            "alerted": alerted,
+        }
+        self._upsert(troubles, [row])
+
+        if before and before.title == trouble.title and before.alerted == alerted:
+            return  # it has been logged
+        if alerted:
+            log.error("%s: %s", trouble.title, detail)
+        else:
+            log.warning("%s: %s", trouble.title, detail)
+
+    def _resolve(self, key: str, before: _Stored, now: datetime) -> None:
+        self._connection.execute(troubles.delete().where(troubles.c.key == key))
+        log.info("resolved: %s", before.title)
+        if before.alerted:
+            lasted = format_duration(now - before.since)
+            self._queue_alert(Alert("success", f"Resolved: {before.title}", (("Lasted", lasted),)), now)
+
+    def _queue_alert(self, alert: Alert, now: datetime) -> None:
+        Outbox(self._connection).add(alert, [DEFAULT_CHANNEL], now)

@@ -1,0 +1,146 @@
+"""What can become of a slot: its states, and the reasons why it may not be sent."""
+
+import logging
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import assert_never
+
+
+class State(StrEnum):
+    """How far a slot has got. The values are stored in the ledger, and shown in JSON and metrics."""
+
+    QUEUED = "queued"
+    SENDING = "sending"
+    SENT = "sent"
+    SKIPPED = "skipped"  # left out on purpose
+    MISSED = "missed"  # it should have been sent, and wasn't
+    REFUSED = "refused"  # GitHub said no
+    UNKNOWN = "unknown"  # GitHub may or may not have started a run
+
+
+class Reason(StrEnum):
+    """Why a slot was not sent, or may not have been. `meaning_of` says what follows from each."""
+
+    PAUSED = "paused"
+    OVERTIME = "overtime"
+    ONCE_PER = "once-per"
+    SUPERSEDED = "superseded"
+    REMOVED = "removed"
+    DEADLINE = "deadline"
+    DISABLED = "disabled"
+    NOT_FOUND = "not-found"
+    FORBIDDEN = "forbidden"
+    BAD_REQUEST = "bad-request"
+    NO_ANSWER = "no-answer"
+
+
+class NewerReason(str):
+    """A reason that a newer release wrote into the ledger. It is shown as it was written."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Meaning:
+    """What follows from a reason."""
+
+    state: State
+    log_level: int
+    earns_ping: bool  # whether a check-in service is told that the slot was dealt with
+    advice: str  # the next step that `why` gives; {trigger} stands for the command that runs the slot
+
+
+def meaning_of(reason: Reason | NewerReason) -> Meaning:  # noqa: C901
+    """The table of reasons. It is a `match`, so that mypy reports a reason that has no row."""
+    match reason:
+        case Reason.PAUSED:
+            return Meaning(
+                state=State.SKIPPED,
+                log_level=logging.INFO,
+                earns_ping=True,  # for a check that the pause didn't reach in time
+                advice="A resume replays nothing. Once it is resumed, make up for it with: {trigger}",
+            )
+        case Reason.OVERTIME:
+            return Meaning(
+                state=State.SKIPPED,
+                log_level=logging.INFO,
+                earns_ping=True,
+                advice="Nothing, if the next run covers the gap. Otherwise: {trigger}",
+            )
+        case Reason.ONCE_PER:
+            return Meaning(
+                state=State.SKIPPED,
+                log_level=logging.INFO,
+                earns_ping=True,
+                advice="Nothing: it had run in that period. To run it all the same: {trigger}",
+            )
+        case Reason.SUPERSEDED:
+            return Meaning(
+                state=State.SKIPPED,
+                log_level=logging.WARNING,
+                earns_ping=False,
+                advice="See 'cronium forecast'; add spread=, or raise dispatches-per-minute.",
+            )
+        case Reason.REMOVED:
+            return Meaning(
+                state=State.SKIPPED,
+                log_level=logging.INFO,
+                earns_ping=False,
+                advice="Nothing, if the edit was meant.",
+            )
+        case Reason.DEADLINE:
+            return Meaning(
+                state=State.MISSED,
+                log_level=logging.WARNING,
+                earns_ping=False,
+                advice="Make up for it with: {trigger}",
+            )
+        case Reason.DISABLED:
+            return Meaning(
+                state=State.REFUSED,
+                log_level=logging.WARNING,  # not an error: people disable workflows on purpose
+                earns_ping=False,
+                advice="Enable the workflow on GitHub and then: {trigger}",
+            )
+        case Reason.NOT_FOUND:
+            return Meaning(
+                state=State.REFUSED,
+                log_level=logging.WARNING,  # not an error: a deleted workflow stays registered until its sync
+                earns_ping=False,
+                advice="Check that the workflow is on the default branch and that the credential can see "
+                "the repository. If it was deleted, run 'cronium sync'.",
+            )
+        case Reason.FORBIDDEN:
+            return Meaning(
+                state=State.REFUSED,
+                log_level=logging.ERROR,
+                earns_ping=False,
+                advice="Give the credential write access to the repository's Actions and then: {trigger}",
+            )
+        case Reason.BAD_REQUEST:
+            return Meaning(
+                state=State.REFUSED,
+                log_level=logging.ERROR,
+                earns_ping=False,
+                advice="Check the ref, and run 'cronium lint' on the workflow as that ref has it.",
+            )
+        case Reason.NO_ANSWER:
+            return Meaning(
+                state=State.UNKNOWN,
+                log_level=logging.ERROR,
+                earns_ping=False,
+                advice="Look at the workflow's runs on GitHub. If this one isn't there: {trigger}",
+            )
+        case NewerReason():
+            return Meaning(
+                state=State.UNKNOWN,
+                log_level=logging.WARNING,
+                earns_ping=False,
+                advice="A newer cronium recorded this reason. Upgrade this one to see what to do about it.",
+            )
+    assert_never(reason)
+
+
+def parse_reason(text: str) -> Reason | NewerReason:
+    try:
+        return Reason(text)
+    except ValueError:
+        return NewerReason(text)
