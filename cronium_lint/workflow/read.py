@@ -47,10 +47,9 @@ def parse_source(source: Source, size: int) -> Tree:
     if size > LARGEST_WORKFLOW:
         help = "move scripts and data into files of their own"
         raise Unreadable(Problem("limit-exceeded", Span(0, 0), "the workflow is larger than 2 MiB", help))
-    if source.foreign_encoding:
-        index = max(source.text.find("\ufffd"), 0)
-        message = f"the file is not UTF-8: it looks like {source.foreign_encoding}"
-        raise Unreadable(Problem("yaml-syntax", Span(index, index + 1), message, "save it as UTF-8"))
+    if source.first_bad_index is not None:
+        span = Span(source.first_bad_index, source.first_bad_index + 1)
+        raise Unreadable(Problem("yaml-syntax", span, "the file is not UTF-8", "save it as UTF-8"))
     return parse_tree(source.text)
 
 

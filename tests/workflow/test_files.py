@@ -14,6 +14,7 @@ SAVED = {
     "UTF-16 LE": lambda text: codecs.BOM_UTF16_LE + text.replace("\n", "\r\n").encode("utf-16-le"),
     "UTF-16 BE": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
     "UTF-16 without a BOM": lambda text: text.encode("utf-16-le"),
+    "UTF-16 BE without a BOM": lambda text: text.encode("utf-16-be"),
     "Japanese and emoji": lambda text: text.replace("Nightly", "夜間バッチ 🌙").encode(),
     "false line ends": lambda text: text.replace("Nightly", '"a\x85b\u2028c"').encode(),
     "tabs": lambda text: text.replace("\njobs", "\n\t\n\t# note\njobs").encode(),
@@ -34,19 +35,49 @@ def test_fix_keeps_every_other_byte(lint, way):
     assert lint.fixed(SAVED[way](wrong)) == SAVED[way](workflow("'0 2 * * *'  # 毎晩"))
 
 
+def test_a_french_cp1252_file_is_not_utf_8(lint):
+    content = workflow("'0 2 * * *'  # Génère les données référencées").encode("cp1252")
+    finding = lint.only(content, status=1)
+    assert finding["rule"] == "yaml-syntax"
+    assert finding["message"] == "the file is not UTF-8"
+    assert finding["help"] == "save it as UTF-8"
+    assert finding["line"] == 3
+
+
 @pytest.mark.parametrize(
-    ("remark", "encoding", "name"),
+    ("remark", "encoding"),
     [
-        ("毎晩のバッチ", "cp932", "Shift_JIS"),
-        ("毎晩のバッチ", "euc_jp", "EUC-JP"),
-        ("café", "cp1252", "Windows-1252"),
-        ("x", "utf-32", "UTF-32"),
+        ("毎晩のバッチ", "cp932"),
+        ("毎晩のバッチ", "euc_jp"),
+        ("café", "cp1252"),
+        ("x", "utf-32"),
+        ("x", "utf-32-le"),
+        ("x", "utf-32-be"),
     ],
 )
-def test_another_encoding_is_named_and_left_alone(lint, remark, encoding, name):
+def test_another_encoding_is_refused_and_left_alone(lint, remark, encoding):
     content = workflow(f"0 2 * * * # {remark}").encode(encoding)
-    assert name in lint.only(content, status=1)["message"]
+    assert lint.only(content, status=1)["message"] == "the file is not UTF-8"
     assert lint.fixed(content) == content
+
+
+@pytest.mark.parametrize("bom", ["", "\ufeff"], ids=["no BOM", "BOM"])
+@pytest.mark.parametrize(
+    ("encoding", "bad_bytes"), [("utf-8", b"\xe9"), ("utf-16-le", b"\x00\xdc"), ("utf-16-be", b"\xdc\x00")]
+)
+def test_the_first_bad_byte_is_reported_and_not_a_genuine_replacement_character(
+    lint, bom, encoding, bad_bytes
+):
+    valid = (bom + "# \ufffd 🌙\n# caf").encode(encoding)
+    rest = ("\n" + workflow("'0 2 * * *'")).encode(encoding)
+    assert lint(valid + rest, status=0) == []
+    finding = lint.only(valid + bad_bytes + rest + bad_bytes, status=1)
+    assert (finding["message"], finding["line"], finding["column"]) == ("the file is not UTF-8", 2, 6)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-32"])
+def test_another_encoding_gives_no_finding_without_an_annotation(lint, encoding):
+    assert lint("name: Données\non: push\n".encode(encoding), "--strict", status=0) == []
 
 
 def test_a_path_is_a_file_a_folder_or_a_repository(cronium, repo, monkeypatch):
