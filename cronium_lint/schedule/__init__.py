@@ -1,1 +1,1 @@
-"""From a schedule's text to instants. No I/O and no clock."""
+"""Schedules: their text, and the instants at which they fire. Nothing here does I/O or reads the clock."""

@@ -1,4 +1,4 @@
-"""A strict parser for five-field cron. What schedulers disagree on is refused, not guessed."""
+"""A strict parser for five-field cron. It refuses whatever other schedulers disagree on."""
 
 import re
 from calendar import monthrange
@@ -18,15 +18,17 @@ MACROS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
-_FIVE_FIELDS = "write minute, hour, day of month, month and weekday, as in '0 8 * * 1-5'"
+
 _ITEM = re.compile(r"(?:\*|(?P<first>[0-9]+|[a-z]+)(?:-(?P<last>[0-9]+|[a-z]+))?)(?:/(?P<step>[0-9]+))?")
+# Syntax of other schedulers, recognised so that the error can name it.
 _EXTENSION = re.compile(r"\?|.*#.*|\+.*|l|lw|l-?[0-9]+|[0-9]+[lw]|(?:sun|mon|tue|wed|thu|fri|sat)l")
 _HASHED = re.compile(r"[hr](?:[(/].*)?")
 _LEAP_YEAR = 2028
+_SUNDAY_AS_SEVEN = 7  # it may also be written as 0
 
 
 class InvalidSchedule(InvalidValue):
-    """`kind` is a stable name for why the schedule is refused."""
+    """A schedule that cronium refuses. `kind` is a stable name for the reason."""
 
     def __init__(self, kind: str, message: str, fix: str) -> None:
         super().__init__(message, fix)
@@ -34,23 +36,8 @@ class InvalidSchedule(InvalidValue):
 
 
 @dataclass(frozen=True)
-class _Field:
-    name: str
-    low: int
-    high: int
-    names: tuple[str, ...] = ()
-
-
-_MINUTE = _Field("minute", 0, 59)
-_HOUR = _Field("hour", 0, 23)
-_DAY = _Field("day of month", 1, 31)
-_MONTH = _Field("month", 1, 12, MONTHS)
-_WEEKDAY = _Field("weekday", 0, 7, WEEKDAYS)
-
-
-@dataclass(frozen=True)
 class Cron:
-    """The five fields as written, and the sorted values of each. Sunday is 0."""
+    """A cron expression: its five fields as written, and the sorted values of each. Sunday is 0."""
 
     fields: tuple[str, ...]
     minutes: tuple[int, ...]
@@ -61,33 +48,58 @@ class Cron:
 
     @property
     def fixed_time(self) -> bool:
-        """Runs once whatever the clocks do. Otherwise it follows the wall clock."""
-        return not (self.fields[0].startswith("*") or self.fields[1].startswith("*"))
+        """Whether each time runs exactly once when the clocks change, instead of following the wall clock."""
+        minute, hour, _, _, _ = self.fields
+        return not minute.startswith("*") and not hour.startswith("*")
 
     @property
     def either_day(self) -> bool:
-        """With both day fields set, a match of either one is a run."""
-        return self.fields[2] != "*" and self.fields[4] != "*"
+        """Whether both day fields are set, in which case a day needs to match only one of them."""
+        _, _, day, _, weekday = self.fields
+        return day != "*" and weekday != "*"
 
     @property
     def every_day_of_its_months(self) -> bool:
-        full = (len(self.days) == 31, len(self.weekdays) == 7)
-        return any(full) if self.either_day else all(full)
+        all_days = len(self.days) == 31
+        all_weekdays = len(self.weekdays) == 7
+        if self.either_day:
+            return all_days or all_weekdays
+        return all_days and all_weekdays
 
     def __str__(self) -> str:
         return " ".join(self.fields)
 
 
+@dataclass(frozen=True)
+class _Field:
+    """One of the five fields, and the values that it takes."""
+
+    name: str
+    low: int
+    high: int  # where '*' and an open range end
+    highest_written: int
+    names: tuple[str, ...] = ()
+
+
+_MINUTE = _Field("minute", low=0, high=59, highest_written=59)
+_HOUR = _Field("hour", low=0, high=23, highest_written=23)
+_DAY = _Field("day of month", low=1, high=31, highest_written=31)
+_MONTH = _Field("month", low=1, high=12, highest_written=12, names=MONTHS)
+_WEEKDAY = _Field("weekday", low=0, high=6, highest_written=_SUNDAY_AS_SEVEN, names=WEEKDAYS)
+
+
 def parse_cron(text: str) -> Cron:
-    fields = _five_fields(text)
-    minute, hour, day, month, weekday = (field.lower() for field in fields)
+    """Parse five cron fields or a macro such as @daily. Raises InvalidSchedule."""
+    _check_ascii(text)
+    fields = _split_fields(_expand_macro(text))
+    minute, hour, day, month, weekday = [field.lower() for field in fields]
     cron = Cron(
         fields,
-        minutes=_values(minute, _MINUTE),
-        hours=_values(hour, _HOUR),
-        days=() if day == "l" else _values(day, _DAY),
-        months=_values(month, _MONTH),
-        weekdays=tuple(sorted({value % 7 for value in _values(weekday, _WEEKDAY)})),
+        minutes=_parse_field(minute, _MINUTE),
+        hours=_parse_field(hour, _HOUR),
+        days=_parse_days(day),
+        months=_parse_field(month, _MONTH),
+        weekdays=_parse_weekdays(weekday),
     )
     if cron.either_day and (day.startswith("*") or weekday.startswith("*")):
         raise InvalidSchedule(
@@ -95,8 +107,7 @@ def parse_cron(text: str) -> Cron:
             f"schedulers disagree whether {quoted(day)} and {quoted(weekday)} must both match, or either",
             "set one day field to *, or spell out the range (1-31/2 for */2) to mean either",
         )
-    longest_month = max(monthrange(_LEAP_YEAR, number)[1] for number in cron.months)
-    if cron.days and not cron.either_day and cron.days[0] > longest_month:
+    if _never_fires(cron):
         raise InvalidSchedule(
             "never-fires",
             f"this schedule never fires: month {quoted(month)} has no day {cron.days[0]}",
@@ -105,69 +116,98 @@ def parse_cron(text: str) -> Cron:
     return cron
 
 
-def _five_fields(text: str) -> tuple[str, ...]:
-    if not text.isascii():
-        stranger = next(character for character in text if not character.isascii())
-        raise InvalidSchedule(
-            "syntax", f"{quoted(stranger)} (U+{ord(stranger):04X}) is not ASCII", "retype it in plain ASCII"
-        )
-    if text.startswith("@"):
-        if text.lower() not in MACROS:
-            raise InvalidSchedule(
-                "unsupported-macro", f"{quoted(text)} is not supported", f"use cron, {listed(MACROS, 'or')}"
-            )
-        text = MACROS[text.lower()]
+def _check_ascii(text: str) -> None:
+    if text.isascii():
+        return
+    for character in text:
+        if not character.isascii():
+            message = f"{quoted(character)} (U+{ord(character):04X}) is not ASCII"
+            raise InvalidSchedule("syntax", message, "retype it in plain ASCII")
+
+
+def _expand_macro(text: str) -> str:
+    if not text.startswith("@"):
+        return text
+    if text.lower() not in MACROS:
+        fix = f"use cron, {listed(MACROS, 'or')}"
+        raise InvalidSchedule("unsupported-macro", f"{quoted(text)} is not supported", fix)
+    return MACROS[text.lower()]
+
+
+def _split_fields(text: str) -> tuple[str, ...]:
     fields = tuple(text.split())
-    if len(fields) == 5 and "=" not in fields[0]:
-        return fields
-    fix = _FIVE_FIELDS
     if fields and "=" in fields[0]:
         fix = "give the zone after the schedule, as timezone=ZONE"
+    elif len(fields) == 5:
+        return fields
     elif len(fields) in (6, 7):
-        fix = f"if the first field is seconds, write {quoted(' '.join(fields[1:6]))}"
+        without_seconds = " ".join(fields[1:6])
+        fix = f"if the first field is seconds, write {quoted(without_seconds)}"
+    else:
+        fix = "write minute, hour, day of month, month and weekday, as in '0 8 * * 1-5'"
     raise InvalidSchedule("field-count", f"cron has five fields, and {quoted(text)} has {len(fields)}", fix)
 
 
-def _values(text: str, field: _Field) -> tuple[int, ...]:
+def _never_fires(cron: Cron) -> bool:
+    if not cron.days or cron.either_day:
+        return False
+    earliest_day = cron.days[0]
+    for month in cron.months:
+        _, month_length = monthrange(_LEAP_YEAR, month)
+        if earliest_day <= month_length:
+            return False
+    return True
+
+
+def _parse_days(text: str) -> tuple[int, ...]:
+    if text == "l":
+        return ()
+    return _parse_field(text, _DAY)
+
+
+def _parse_weekdays(text: str) -> tuple[int, ...]:
+    weekdays = {weekday % _SUNDAY_AS_SEVEN for weekday in _parse_field(text, _WEEKDAY)}
+    return tuple(sorted(weekdays))
+
+
+def _parse_field(text: str, field: _Field) -> tuple[int, ...]:
     items = text.split(",")
     if "*" in items and len(items) > 1:
-        raise InvalidSchedule(
-            "syntax", f"the {field.name} list {quoted(text)} holds a bare *", "write * alone, or only values"
-        )
-    return tuple(sorted({value for item in items for value in _item_values(item, field)}))
+        message = f"the {field.name} list {quoted(text)} holds a bare *"
+        raise InvalidSchedule("syntax", message, "write * alone, or only values")
+    values: set[int] = set()
+    for item in items:
+        values.update(_parse_item(item, field))
+    return tuple(sorted(values))
 
 
-def _item_values(item: str, field: _Field) -> range:
+def _parse_item(item: str, field: _Field) -> range:
+    """Return the values of one item of a list: '*', a value or a range, with or without a step."""
     match = _match_item(item, field)
-    top = 6 if field is _WEEKDAY else field.high
-    step = int(match["step"] or 1)
-    if not 1 <= step <= top - field.low + 1:
-        raise InvalidSchedule(
-            "bad-step",
-            f"a step of {quoted(match['step'])} doesn't fit the {field.name} field",
-            f"use 1 to {top - field.low + 1}; a longer rhythm needs the next field or several schedules",
-        )
+    step = _parse_step(match["step"], field)
     if match["first"] is None:
-        return range(field.low, top + 1, step)
-    first = _number(match["first"], field)
+        return range(field.low, field.high + 1, step)
+
+    first = _parse_value(match["first"], field)
     if match["last"]:
-        last = _number(match["last"], field)
+        last = _parse_value(match["last"], field)
         if last < first:
-            parts = [f"{first}-{top}" if first < top else str(top), f"{field.low}-{last}"]
-            forwards = ",".join(parts).removesuffix(f"-{field.low}")
             raise InvalidSchedule(
-                "reversed-range", f"the {field.name} range {quoted(item)} runs backwards", f"write {forwards}"
+                "reversed-range",
+                f"the {field.name} range {quoted(item)} runs backwards",
+                f"write {_as_forward_ranges(first, last, field)}",
             )
         return range(first, last + 1, step)
     if not match["step"]:
         return range(first, first + 1)
-    if field is _WEEKDAY and first > 0 and (7 - first) % step == 0:
+
+    if field is _WEEKDAY and first > 0 and (_SUNDAY_AS_SEVEN - first) % step == 0:
         raise InvalidSchedule(
             "ambiguous-weekday-step",
             f"schedulers disagree whether the weekday {quoted(item)} includes Sunday",
             "list the days, as in MON,WED,FRI",
         )
-    return range(first, top + 1, step)
+    return range(first, field.high + 1, step)
 
 
 def _match_item(item: str, field: _Field) -> re.Match[str]:
@@ -178,28 +218,58 @@ def _match_item(item: str, field: _Field) -> re.Match[str]:
             "write a fixed time, and add spread=10m to scatter the load",
         )
     if _EXTENSION.fullmatch(item):
-        raise InvalidSchedule(
-            "unsupported-extension",
-            f"{quoted(item.upper())} is not supported in the {field.name} field",
-            "write * instead" if item == "?" else "use numbers, ranges and steps, or L alone as day of month",
-        )
-    if match := _ITEM.fullmatch(item):
+        message = f"{quoted(item.upper())} is not supported in the {field.name} field"
+        if item == "?":
+            fix = "write * instead"
+        else:
+            fix = "use numbers, ranges and steps, or L alone as day of month"
+        raise InvalidSchedule("unsupported-extension", message, fix)
+
+    match = _ITEM.fullmatch(item)
+    if match:
         return match
-    raise InvalidSchedule(
-        "syntax",
-        f"can't read {quoted(item)} in the {field.name} field" if item else f"a {field.name} is missing",
-        "write *, a value, a range (1-5), a step (*/15) or a list (1,15) without spaces",
-    )
+    fix = "write *, a value, a range (1-5), a step (*/15) or a list (1,15) without spaces"
+    if not item:
+        raise InvalidSchedule("syntax", f"a {field.name} is missing", fix)
+    raise InvalidSchedule("syntax", f"can't read {quoted(item)} in the {field.name} field", fix)
 
 
-def _number(word: str, field: _Field) -> int:
+def _parse_step(digits: str | None, field: _Field) -> int:
+    if digits is None:
+        return 1
+    step = int(digits)
+    largest_step = field.high - field.low + 1
+    if not 1 <= step <= largest_step:
+        raise InvalidSchedule(
+            "bad-step",
+            f"a step of {quoted(digits)} doesn't fit the {field.name} field",
+            f"use 1 to {largest_step}; a longer rhythm needs the next field or several schedules",
+        )
+    return step
+
+
+def _parse_value(word: str, field: _Field) -> int:
     if word in field.names:
         return field.low + field.names.index(word)
-    allowed = f"use {field.low} to {field.high}"
+    fix = f"use {field.low} to {field.highest_written}"
     if field.names:
-        allowed += f", or {field.names[0].upper()} to {field.names[-1].upper()} in three letters"
+        fix += f", or {field.names[0].upper()} to {field.names[-1].upper()} in three letters"
     if not word.isdigit():
-        raise InvalidSchedule("syntax", f"{quoted(word)} is not a valid {field.name}", allowed)
-    if not field.low <= int(word) <= field.high:
-        raise InvalidSchedule("out-of-range", f"{field.name} {quoted(word)} is out of range", allowed)
-    return int(word)
+        raise InvalidSchedule("syntax", f"{quoted(word)} is not a valid {field.name}", fix)
+    value = int(word)
+    if not field.low <= value <= field.highest_written:
+        raise InvalidSchedule("out-of-range", f"{field.name} {quoted(word)} is out of range", fix)
+    return value
+
+
+def _as_forward_ranges(first: int, last: int, field: _Field) -> str:
+    """Spell a range that wraps round, such as the hours 22-2, as a list: '22-23,0-2'."""
+    before_wrap = _spell_range(min(first, field.high), field.high)
+    after_wrap = _spell_range(field.low, last)
+    return f"{before_wrap},{after_wrap}"
+
+
+def _spell_range(first: int, last: int) -> str:
+    if first == last:
+        return str(first)
+    return f"{first}-{last}"

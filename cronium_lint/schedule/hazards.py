@@ -1,14 +1,15 @@
-"""The reschedule trap: when moving a schedule doubles or drops a run.
+"""Hazards: the windows of time in which moving a schedule doubles or drops a run.
 
-A change that takes effect at `m` keeps the old runs up to `m` and the new runs after it. So where an
-old run and a new run stand for the same work, a change between the two gives both of them or neither.
+A change keeps the old schedule's runs until it takes effect, and the new schedule's runs from then on.
+So where an old run and a new run stand for the same work, a change between the two gives both or neither.
 """
 
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
-from itertools import islice, pairwise, takewhile
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from cronium_lint.base.durations import DAY, HOUR
@@ -17,14 +18,16 @@ from cronium_lint.schedule.schedule import Schedule, runs_after
 
 HORIZON = 35 * DAY
 
-_ALIKE = 2.5  # two runs stand for the same work only if their spacings differ by at most this factor
+# A run's spacing is the distance to its nearest neighbour in the same schedules.
+_LARGEST_SPACING_RATIO = 2.5  # between two runs that stand for the same work
 _LEAST_SPACING = {"week": 36 * HOUR, "month": 8 * DAY, "year": 45 * DAY}
 # How far beyond the horizon to look. Rare runs need years for their neighbours; frequent ones need days.
 _MARGINS = (800 * DAY, 45 * DAY, 9 * DAY)
 _WEEKLY_MARGINS = (16 * DAY, 9 * DAY)
+_NO_NEIGHBOUR = 2 * _MARGINS[0]
 _MOST_RUNS = 500
 
-_Spacings = dict[datetime, timedelta]
+_Period = tuple[datetime, datetime]
 
 
 class Hazard(NamedTuple):
@@ -46,92 +49,150 @@ class Hazard(NamedTuple):
         return max(self.old, self.new)
 
 
+@dataclass
+class _Side:
+    """The runs of either the old or the new schedules."""
+
+    runs: list[datetime]
+    unpaired: dict[datetime, timedelta]  # the runs that have no counterpart yet, each with its spacing
+
+    def count_runs(self, period: _Period) -> int:
+        start, end = period
+        return bisect_left(self.runs, end) - bisect_left(self.runs, start)
+
+    def unpaired_by_period(self, unit: str, zone: tzinfo) -> dict[_Period, list[datetime]]:
+        groups = defaultdict(list)
+        for run in self.unpaired:
+            groups[period_of(run, unit, zone)].append(run)
+        return groups
+
+
 def find_hazards(old: Collection[Schedule], new: Collection[Schedule], now: datetime) -> list[Hazard]:
-    """The windows that end after `now` and start within the horizon, earliest first."""
-    if not old or not new or set(old) == set(new) or any(map(_always_frequent, (*old, *new))):
+    """Return the hazards that end after `now` and start within the horizon, earliest first."""
+    if not old or not new or set(old) == set(new):
         return []
-    old_runs, new_runs = _surrounding_runs(old, new, now)
-    old_left, new_left = _unshared(old_runs, new_runs), _unshared(new_runs, old_runs)
+    if any(_is_always_frequent(schedule) for schedule in (*old, *new)):
+        return []
+
+    margin = _choose_margin(old, new, now)
+    old_runs = list(_runs_within(old, now, margin))
+    new_runs = list(_runs_within(new, now, margin))
+    old_side = _Side(old_runs, _unshared_runs(old_runs, shared=set(new_runs)))
+    new_side = _Side(new_runs, _unshared_runs(new_runs, shared=set(old_runs)))
+
+    hazards = _pair_nearby_runs(old_side, new_side)
     zone = common_zone(new)
-    hazards = list(_take_near_pairs(old_left, new_left))
-    for period in ("day", "week", "month", "year"):
-        hazards += _take_period_pairs(period, zone, (old_runs, new_runs), old_left, new_left)
-    ahead = (hazard for hazard in hazards if hazard.end > now and hazard.start < now + HORIZON)
-    return sorted(ahead, key=lambda hazard: hazard.start)
+    for unit in ("day", "week", "month", "year"):
+        hazards += _pair_runs_by_period(old_side, new_side, unit, zone)
+
+    upcoming = [hazard for hazard in hazards if hazard.end > now and hazard.start < now + HORIZON]
+    return sorted(upcoming, key=lambda hazard: hazard.start)
 
 
 def common_zone(schedules: Iterable[Schedule]) -> tzinfo:
+    """Return the zone that all the schedules share, or UTC if they differ."""
     zones = {schedule.zone for schedule in schedules}
-    return zones.pop() if len(zones) == 1 else UTC
+    if len(zones) == 1:
+        return zones.pop()
+    return UTC
 
 
-def _always_frequent(schedule: Schedule) -> bool:
+def _is_always_frequent(schedule: Schedule) -> bool:
+    """Return whether the schedule fires more than once in every hour of the year."""
     cron = schedule.cron
     all_year = cron.every_day_of_its_months and len(cron.months) == 12
     return all_year and len(cron.hours) == 24 and len(cron.minutes) > 1
 
 
-def _every_week(schedule: Schedule) -> bool:
-    cron = schedule.cron
-    return len(cron.months) == 12 and (len(cron.days) == 31 or cron.either_day)
+def _choose_margin(old: Collection[Schedule], new: Collection[Schedule], now: datetime) -> timedelta:
+    """Return the widest margin in which neither side has too many runs, or else the narrowest."""
+    margins: tuple[timedelta, ...] = _MARGINS
+    if _fires_every_week(old) and _fires_every_week(new):
+        margins = _WEEKLY_MARGINS
+    for margin in margins[:-1]:
+        if _has_few_runs(old, now, margin) and _has_few_runs(new, now, margin):
+            return margin
+    return margins[-1]
 
 
-def _surrounding_runs(
-    old: Collection[Schedule], new: Collection[Schedule], now: datetime
-) -> tuple[list[datetime], list[datetime]]:
-    def within(schedules: Collection[Schedule], margin: timedelta) -> Iterator[datetime]:
-        return takewhile(lambda run: run < now + HORIZON + margin, runs_after(schedules, now - margin))
-
-    def few(margin: timedelta) -> bool:
-        return not any(list(islice(within(side, margin), _MOST_RUNS, _MOST_RUNS + 1)) for side in (old, new))
-
-    weekly = all(any(map(_every_week, side)) for side in (old, new))
-    *wide, narrowest = _WEEKLY_MARGINS if weekly else _MARGINS
-    margin = next(filter(few, wide), narrowest)
-    return list(within(old, margin)), list(within(new, margin))
+def _fires_every_week(schedules: Iterable[Schedule]) -> bool:
+    for schedule in schedules:
+        cron = schedule.cron
+        if len(cron.months) == 12 and (len(cron.days) == 31 or cron.either_day):
+            return True
+    return False
 
 
-def _unshared(runs: list[datetime], others: list[datetime]) -> _Spacings:
-    """The runs that only this side has, each with the distance to its nearest neighbour."""
-    alone = 2 * _MARGINS[0]
-    gaps = [alone, *(later - earlier for earlier, later in pairwise(runs)), alone]
-    shared = set(others)
-    spacings = zip(runs, map(min, pairwise(gaps)), strict=False)
-    return {run: spacing for run, spacing in spacings if run not in shared and spacing >= HOUR}
+def _has_few_runs(schedules: Iterable[Schedule], now: datetime, margin: timedelta) -> bool:
+    first_runs = list(islice(_runs_within(schedules, now, margin), _MOST_RUNS + 1))
+    return len(first_runs) <= _MOST_RUNS
 
 
-def _alike(one: timedelta, other: timedelta) -> bool:
-    return max(one, other) <= _ALIKE * min(one, other)
+def _runs_within(schedules: Iterable[Schedule], now: datetime, margin: timedelta) -> Iterator[datetime]:
+    """Yield the runs from `margin` before now until `margin` after the horizon."""
+    end = now + HORIZON + margin
+    for run in runs_after(schedules, now - margin):
+        if run >= end:
+            return
+        yield run
 
 
-def _take_near_pairs(old: _Spacings, new: _Spacings) -> Iterator[Hazard]:
-    candidates = list(new)
-    for run, spacing in list(old.items()):
-        position = bisect_left(candidates, run)
-        for other in candidates[max(position - 1, 0) : position + 1]:
-            if (
-                other in new
-                and _alike(spacing, new[other])
-                and abs(run - other) < min(spacing, new[other]) / 4
-            ):
-                del old[run], new[other]
-                yield Hazard(run, other)
+def _unshared_runs(runs: list[datetime], shared: set[datetime]) -> dict[datetime, timedelta]:
+    """Return the spacing of each run that only this side has, if it is an hour or more."""
+    gaps = [later - earlier for earlier, later in pairwise(runs)]
+    gaps = [_NO_NEIGHBOUR, *gaps, _NO_NEIGHBOUR]
+    spacings = {}
+    for index, run in enumerate(runs):
+        spacing = min(gaps[index], gaps[index + 1])
+        if run not in shared and spacing >= HOUR:
+            spacings[run] = spacing
+    return spacings
+
+
+def _pair_nearby_runs(old: _Side, new: _Side) -> list[Hazard]:
+    """Pair the runs that moved by less than a quarter of their spacing."""
+    hazards = []
+    candidates = list(new.unpaired)
+    for old_run, old_spacing in list(old.unpaired.items()):
+        position = bisect_left(candidates, old_run)
+        neighbours = candidates[max(position - 1, 0) : position + 1]
+        for new_run in neighbours:
+            new_spacing = new.unpaired.get(new_run)
+            if new_spacing is None or not _are_similar(old_spacing, new_spacing):
+                continue
+            if abs(old_run - new_run) < min(old_spacing, new_spacing) / 4:
+                hazards.append(_pair(old, old_run, new, new_run))
                 break
+    return hazards
 
 
-def _take_period_pairs(
-    period: str, zone: tzinfo, all_runs: Iterable[list[datetime]], old: _Spacings, new: _Spacings
-) -> Iterator[Hazard]:
-    unpaired: dict[tuple[datetime, datetime], tuple[list[datetime], ...]] = defaultdict(lambda: ([], []))
-    for side, runs in enumerate((old, new)):
-        for run in runs:
-            unpaired[period_of(run, period, zone)][side].append(run)
-    for (start, end), (old_runs, new_runs) in unpaired.items():
-        old_total, new_total = (bisect_left(runs, end) - bisect_left(runs, start) for runs in all_runs)
-        if old_total != new_total or len(old_runs) != len(new_runs):
+def _pair_runs_by_period(old: _Side, new: _Side, unit: str, zone: tzinfo) -> list[Hazard]:
+    """Pair runs in order, in each day, week, month or year where both sides have equally many."""
+    hazards = []
+    new_by_period = new.unpaired_by_period(unit, zone)
+    for period, old_runs in old.unpaired_by_period(unit, zone).items():
+        new_runs = new_by_period.get(period, [])
+        if len(old_runs) != len(new_runs) or old.count_runs(period) != new.count_runs(period):
             continue
-        for run, other in zip(old_runs, new_runs, strict=True):
-            spacings = old[run], new[other]
-            if period == "day" or (_alike(*spacings) and min(spacings) > _LEAST_SPACING[period]):
-                del old[run], new[other]
-                yield Hazard(run, other)
+        for old_run, new_run in zip(old_runs, new_runs, strict=True):
+            if _suit_period(old.unpaired[old_run], new.unpaired[new_run], unit):
+                hazards.append(_pair(old, old_run, new, new_run))
+    return hazards
+
+
+def _pair(old: _Side, old_run: datetime, new: _Side, new_run: datetime) -> Hazard:
+    """Mark two runs as paired, and return the hazard between them."""
+    del old.unpaired[old_run]
+    del new.unpaired[new_run]
+    return Hazard(old_run, new_run)
+
+
+def _suit_period(old_spacing: timedelta, new_spacing: timedelta, unit: str) -> bool:
+    """Return whether two runs are rare enough to be paired anywhere in a period of this length."""
+    if unit == "day":
+        return True
+    return _are_similar(old_spacing, new_spacing) and min(old_spacing, new_spacing) > _LEAST_SPACING[unit]
+
+
+def _are_similar(old_spacing: timedelta, new_spacing: timedelta) -> bool:
+    return max(old_spacing, new_spacing) <= _LARGEST_SPACING_RATIO * min(old_spacing, new_spacing)

@@ -2,13 +2,13 @@
 
 import re
 from bisect import bisect_left
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, tzinfo
 from functools import cache
 from pathlib import Path
 
 import tzdata
 
-from cronium_lint.base.durations import SECOND
+from cronium_lint.base.durations import DAY, SECOND
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.base.text import closest, quoted
 
@@ -26,68 +26,61 @@ _ABBREVIATIONS = {
     "pdt": "America/Los_Angeles",
     "pst": "America/Los_Angeles",
 }
-
-
-@cache
-def _names() -> dict[str, str]:
-    return {name.lower(): name for name in (_DATA / "zones").read_text().split() if name != "Factory"}
+_FIRST_YEAR = 1971
+_LAST_YEAR = 2999
 
 
 def canonical_zone(name: str) -> str:
-    """The IANA spelling of `name`, which may be in any letter case."""
-    if known := _names().get(name.lower()):
-        return known
+    """Return the IANA spelling of `name`, which may be in any letter case. Raises InvalidValue."""
+    canonical = _zone_names().get(name.lower())
+    if canonical:
+        return canonical
     if re.fullmatch(r"(?i)(?:utc|gmt)?\s*[-+]\d[\d:]*", name):
-        raise InvalidValue(
-            f"{quoted(name)} is an offset, not a time zone", "name a place, such as Asia/Tokyo"
-        )
-    cities = {full.rpartition("/")[2]: full for full in reversed(_names().values())}
-    guess = (
-        _ABBREVIATIONS.get(name.lower())
-        or cities.get(closest(name.rpartition("/")[2], cities) or "")
-        or closest(name, _names().values())
-    )
-    raise InvalidValue(
-        f"{quoted(name)} is not a time zone",
-        f"did you mean '{guess}'?" if guess else "use an IANA name such as Europe/Berlin",
-    )
+        message = f"{quoted(name)} is an offset, not a time zone"
+        raise InvalidValue(message, "name a place, such as Asia/Tokyo")
+
+    message = f"{quoted(name)} is not a time zone"
+    suggestion = _suggest_zone(name)
+    if suggestion:
+        raise InvalidValue(message, f"did you mean '{suggestion}'?")
+    raise InvalidValue(message, "use an IANA name such as Europe/Berlin")
 
 
 @cache
 def load_zone(name: str) -> tzinfo:
     if name == "UTC":
         return UTC
-    from zoneinfo import ZoneInfo
+    from zoneinfo import ZoneInfo  # imported late, as most schedules are in UTC
 
     name = canonical_zone(name)
     with (_DATA / "zoneinfo" / name).open("rb") as file:
         return ZoneInfo.from_file(file, key=name)
 
 
-def _readings(wall: datetime, zone: tzinfo) -> tuple[datetime, datetime]:
-    """`wall` by the offset before, and by the offset after, a clock change that touches it."""
-    before, after = (wall.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))
-    return before, after
-
-
 def instants_at(wall: datetime, zone: tzinfo) -> tuple[datetime, ...]:
-    """When the clocks show `wall`: never in a skipped stretch, twice in a repeated one."""
-    before, after = _readings(wall, zone)
-    if before == after:
-        return (before,)
-    return (before, after) if before < after else ()
+    """Return the instants at which the clocks show `wall`: none if they skip it, two if they repeat it."""
+    by_old_offset, by_new_offset = _by_both_offsets(wall, zone)
+    if by_old_offset == by_new_offset:
+        return (by_old_offset,)
+    if by_old_offset < by_new_offset:
+        return (by_old_offset, by_new_offset)
+    return ()
 
 
 def first_instant_from(wall: datetime, zone: tzinfo) -> datetime:
-    """The first time the clocks show `wall`, or the end of the gap if they skip it."""
-    before, after = _readings(wall, zone)
-    if before <= after:
-        return before
-    seconds = range(int((before - after).total_seconds()) + 1)
-    passed = bisect_left(
-        seconds, wall, key=lambda second: (after + second * SECOND).astimezone(zone).replace(tzinfo=None)
-    )
-    return after + passed * SECOND
+    """Return the first instant at which the clocks show `wall`, or the end of the gap if they skip it."""
+    by_old_offset, by_new_offset = _by_both_offsets(wall, zone)
+    if by_old_offset <= by_new_offset:
+        return by_old_offset
+
+    # The clocks jump somewhere between the two instants, and zoneinfo doesn't say where.
+    def wall_time_after(seconds: int) -> datetime:
+        instant = by_new_offset + seconds * SECOND
+        return instant.astimezone(zone).replace(tzinfo=None)
+
+    gap_seconds = (by_old_offset - by_new_offset) // SECOND
+    seconds_until_jump = bisect_left(range(gap_seconds + 1), wall, key=wall_time_after)
+    return by_new_offset + seconds_until_jump * SECOND
 
 
 def start_of_day(day: date, zone: tzinfo) -> datetime:
@@ -101,12 +94,14 @@ def clocks_change_on(day: date, zone: tzinfo) -> bool:
 
 
 def parse_time(text: str, zone: tzinfo, now: datetime) -> datetime:
-    """A time as typed. Without an offset it is in `zone`; without a date, the latest such time."""
+    """Parse a time that a user typed, and return it in UTC. Raises InvalidValue.
+
+    Without an offset, it is in `zone`. Without a date, it is the latest such time up to `now`.
+    """
+    text = text.strip()
     try:
-        if re.fullmatch(r"\d\d?:\d\d(:\d\d)?", text := text.strip()):
-            local = now.astimezone(zone).replace(tzinfo=None)
-            typed = datetime.combine(local.date(), time.fromisoformat(text.zfill(8 if len(text) > 5 else 5)))
-            typed -= timedelta(days=typed > local)
+        if re.fullmatch(r"\d\d?:\d\d(:\d\d)?", text):
+            typed = _latest_wall_time(text, zone, now)
         else:
             typed = datetime.fromisoformat(re.sub(r"(?i)\s*(z|utc)$", "Z", text))
     except ValueError:
@@ -114,6 +109,50 @@ def parse_time(text: str, zone: tzinfo, now: datetime) -> datetime:
             f"{quoted(text)} is not a time that cronium can read",
             "write it like 03:00, '2027-03-01 03:00' or 2027-03-01T03:00:00Z",
         ) from None
-    if not 1971 <= typed.year <= 2999:
-        raise InvalidValue(f"{quoted(text)} is not a time in range", "give a year from 1971 to 2999")
-    return typed.astimezone(UTC) if typed.tzinfo else first_instant_from(typed, zone)
+    if not _FIRST_YEAR <= typed.year <= _LAST_YEAR:
+        fix = f"give a year from {_FIRST_YEAR} to {_LAST_YEAR}"
+        raise InvalidValue(f"{quoted(text)} is not a time in range", fix)
+    if typed.tzinfo:
+        return typed.astimezone(UTC)
+    return first_instant_from(typed, zone)
+
+
+@cache
+def _zone_names() -> dict[str, str]:
+    """Return every zone's IANA name, by its lower-case spelling."""
+    names = (_DATA / "zones").read_text().split()
+    return {name.lower(): name for name in names if name != "Factory"}
+
+
+def _suggest_zone(name: str) -> str | None:
+    """Return the zone that an abbreviation, a city or a misspelt name probably stands for."""
+    if name.lower() in _ABBREVIATIONS:
+        return _ABBREVIATIONS[name.lower()]
+    zones = _zone_names().values()
+    # Reversed, so that the first of several zones with the same city wins.
+    zones_by_city = {_city(zone): zone for zone in reversed(zones)}
+    city = closest(_city(name), zones_by_city)
+    if city:
+        return zones_by_city[city]
+    return closest(name, zones)
+
+
+def _city(zone_name: str) -> str:
+    return zone_name.rpartition("/")[2]
+
+
+def _by_both_offsets(wall: datetime, zone: tzinfo) -> tuple[datetime, datetime]:
+    """Return `wall` in UTC by the offsets before and after a clock change that touches it, if any does."""
+    by_old_offset = wall.replace(tzinfo=zone, fold=0).astimezone(UTC)
+    by_new_offset = wall.replace(tzinfo=zone, fold=1).astimezone(UTC)
+    return by_old_offset, by_new_offset
+
+
+def _latest_wall_time(time_of_day: str, zone: tzinfo, now: datetime) -> datetime:
+    hour, _, rest = time_of_day.partition(":")
+    clock = time.fromisoformat(f"{hour.zfill(2)}:{rest}")
+    local_now = now.astimezone(zone).replace(tzinfo=None)
+    today = datetime.combine(local_now.date(), clock)
+    if today > local_now:
+        return today - DAY
+    return today
