@@ -1,1 +1,1 @@
-"""The only git subprocesses."""
+"""Everything that runs git. No other package starts a git process."""

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from io import BytesIO
 from pathlib import Path
 from posixpath import basename
@@ -12,40 +12,63 @@ from urllib.parse import urlsplit
 
 from cronium_lint.git.process import GitError, git, git_line, with_credentials
 
+_LITERAL_PATHS = {"GIT_LITERAL_PATHSPECS": "1"}
+_REGULAR_FILE = "100"  # how its mode starts, unlike that of a link or a submodule
+_FIRST_PARENT = ("HEAD^", "HEAD^1", "HEAD~", "HEAD~1")
+_SHA1_LENGTH = 40
+
 
 class Checkout(NamedTuple):
+    """A clone with a work tree. Its methods raise GitError."""
+
     root: Path
 
     def list_folder(self, revision: str, folder: str) -> dict[str, str]:
-        """The blob id of each file directly in `folder` at a revision, by its name."""
-        listing = git(self.root, "ls-tree", "-z", "--end-of-options", revision, f"{folder}/", env=_LITERAL)
-        return {basename(path): oid for (mode, _, oid), path in _rows(listing) if mode.startswith("100")}
+        """Return the blob id of each file directly in `folder` at a revision, by file name."""
+        listing = git(
+            self.root, "ls-tree", "-z", "--end-of-options", revision, f"{folder}/", env=_LITERAL_PATHS
+        )
+        oids = {}
+        for fields, path in _split_listing(listing):
+            mode, _type, oid = fields
+            if mode.startswith(_REGULAR_FILE):
+                oids[basename(path)] = oid
+        return oids
 
     def list_staged(self, folder: str) -> dict[str, str]:
-        """Like `list_folder`, for what the next commit would hold."""
+        """Return the blob id of each file directly in `folder` in the index, by file name."""
+        env = dict(_LITERAL_PATHS)
         index = os.environ.get("GIT_INDEX_FILE")  # `git commit -a` hands its hooks a temporary index
-        env = {**_LITERAL, "GIT_INDEX_FILE": str(Path(index).resolve())} if index else _LITERAL
+        if index:
+            env["GIT_INDEX_FILE"] = str(Path(index).resolve())
         listing = git(self.root, "ls-files", "--stage", "-z", "--", f"{folder}/", env=env)
-        rows = ((mode, oid, Path(path)) for (mode, oid, _), path in _rows(listing))
-        return {
-            path.name: oid for mode, oid, path in rows if mode[:3] == "100" and path.parent == Path(folder)
-        }
+        oids = {}
+        for fields, path in _split_listing(listing):
+            mode, oid, _stage = fields
+            if mode.startswith(_REGULAR_FILE) and Path(path).parent == Path(folder):
+                oids[basename(path)] = oid
+        return oids
 
     def read_blobs(self, oids: Mapping[str, str]) -> dict[str, bytes]:
+        """Return the content of each named blob, with a single git process."""
         if not oids:
             return {}
-        stream = BytesIO(git(self.root, "cat-file", "--batch", stdin="\n".join(oids.values()).encode()))
+        request = "\n".join(oids.values()).encode()
+        response = BytesIO(git(self.root, "cat-file", "--batch", stdin=request))
         contents = {}
         for name in oids:
-            size = stream.readline().split()[-1]
+            header = response.readline()  # "OID blob SIZE" or "OID missing"
+            size = header.split()[-1]
             if not size.isdigit():
                 raise GitError(f"git doesn't have the content of {name}")
-            contents[name] = stream.read(int(size) + 1)[:-1]
+            contents[name] = response.read(int(size))
+            response.read(1)  # the line end after the content
         return contents
 
     def parents_of_head(self) -> list[str]:
-        """Read from the commit itself, which names them even in a depth-1 clone."""
-        header = git_line(self.root, "cat-file", "commit", "HEAD").partition("\n\n")[0]
+        """Return the ids of HEAD's parents. The commit itself names them, even in a depth-1 clone."""
+        commit = git_line(self.root, "cat-file", "commit", "HEAD")
+        header, _, _message = commit.partition("\n\n")
         return re.findall(r"(?m)^parent (\w+)", header)
 
     def has_commit(self, revision: str) -> bool:
@@ -62,52 +85,81 @@ class Checkout(NamedTuple):
             return None
 
     def fetch(self, revision: str, environ: Mapping[str, str]) -> str:
-        """Bring a commit id, a branch, HEAD or HEAD^ from the origin, and give its id. No ref moves."""
-        if revision in ("HEAD^", "HEAD^1", "HEAD~", "HEAD~1") and (parents := self.parents_of_head()):
-            revision = parents[0]
+        """Fetch a commit id, a branch, HEAD or HEAD^ from the origin, and return its id. No ref moves."""
+        if revision in _FIRST_PARENT:
+            parents = self.parents_of_head()
+            if parents:
+                revision = parents[0]
         if not re.fullmatch("[0-9a-f]{40,64}", revision):
-            name = revision.removeprefix("refs/remotes/").removeprefix("origin/")
-            listing = self._ask_origin(["ls-remote"], name, environ)
-            found = {ref: oid for oid, _, ref in (line.partition("\t") for line in listing.splitlines())}
-            exact = [found[ref] for ref in (name, f"refs/heads/{name}", f"refs/tags/{name}") if ref in found]
-            if not exact:
-                raise GitError(f"the origin has no {'default branch' if name == 'HEAD' else name}")
-            revision = exact[0]
+            revision = self._resolve_on_origin(revision, environ)
         if not self.has_commit(revision):
-            # --depth would make a full clone shallow.
-            depth = ["--depth=1"] * (git_line(self.root, "rev-parse", "--is-shallow-repository") == "true")
-            self._ask_origin(["fetch", "--quiet", "--no-tags", *depth], revision, environ)
+            command = ["fetch", "--quiet", "--no-tags"]
+            if self._is_shallow():  # --depth would make a full clone shallow
+                command.append("--depth=1")
+            self._ask_origin(command, revision, environ)
         return revision
 
+    def _is_shallow(self) -> bool:
+        return git_line(self.root, "rev-parse", "--is-shallow-repository") == "true"
+
+    def _resolve_on_origin(self, revision: str, environ: Mapping[str, str]) -> str:
+        """Return the id that a branch, a tag or HEAD has on the origin."""
+        name = revision.removeprefix("refs/remotes/").removeprefix("origin/")
+        oids = {}
+        for line in self._ask_origin(["ls-remote"], name, environ).splitlines():
+            oid, _, ref = line.partition("\t")
+            oids[ref] = oid
+        # ls-remote also lists refs that merely end with the name.
+        for ref in (name, f"refs/heads/{name}", f"refs/tags/{name}"):
+            if ref in oids:
+                return oids[ref]
+        if name == "HEAD":
+            raise GitError("the origin has no default branch")
+        raise GitError(f"the origin has no {name}")
+
     def _ask_origin(self, command: list[str], revision: str, environ: Mapping[str, str]) -> str:
+        """Run a git command against the origin. If it fails, retry with the environment's GitHub token."""
         arguments = [*command, "--end-of-options", "origin", revision]
         try:
             return git_line(self.root, *arguments)
         except GitError:
             # A checkout with persist-credentials: false has no credentials of its own.
-            url, token = self.origin_url() or "", environ.get("GITHUB_TOKEN") or environ.get("GH_TOKEN")
-            server = environ.get("GITHUB_SERVER_URL", "https://github.com")
-            if not token or urlsplit(url)[:2] != urlsplit(server)[:2]:
+            url = self.origin_url() or ""
+            token = environ.get("GITHUB_TOKEN") or environ.get("GH_TOKEN")
+            server_url = environ.get("GITHUB_SERVER_URL", "https://github.com")
+            if not token or not _is_on_server(url, server_url):
                 raise
-            return git_line(self.root, *arguments, env=with_credentials(url, token)[1])
-
-
-_LITERAL = {"GIT_LITERAL_PATHSPECS": "1"}
+            _, env = with_credentials(url, token)
+            return git_line(self.root, *arguments, env=env)
 
 
 def find_checkout(folder: Path) -> Checkout | None:
+    """Return the clone that `folder` is in, if any."""
     folder = folder.resolve()
-    return next((Checkout(root) for root in (folder, *folder.parents) if (root / ".git").exists()), None)
+    for root in (folder, *folder.parents):
+        if (root / ".git").exists():
+            return Checkout(root)
+    return None
 
 
 def is_blob(content: bytes, oid: str | None) -> bool:
-    """Whether git knows `content` by this id. Hashing is far cheaper than asking git for the blob."""
+    """Return whether git knows `content` by this id. Hashing is far cheaper than asking git for the blob."""
     if oid is None:
         return False
     blob = b"blob %d\0%s" % (len(content), content)
-    return hashlib.new("sha1" if len(oid) == 40 else "sha256", blob, usedforsecurity=False).hexdigest() == oid
+    algorithm = "sha1" if len(oid) == _SHA1_LENGTH else "sha256"
+    return hashlib.new(algorithm, blob, usedforsecurity=False).hexdigest() == oid
 
 
-def _rows(listing: bytes) -> Iterable[tuple[list[str], str]]:
-    rows = (row.partition("\t") for row in os.fsdecode(listing).split("\0") if row)
-    return ((fields.split(), path) for fields, _, path in rows)
+def _split_listing(listing: bytes) -> Iterator[tuple[list[str], str]]:
+    """Yield the fields and the path of each row that `ls-tree -z` or `ls-files -z` printed."""
+    for row in os.fsdecode(listing).split("\0"):
+        if row:
+            fields, _, path = row.partition("\t")
+            yield fields.split(), path
+
+
+def _is_on_server(url: str, server_url: str) -> bool:
+    parts = urlsplit(url)
+    server = urlsplit(server_url)
+    return parts.scheme == server.scheme and parts.netloc == server.netloc

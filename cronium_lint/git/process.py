@@ -1,9 +1,9 @@
-"""Runs git without prompts, and with credentials only in its environment."""
+"""The git process, which runs without prompts and gets credentials only through its environment."""
 
 import os
 import subprocess
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -11,21 +11,28 @@ from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.redaction import keep_secret, redact
 
 _TIMEOUT_SECONDS = 120
+_MOST_STDOUT_IN_ERROR = 2000
 # Set by git for its hooks. They would point us at the wrong repository.
-_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
+_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
 
 
 class GitError(CroniumError):
+    """A failure of git. `output` is what git printed, with secrets redacted."""
+
     def __init__(self, message: str, fix: str = "", output: str = "") -> None:
         super().__init__(message, fix)
         self.output = output
 
 
 def git(folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
-    environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
-    environment |= {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **(env or {})}
+    """Run git in `folder` with `env` added to the environment, and return its output. Raises GitError."""
+    environment = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
+    environment["GIT_TERMINAL_PROMPT"] = "0"
+    environment["LC_ALL"] = "C"
+    if env:
+        environment.update(env)
     try:
-        done = subprocess.run(
+        result = subprocess.run(
             ["git", "-C", str(folder), *arguments],
             input=stdin,
             capture_output=True,
@@ -36,24 +43,24 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str
         raise GitError(f"can't run git: {error.strerror}", "install git, and put it on PATH") from error
     except subprocess.TimeoutExpired:
         raise GitError(f"git {arguments[0]} gave no answer in {_TIMEOUT_SECONDS} s") from None
-    if done.returncode:
-        output = redact((done.stderr + done.stdout[:2000]).decode(errors="replace"))
-        raise GitError(_cause(output) or f"git {arguments[0]} failed", output=output)
-    return done.stdout
+    if result.returncode != 0:
+        printed = result.stderr + result.stdout[:_MOST_STDOUT_IN_ERROR]
+        output = redact(printed.decode(errors="replace"))
+        message = _find_cause(output) or f"git {arguments[0]} failed"
+        raise GitError(message, output=output)
+    return result.stdout
 
 
 def git_line(folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+    """Run git, and return its output as stripped text."""
     return git(folder, *arguments, stdin=stdin, env=env).decode(errors="replace").strip()
 
 
-def _cause(output: str) -> str:
-    lines = [line.strip() for line in output.splitlines() if line.strip() and not line.startswith("hint:")]
-    telling = (line for line in lines if line.startswith(("fatal:", "remote: ", "!", "ssh:")))
-    return next(telling, lines[0] if lines else "").removeprefix("fatal: ")
-
-
 def with_credentials(url: str, token: str | None) -> tuple[str, dict[str, str]]:
-    """The URL without its password, which a process list would show, and an environment that supplies it."""
+    """Return the URL without its login, and an environment that gives git the token or that login.
+
+    A password in the URL would show in the process list.
+    """
     if not url.startswith(("https://", "http://")):
         return url, {}
     try:
@@ -61,18 +68,43 @@ def with_credentials(url: str, token: str | None) -> tuple[str, dict[str, str]]:
     except ValueError:
         raise GitError("the git URL is malformed", "percent-encode symbols in its password") from None
     login, _, host = parts.netloc.rpartition("@")
-    bare = parts._replace(netloc=host).geturl()
-    if not (token or login):
-        return bare, {}
-    pair = f"x-access-token:{token}" if token else unquote(login if ":" in login else login + ":")
-    header = f"http.{parts.scheme}://{host}/.extraHeader"
-    config = (
-        (header, ""),  # drops a header that a checkout left in the config
-        (header, f"Authorization: Basic {keep_secret(b64encode(pair.encode()).decode())}"),
+    bare_url = parts._replace(netloc=host).geturl()
+
+    if token:
+        user_and_password = f"x-access-token:{token}"
+    elif ":" in login:
+        user_and_password = unquote(login)
+    elif login:
+        user_and_password = unquote(login) + ":"
+    else:
+        return bare_url, {}
+
+    credentials = keep_secret(b64encode(user_and_password.encode()).decode())
+    header_key = f"http.{parts.scheme}://{host}/.extraHeader"
+    config = [
+        (header_key, ""),  # drops a header that a checkout left in the config
+        (header_key, f"Authorization: Basic {credentials}"),
         ("http.followRedirects", "false"),  # git would send the header on to the new host
-    )
-    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-    env = {"GIT_CONFIG_COUNT": str(first + len(config))}
-    for number, (key, value) in enumerate(config, first):
-        env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    return bare, env
+    ]
+    return bare_url, _config_as_environment(config)
+
+
+def _config_as_environment(config: Sequence[tuple[str, str]]) -> dict[str, str]:
+    """Return the variables that add these settings to those that our own environment gives git."""
+    inherited = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    env = {"GIT_CONFIG_COUNT": str(inherited + len(config))}
+    for number, (key, value) in enumerate(config, start=inherited):
+        env[f"GIT_CONFIG_KEY_{number}"] = key
+        env[f"GIT_CONFIG_VALUE_{number}"] = value
+    return env
+
+
+def _find_cause(output: str) -> str:
+    """Return the line of git's output that best says why it failed, or "" if there is none."""
+    lines = [line.strip() for line in output.splitlines() if line.strip() and not line.startswith("hint:")]
+    if not lines:
+        return ""
+    for line in lines:
+        if line.startswith(("fatal:", "remote: ", "!", "ssh:")):
+            return line.removeprefix("fatal: ")
+    return lines[0]
