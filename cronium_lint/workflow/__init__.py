@@ -1,1 +1,1 @@
-"""From a workflow file's bytes to its schedules, with positions and every error."""
+"""The reader of workflow files: it finds their schedules and every error in them, with positions."""

@@ -1,4 +1,4 @@
-"""Checks an annotation's inputs against what the workflow declares, as GitHub will."""
+"""Checks of an annotation's inputs against what the workflow declares, as GitHub will make them."""
 
 import json
 import re
@@ -11,55 +11,72 @@ from cronium_lint.workflow.triggers import Input
 
 _MOST_INPUTS = 25
 _LONGEST_INPUTS = 65_535
+_MOST_CHOICES_SHOWN = 10
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 
 
 def read_input(name: str, value: str, declared: Mapping[str, Input]) -> tuple[str, str]:
-    """The input's name as declared, and its value as GitHub takes it. Raises InvalidValue."""
-    found = declared.get(name) or next(
-        (one for key, one in declared.items() if key.lower() == name.lower()), None
-    )
-    if found is None:
-        raise InvalidValue(
-            f"the workflow declares no input {quoted(name)}, so GitHub would refuse the run",
-            did_you_mean(name, declared, "declare it under on.workflow_dispatch.inputs"),
-        )
+    """Return the input's name as declared, and its value as GitHub takes it. Raises InvalidValue."""
+    declaration = _find_declaration(name, declared)
     check_placeholders(value)
-    if found.type == "boolean":
+    if declaration.type == "boolean":
         if value.lower() not in ("true", "false"):
-            raise InvalidValue(
-                f"the input {quoted(name)} is a boolean, not {quoted(value)}", "use true or false"
-            )
-        return found.name, value.lower()
-    if found.type == "number" and not _NUMBER.fullmatch(value):
-        raise InvalidValue(
-            f"the input {quoted(name)} is a number, not {quoted(value)}", "give a number, or make it a string"
-        )
-    if found.type == "choice" and value not in found.choices:
-        choices = listed(map(quoted, found.choices[:10] or ("…",)), "or")
-        fix = (
-            "make it a string"
-            if has_placeholder(value)
-            else did_you_mean(value, found.choices, f"use {choices}")
-        )
-        raise InvalidValue(f"{quoted(value)} is not a choice of the input {quoted(name)}", fix)
-    if found.required and found.default is None and not fill(value, {"last_executed_session_time": ""}):
-        raise InvalidValue(
-            f"the input {quoted(name)} is required, but would be empty"
-            + (" on the first run" if value else ""),
-            "make it optional, or give it a default",
-        )
-    return found.name, value
+            message = f"the input {quoted(name)} is a boolean, not {quoted(value)}"
+            raise InvalidValue(message, "use true or false")
+        return declaration.name, value.lower()
+    if declaration.type == "number" and not _NUMBER.fullmatch(value):
+        message = f"the input {quoted(name)} is a number, not {quoted(value)}"
+        raise InvalidValue(message, "give a number, or make it a string")
+    if declaration.type == "choice" and value not in declaration.choices:
+        message = f"{quoted(value)} is not a choice of the input {quoted(name)}"
+        raise InvalidValue(message, _suggest_choice(value, declaration.choices))
+    if declaration.needs_value:
+        _check_never_empty(name, value)
+    return declaration.name, value
 
 
 def missing_inputs(given: Mapping[str, str], declared: Mapping[str, Input]) -> Iterator[Input]:
-    return (
-        one for one in declared.values() if one.required and one.default is None and one.name not in given
-    )
+    """Yield the inputs that need a value and were given none."""
+    for declaration in declared.values():
+        if declaration.needs_value and declaration.name not in given:
+            yield declaration
 
 
 def check_size(given: Mapping[str, str]) -> None:
+    """Raise InvalidValue if the inputs are too many or too long for GitHub."""
     if len(given) > _MOST_INPUTS:
         raise InvalidValue(f"GitHub takes {_MOST_INPUTS} inputs, and this has {len(given)}", "give fewer")
-    if len(json.dumps(given, ensure_ascii=False, separators=(",", ":"))) > _LONGEST_INPUTS:
+    payload = json.dumps(given, ensure_ascii=False, separators=(",", ":"))
+    if len(payload) > _LONGEST_INPUTS:
         raise InvalidValue(f"GitHub takes {_LONGEST_INPUTS:,} characters of inputs at most", "shorten them")
+
+
+def _find_declaration(name: str, declared: Mapping[str, Input]) -> Input:
+    """Return the input of this name, in any letter case. An exact match comes first."""
+    if name in declared:
+        return declared[name]
+    for declared_name, declaration in declared.items():
+        if declared_name.lower() == name.lower():
+            return declaration
+    raise InvalidValue(
+        f"the workflow declares no input {quoted(name)}, so GitHub would refuse the run",
+        did_you_mean(name, declared, "declare it under on.workflow_dispatch.inputs"),
+    )
+
+
+def _suggest_choice(value: str, choices: tuple[str, ...]) -> str:
+    if has_placeholder(value):
+        return "make it a string"
+    shown = choices[:_MOST_CHOICES_SHOWN] or ("…",)
+    alternatives = listed(map(quoted, shown), "or")
+    return did_you_mean(value, choices, f"use {alternatives}")
+
+
+def _check_never_empty(name: str, value: str) -> None:
+    value_on_first_run = fill(value, {"last_executed_session_time": ""})
+    if value_on_first_run:
+        return
+    message = f"the input {quoted(name)} is required, but would be empty"
+    if value:
+        message += " on the first run"
+    raise InvalidValue(message, "make it optional, or give it a default")

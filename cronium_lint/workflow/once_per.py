@@ -1,8 +1,8 @@
-"""Whether once-per would swallow runs that a workflow's own schedules ask for."""
+"""The check that once-per won't skip runs that a workflow's own schedules ask for."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from itertools import islice, takewhile
+from itertools import islice
 
 from cronium_lint.base.durations import DAY, SECOND
 from cronium_lint.model.entry import Entry
@@ -11,21 +11,32 @@ from cronium_lint.schedule.periods import period_of
 # A fixed start, so that whether a file is valid never depends on the day it is read.
 _SAMPLE_FROM = datetime(2027, 1, 1, tzinfo=UTC)
 _SAMPLE_UNTIL = _SAMPLE_FROM + 800 * DAY
+# Each run is compared with every schedule, so a file with many of them gets a shorter sample.
 _SAMPLE_RUNS = 62
-_FEWEST_RUNS = 7
+_SHORT_SAMPLE_RUNS = 7
+_MANY_SCHEDULES = 10
 
 
 def would_skip(entry: Entry, period: str, entries: Sequence[Entry]) -> bool:
+    """Return whether a run of `entry` can find its period taken by a run of any of `entries`."""
     cron = entry.schedule.cron
-    if len(entries) == len(cron.minutes) == len(cron.hours) == 1 and period in ("hour", "day"):
+    at_most_daily = len(cron.minutes) == 1 and len(cron.hours) == 1
+    if len(entries) == 1 and at_most_daily and period in ("hour", "day"):
         return False  # the usual case, settled without a calendar
-    work = entry.options.ref, entry.options.inputs
-    runs = takewhile(lambda run: run < _SAMPLE_UNTIL, entry.schedule.after(_SAMPLE_FROM))
-    # Each run is compared with every schedule, so a file full of them gets a shorter sample.
-    for run in islice(runs, _SAMPLE_RUNS if len(entries) <= 10 else _FEWEST_RUNS):
-        start = period_of(run, period, entry.schedule.zone)[0]
-        for other in entries:
-            first = other.schedule.next_after(start - SECOND)
-            if first < run or (first == run and (other.options.ref, other.options.inputs) != work):
+
+    sample_size = _SHORT_SAMPLE_RUNS if len(entries) > _MANY_SCHEDULES else _SAMPLE_RUNS
+    for run in islice(entry.schedule.after(_SAMPLE_FROM), sample_size):
+        if run >= _SAMPLE_UNTIL:
+            break
+        period_start, _ = period_of(run, period, entry.schedule.zone)
+        for other_entry in entries:
+            first_run = other_entry.schedule.next_after(period_start - SECOND)
+            if first_run < run:
+                return True
+            if first_run == run and not _do_same_work(entry, other_entry):
                 return True
     return False
+
+
+def _do_same_work(first: Entry, second: Entry) -> bool:
+    return first.options.ref == second.options.ref and first.options.inputs == second.options.inputs

@@ -1,4 +1,4 @@
-"""Finds and reads workflow files on disk."""
+"""Workflow files on disk: finding them, and reading their bytes."""
 
 import os
 from collections.abc import Iterable
@@ -10,14 +10,14 @@ from cronium_lint.workflow.source import LARGEST_WORKFLOW
 
 WORKFLOWS_FOLDER = ".github/workflows"
 
-_MOST_READ = 8 * LARGEST_WORKFLOW  # enough to tell whether an oversized file is annotated
+_MOST_BYTES_READ = 8 * LARGEST_WORKFLOW  # enough to tell whether an oversized file is annotated
 
 
 class Target(NamedTuple):
     """A folder of workflows, or only some of its files."""
 
     folder: Path
-    names: frozenset[str] | None = None
+    names: frozenset[str] | None = None  # None for the whole folder
 
     def files(self) -> list[Path]:
         if self.names is None:
@@ -26,25 +26,31 @@ class Target(NamedTuple):
 
 
 def find_targets(paths: Iterable[Path]) -> list[Target]:
-    """Each path is a file, a folder of workflows or a repository."""
-    wanted: dict[Path, tuple[Path, set[str] | None]] = {}
+    """Return one target for each folder. A path may be a file, a folder of workflows or a repository."""
+    # Folders are matched by their resolved paths, as one may be spelt in several ways.
+    folders: dict[Path, Path] = {}
+    file_names: dict[Path, set[str]] = {}
+    whole_folders: set[Path] = set()
     for path in paths:
         if path.is_dir():
-            folder = _workflows_in(path)
-            wanted[folder.resolve()] = (folder, None)
+            folder = _workflows_folder(path)
+            resolved = folder.resolve()
+            folders[resolved] = folder
+            whole_folders.add(resolved)
         elif path.exists():
-            _, names = wanted.setdefault(path.parent.resolve(), (path.parent, set()))
-            if names is not None:
-                names.add(path.name)
+            resolved = path.parent.resolve()
+            folders.setdefault(resolved, path.parent)
+            file_names.setdefault(resolved, set()).add(path.name)
         else:
             raise CroniumError(f"{path} does not exist", "give a workflow, a folder of them or a repository")
-    return [Target(folder, None if names is None else frozenset(names)) for folder, names in wanted.values()]
 
-
-def _workflows_in(path: Path) -> Path:
-    if (path / WORKFLOWS_FOLDER).is_dir() or (path / ".git").exists():
-        return path / WORKFLOWS_FOLDER
-    return path / "workflows" if path.resolve().name == ".github" else path
+    targets = []
+    for resolved, folder in folders.items():
+        if resolved in whole_folders:
+            targets.append(Target(folder))
+        else:
+            targets.append(Target(folder, frozenset(file_names[resolved])))
+    return targets
 
 
 def is_workflow_name(name: str | PurePath) -> bool:
@@ -52,7 +58,7 @@ def is_workflow_name(name: str | PurePath) -> bool:
 
 
 def workflow_files(folder: Path) -> list[Path]:
-    """GitHub reads only the files directly in the folder."""
+    """Return the workflows directly in the folder, sorted by name. GitHub doesn't read subfolders."""
     try:
         with os.scandir(folder) as entries:
             names = [entry.name for entry in entries if is_workflow_name(entry.name) and entry.is_file()]
@@ -64,8 +70,20 @@ def workflow_files(folder: Path) -> list[Path]:
 
 
 def read_bytes(path: Path) -> bytes:
+    """Return a file's content, cut short if it is far too large for a workflow."""
     try:
         with path.open("rb") as file:
-            return file.read(_MOST_READ) if os.fstat(file.fileno()).st_size > _MOST_READ else file.read()
+            # Reading with a limit allocates all of it, which would be slow for every small file.
+            if os.fstat(file.fileno()).st_size > _MOST_BYTES_READ:
+                return file.read(_MOST_BYTES_READ)
+            return file.read()
     except OSError as error:
         raise CroniumError(f"can't read {path}: {error.strerror}", "check its permissions") from error
+
+
+def _workflows_folder(path: Path) -> Path:
+    if (path / WORKFLOWS_FOLDER).is_dir() or (path / ".git").exists():
+        return path / WORKFLOWS_FOLDER
+    if path.resolve().name == ".github":
+        return path / "workflows"
+    return path

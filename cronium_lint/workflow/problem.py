@@ -1,4 +1,4 @@
-"""Something wrong with a workflow, at a place in its text."""
+"""Problems in a workflow, and the exception that carries one."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,6 +8,8 @@ from cronium_lint.workflow.source import Edit, Span
 
 @dataclass(frozen=True)
 class Problem:
+    """Something wrong with a workflow, at a place in its text."""
+
     rule: str
     span: Span
     message: str
@@ -25,4 +27,5 @@ class Unreadable(Exception):
 
 
 def malformed(span: Span, message: str, help: str, *fix: Edit) -> Unreadable:
+    """Return the exception for an annotation with a syntax error."""
     return Unreadable(Problem("annotation-syntax", span, message, help, fix))

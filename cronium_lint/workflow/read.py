@@ -1,4 +1,4 @@
-"""Reads a whole workflow: its annotations, its schedules, and every error in them."""
+"""The reader of a whole workflow: its annotations, its schedules, and every error in them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,12 @@ from dataclasses import dataclass
 from cronium_lint.model.entry import MOST_ANNOTATIONS, Entry
 from cronium_lint.workflow.annotation import Annotation, parse_annotation
 from cronium_lint.workflow.markers import KEY_WITHOUT_HASH, Marker, find_markers, may_lack_hash
-from cronium_lint.workflow.placement import comments_among, misplaced, place_above, without_dispatch_key
+from cronium_lint.workflow.placement import (
+    comments_among,
+    misplaced_problem,
+    no_dispatch_key_problem,
+    place_above,
+)
 from cronium_lint.workflow.problem import Problem, Unreadable, malformed
 from cronium_lint.workflow.schedules import Scheduled, read_schedules
 from cronium_lint.workflow.source import LARGEST_WORKFLOW, Edit, Source, Span, decode
@@ -18,6 +23,8 @@ _MOST_MARKERS = 50 * MOST_ANNOTATIONS  # room for those that turn out to be text
 
 @dataclass(frozen=True)
 class Workflow:
+    """A workflow file, as far as it could be read."""
+
     source: Source
     root: Node | None = None  # None if it has no annotation, or can't be parsed
     annotations: Sequence[Annotation] = ()
@@ -30,20 +37,22 @@ class Workflow:
 
 
 def read_workflow(content: bytes) -> Workflow:
-    """A file with nothing like an annotation has no errors, whatever else is wrong with it."""
+    """Read a workflow file. One with nothing like an annotation has no errors, whatever else is wrong."""
     source = decode(content)
     markers = find_markers(source.text, _MOST_MARKERS)
     if not markers and not may_lack_hash(source.text):
         return Workflow(source)
     try:
-        return _read_annotated(source, parse_source(source, len(content)), markers)
+        tree = parse_source(source, len(content))
+        return _read_annotated(source, tree, markers)
     except Unreadable as unreadable:
-        meant = not markers or any(_opens_its_line(marker, source) for marker in markers)
-        return Workflow(source, errors=[unreadable.problem] if meant else [])
+        if markers and all(_is_switched_off(marker, source) for marker in markers):
+            return Workflow(source)
+        return Workflow(source, errors=[unreadable.problem])
 
 
 def parse_source(source: Source, size: int) -> Tree:
-    """Raises Unreadable."""
+    """Parse the YAML of a file that has `size` bytes. Raises Unreadable."""
     if size > LARGEST_WORKFLOW:
         help = "move scripts and data into files of their own"
         raise Unreadable(Problem("limit-exceeded", Span(0, 0), "the workflow is larger than 2 MiB", help))
@@ -53,57 +62,85 @@ def parse_source(source: Source, size: int) -> Tree:
     return parse_tree(source.text)
 
 
-def _opens_its_line(marker: Marker, source: Source) -> bool:
-    return "#" not in source.text[source.line_at(marker.span.start).start : marker.span.start]
+def _is_switched_off(marker: Marker, source: Source) -> bool:
+    """Return whether an earlier '#' stands on the marker's line, which is all one can tell without a tree."""
+    line = source.line_at(marker.span.start)
+    return "#" in source.text[line.start : marker.span.start]
 
 
-def _check_no_marker_key(root: Node) -> None:
-    for mapping in (root.get("on"), root.get("on", DISPATCH), root):
-        for name, (key, _) in ((mapping and mapping.pairs) or {}).items():
-            if stray := KEY_WITHOUT_HASH.fullmatch(name):
-                fix = [] if key.style else [Edit(Span(key.start, key.start + len(stray["sign"] or "")), "# ")]
-                cause = f"is indented with U+{ord(name[0]):04X}" if name[0].isspace() else "has no '#'"
-                message = f"the annotation {cause}, so GitHub takes it for a key and rejects the file"
-                raise malformed(key.span, message, "start it with '# cronium:'", *fix)
+def _read_annotated(source: Source, tree: Tree, candidates: list[Marker]) -> Workflow:
+    root = tree.root
+    _check_no_marker_is_a_key(root)
+    key = dispatch_key(root)
+    proper_place = place_above(key, source) if key else Span(0, 0)
 
-
-def _read_annotated(source: Source, tree: Tree, found: list[Marker]) -> Workflow:
-    root, key = tree.root, dispatch_key(tree.root)
-    _check_no_marker_key(root)
-    place = place_above(key, source) if key else Span(0, 0)
-
-    def is_placed(marker: Marker) -> bool:
-        return place.start <= marker.span.start < place.end
-
-    markers = [
-        marker for marker in comments_among(found, source, tree) if marker.certain or is_placed(marker)
-    ]
-    if len(markers) > MOST_ANNOTATIONS or len(found) == _MOST_MARKERS:
-        message = f"the workflow has more than {MOST_ANNOTATIONS} annotations"
-        span = (markers[MOST_ANNOTATIONS:] or found)[0].span
-        raise Unreadable(Problem("limit-exceeded", span, message, "combine schedules with lists and ranges"))
+    markers = []
+    for marker in comments_among(candidates, source, tree):
+        if marker.certain or _stands_in(marker, proper_place):
+            markers.append(marker)
+    _check_count(markers, candidates)
     if not markers:
         return Workflow(source)
     if key is None:
-        return Workflow(source, root, errors=[without_dispatch_key(markers[0], root)])
-    annotations, errors = [], []
+        return Workflow(source, root, errors=[no_dispatch_key_problem(markers[0], root)])
+
+    annotations = []
+    errors = []
     for marker in markers:
         try:
             annotation = parse_annotation(source, marker)
         except Unreadable as unreadable:
             errors.append(unreadable.problem)
             continue
-        if is_placed(marker):
+        if _stands_in(marker, proper_place):
             annotations.append(annotation)
         else:
-            errors.append(misplaced(marker, key, source))
-    schedules, invalid = read_schedules(
+            errors.append(misplaced_problem(marker, key, source))
+
+    schedules, schedule_errors = read_schedules(
         annotations,
         declared_inputs(root),
         source,
         all_read=not errors,
         has_native=bool(native_schedules(root)),
     )
-    return Workflow(
-        source, root, annotations, schedules, sorted(errors + invalid, key=lambda error: error.span)
-    )
+    errors += schedule_errors
+    errors.sort(key=lambda error: error.span)
+    return Workflow(source, root, annotations, schedules, errors)
+
+
+def _stands_in(marker: Marker, place: Span) -> bool:
+    return place.start <= marker.span.start < place.end
+
+
+def _check_count(markers: list[Marker], candidates: list[Marker]) -> None:
+    if len(markers) > MOST_ANNOTATIONS:
+        span = markers[MOST_ANNOTATIONS].span
+    elif len(candidates) == _MOST_MARKERS:  # the search stopped early, so there may be more
+        span = candidates[0].span
+    else:
+        return
+    message = f"the workflow has more than {MOST_ANNOTATIONS} annotations"
+    raise Unreadable(Problem("limit-exceeded", span, message, "combine schedules with lists and ranges"))
+
+
+def _check_no_marker_is_a_key(root: Node) -> None:
+    """Raise Unreadable if YAML reads an annotation as a key, and not as a comment."""
+    for mapping in (root.get("on"), root.get("on", DISPATCH), root):
+        if mapping is None or not mapping.pairs:
+            continue
+        for name, (key, _) in mapping.pairs.items():
+            match = KEY_WITHOUT_HASH.fullmatch(name)
+            if match:
+                raise _marker_as_key_error(key, name, wrong_sign=match["sign"] or "")
+
+
+def _marker_as_key_error(key: Node, name: str, wrong_sign: str) -> Unreadable:
+    cause = "has no '#'"
+    if name[0].isspace():
+        cause = f"is indented with U+{ord(name[0]):04X}"
+    message = f"the annotation {cause}, so GitHub takes it for a key and rejects the file"
+    help = "start it with '# cronium:'"
+    if key.style:  # a '#' alone wouldn't mend a quoted key
+        return malformed(key.span, message, help)
+    return malformed(key.span, message, help, Edit(Span(key.start, key.start + len(wrong_sign)), "# "))

@@ -1,6 +1,7 @@
 """YAML as a tree with positions, built from the parser's events.
 
 ruamel.yaml's own loaders won't do: they lose comments' places, expand aliases, and crash on deep nesting.
+ruamel.yaml is imported late, because most workflows have no annotation and are never parsed.
 """
 
 import re
@@ -18,25 +19,32 @@ from cronium_lint.workflow.source import Span
 DEEPEST_NESTING = 64
 MOST_EVENTS = 200_000  # the largest public workflows have a few thousand
 
+_MOST_CHARACTERS_TO_REPARSE = 256 * 1024
+_MOST_VALUES_TO_REPARSE = 5000
+_ERROR_CONTEXT_LENGTH = 400
 
-_PRINTABLE_ASCII = bytes([*b"\t\n\r", *range(0x20, 0x7F)])
+_PRINTABLE_ASCII = b"\t\n\r" + bytes(range(0x20, 0x7F))
+_BLOCK_HEADER = re.compile(r"[^\r\n]*")
 # Most files need none of these patterns, so they are compiled on use.
 _UNPRINTABLE = "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]"
 _FALSE_LINE_ENDS = "[\x85\u2028\u2029\ufeff]"  # the parsers break lines or miscount there
-_TABS_BEFORE_NOTHING = r"(?<![^\r\n]) *+\t[ \t]*+(?=[#\r\n]|\Z)"  # valid YAML that both reject
-_PROPERTIES = r"(?:[&!]\S*\s+(?:#[^\r\n]*\s+)*)+"
-_HEADER_LINE = re.compile(r"[^\r\n]*")
+_TABS_BEFORE_NOTHING = r"(?<![^\r\n]) *+\t[ \t]*+(?=[#\r\n]|\Z)"  # valid YAML that both parsers reject
+_ANCHORS_AND_TAGS = r"(?:[&!]\S*\s+(?:#[^\r\n]*\s+)*)+"
+_UNUSUAL_BLANK = r"[^\S \t\r\n]"
 
 
 @dataclass(slots=True, eq=False)
 class Node:
-    """A scalar has `value`, a mapping `pairs` and a sequence `items`. An alias is its anchor's node."""
+    """A YAML node. A scalar has `value`, a mapping `pairs` and a sequence `items`.
+
+    An alias is the same object as the node that has its anchor.
+    """
 
     start: int
     end: int  # of the last scalar or bracket, not of the comments after it
     value: str | None = None
     style: str = ""  # a scalar's quote or block indicator; "flow" for a collection in brackets
-    pairs: "dict[str, tuple[Node, Node]] | None" = None
+    pairs: "dict[str, tuple[Node, Node]] | None" = None  # the key's node and the value's, by the key's text
     items: "list[Node] | None" = None
     aliased: bool = False
 
@@ -49,22 +57,32 @@ class Node:
         return not self.style and self.value in ("", "~", "null", "Null", "NULL")
 
     def key(self, name: str) -> "Node | None":
-        return self.pairs[name][0] if self.pairs and name in self.pairs else None
+        """Return the node of the key itself, if this is a mapping that has it."""
+        if not self.pairs or name not in self.pairs:
+            return None
+        key, _ = self.pairs[name]
+        return key
 
     def get(self, *path: str) -> "Node | None":
+        """Return the node that a path of keys leads to, if any."""
         node = self
         for name in path:
             if not node.pairs or name not in node.pairs:
                 return None
-            node = node.pairs[name][1]
+            _, node = node.pairs[name]
         return node
 
     def text(self, *path: str) -> str | None:
+        """Return the text of the scalar that a path of keys leads to, unless it is missing or null."""
         node = self.get(*path)
-        return None if node is None or node.is_null else node.value
+        if node is None or node.is_null:
+            return None
+        return node.value
 
 
 class Tree:
+    """A parsed YAML document, which also knows where its scalars are."""
+
     def __init__(self, root: Node, text: str, scalars: Sequence[Node]) -> None:
         self.root = root
         self._text = text
@@ -72,59 +90,64 @@ class Tree:
 
     @cached_property
     def scalars(self) -> list[Span]:
-        """Where a '#' is no comment, in order."""
-        return [self._content(node) for node in self._scalars]
+        """The spans in which a '#' doesn't start a comment, in order."""
+        return [self._content_span(scalar) for scalar in self._scalars]
 
     def in_scalar(self, index: int) -> bool:
-        position = bisect_right(self._scalars, index, key=lambda node: node.start)
-        return position > 0 and index in range(*self._content(self._scalars[position - 1]))
+        started = bisect_right(self._scalars, index, key=lambda scalar: scalar.start)
+        if started == 0:
+            return False
+        content = self._content_span(self._scalars[started - 1])
+        return content.start <= index < content.end
 
-    def _content(self, scalar: Node) -> Span:
-        """Comments can follow a scalar's anchor, its tag and a block's header."""
+    def _content_span(self, scalar: Node) -> Span:
+        """Return a scalar's span without its anchor, tag and block header, which comments can follow."""
         start = scalar.start
-        if self._text[start] in "&!" and (match := re.compile(_PROPERTIES).match(self._text, *scalar.span)):
-            start = match.end()
-        if scalar.style in ("|", ">") and (match := _HEADER_LINE.match(self._text, start)):
-            start = match.end()
+        if self._text[start] in "&!":
+            properties = re.compile(_ANCHORS_AND_TAGS).match(self._text, start, scalar.end)
+            if properties:
+                start = properties.end()
+        if scalar.style in ("|", ">"):
+            header = _BLOCK_HEADER.match(self._text, start)
+            if header:
+                start = header.end()
         return Span(start, scalar.end)
 
 
 def parse_tree(text: str) -> Tree:
-    """Raises Unreadable."""
-    # Imported late: most workflows have no annotation, and are never parsed.
+    """Parse a YAML document. Raises Unreadable."""
     from ruamel.yaml.error import YAMLError
 
-    text = _for_the_parsers(text)
+    text = _mask_for_parsers(text)
     failures = []
-    for events in _parsers(text):
+    for events in _event_streams(text):
         try:
-            return _build(events, text)
+            return _build_tree(events, text)
         except (YAMLError, AssertionError, OverflowError, ValueError) as error:
-            failures.append(_syntax_error(error, text))
-            if not _worth_reparsing(text, error):
+            failures.append(_parser_error(error, text))
+            if not _is_worth_reparsing(text, error):
                 break
-    # A parser that stopped sooner stumbled over something that the other accepts.
-    raise max(reversed(failures), key=lambda failure: failure.problem.span.start)
+    # A parser that stopped sooner stumbled over something that the other accepts. In a tie, the last wins.
+    failures.sort(key=lambda failure: failure.problem.span.start)
+    raise failures[-1]
 
 
-def _worth_reparsing(text: str, error: Exception) -> bool:
-    """The pure parser is twenty times slower, so a huge file gets it only for the fast one's known flaw."""
-    small = len(text) < 256 * 1024 and sum(map(text.count, "\n,")) < 5000
-    return small or "unexpected ':'" in str(error)
-
-
-def _for_the_parsers(text: str) -> str:
-    """Text of the same length, without what they misread. Raises Unreadable."""
-    if text.encode().translate(None, _PRINTABLE_ASCII):
-        if stray := re.search(_UNPRINTABLE, text):
-            message = f"YAML doesn't allow the control character U+{ord(stray[0]):04X}"
-            raise _invalid(stray.start(), message, "delete it")
+def _mask_for_parsers(text: str) -> str:
+    """Return text of the same length without the characters that the parsers misread. Raises Unreadable."""
+    unusual_bytes = text.encode().translate(None, delete=_PRINTABLE_ASCII)  # far faster than a search
+    if unusual_bytes:
+        control = re.search(_UNPRINTABLE, text)
+        if control:
+            message = f"YAML doesn't allow the control character U+{ord(control[0]):04X}"
+            raise _syntax_error(control.start(), message, "delete it")
         text = re.sub(_FALSE_LINE_ENDS, "\ufffd", text)
-    return re.sub(_TABS_BEFORE_NOTHING, lambda blanks: " " * len(blanks[0]), text) if "\t" in text else text
+    if "\t" in text:
+        text = re.sub(_TABS_BEFORE_NOTHING, lambda blanks: " " * len(blanks[0]), text)
+    return text
 
 
-def _parsers(text: str) -> Iterator[Iterator[Any]]:
-    """The fast parser, then the pure one: each rejects some YAML that GitHub accepts."""
+def _event_streams(text: str) -> Iterator[Iterator[Any]]:
+    """Yield the events of the C parser, then of the pure one. Each rejects some YAML that GitHub accepts."""
     from ruamel.yaml import YAML
 
     try:
@@ -136,99 +159,135 @@ def _parsers(text: str) -> Iterator[Iterator[Any]]:
     yield YAML(typ="safe", pure=True).parse(text)
 
 
-def _build(events: Iterator[Any], text: str) -> Tree:
-    """Most of a large run's time goes here, so a node is only appended to its parent's list."""
+def _is_worth_reparsing(text: str, error: Exception) -> bool:
+    """Return whether to try the pure parser.
+
+    It is twenty times slower, so a huge file gets it only for the C parser's known flaw.
+    """
+    if "unexpected ':'" in str(error):
+        return True
+    rough_value_count = text.count("\n") + text.count(",")
+    return len(text) < _MOST_CHARACTERS_TO_REPARSE and rough_value_count < _MOST_VALUES_TO_REPARSE
+
+
+def _build_tree(events: Iterator[Any], text: str) -> Tree:
+    """Build the tree from a parser's events.
+
+    Most of a large run's time goes here. So it is one loop over local variables and plain tuples, and
+    a node is only appended to a list until its collection ends.
+    """
     anchors: dict[str, Node] = {}
     scalars: list[Node] = []
-    children: list[Node] = []
-    parents: list[tuple[Node, str | None, list[Node]]] = []  # each open collection, its anchor and siblings
+    children: list[Node] = []  # of the innermost open collection, or else the documents
+    open_collections: list[tuple[Node, str | None, list[Node]]] = []  # each with its anchor and its siblings
     end = 0  # of the last scalar, alias or bracket
     for event in islice(events, MOST_EVENTS):
         kind = type(event).__name__
         if kind == "ScalarEvent":
             node = Node(event.start_mark.index, event.end_mark.index, event.value, event.style or "")
+            anchor = event.anchor
             if node.start < node.end:  # an empty value may be marked at the next token
                 end = node.end
                 scalars.append(node)
-            anchor = event.anchor
         elif kind in ("MappingStartEvent", "SequenceStartEvent"):
-            parents.append((_opened(event, len(parents)), event.anchor, children))
+            node = _open_collection(event, len(open_collections))
+            open_collections.append((node, event.anchor, children))
             children = []
             continue
         elif kind in ("MappingEndEvent", "SequenceEndEvent"):
-            node, anchor, siblings = parents.pop()
-            node.end = end = event.end_mark.index if node.style else max(end, node.end)
-            _fill(node, children, is_mapping=kind == "MappingEndEvent")
+            node, anchor, siblings = open_collections.pop()
+            end = event.end_mark.index if node.style == "flow" else max(end, node.end)
+            node.end = end
+            if kind == "MappingEndEvent":
+                node.pairs = _pair_up(children, node)
+            else:
+                node.items = children
             children = siblings
         elif kind == "AliasEvent":
-            node, anchor, end = _aliased(event, anchors), None, event.end_mark.index
+            node = _resolve_alias(event, anchors)
+            anchor = None
+            end = event.end_mark.index
         elif kind == "StreamEndEvent":
             return Tree(_only_document(children), text, scalars)
         else:
             continue
-        if anchor:  # a collection's only at its end, so that nothing can contain itself
+        if anchor:  # a collection's anchor counts only from its end, so that nothing can contain itself
             anchors[anchor] = node
         children.append(node)
     message = f"the YAML has more than {MOST_EVENTS:,} keys, values and brackets"
     raise Unreadable(Problem("limit-exceeded", Span(end, end + 1), message, "move data into other files"))
 
 
-def _opened(event: Any, depth: int) -> Node:
+def _open_collection(event: Any, depth: int) -> Node:
     start = event.start_mark.index
     if depth >= DEEPEST_NESTING:
         message = f"the YAML is nested more than {DEEPEST_NESTING} levels deep"
         help = "flatten it, or close its brackets"
         raise Unreadable(Problem("limit-exceeded", Span(start, start + 1), message, help))
-    return Node(start, event.end_mark.index, None, "flow" if event.flow_style else "")
+    if event.flow_style:
+        return Node(start, event.end_mark.index, style="flow")
+    return Node(start, event.end_mark.index)
 
 
-def _fill(node: Node, children: list[Node], is_mapping: bool) -> None:
-    if not is_mapping:
-        node.items = children
-        return
-    pairs = node.pairs = {}
+def _pair_up(children: list[Node], mapping: Node) -> dict[str, tuple[Node, Node]]:
+    """Return a mapping's pairs, given its keys and values in turn."""
+    pairs = {}
     keys_and_values = iter(children)
     for key in keys_and_values:
-        name = f"<key at {key.start}>" if key.value is None else key.value
-        if node.style and not key.style:  # in '{key:}' the pure parser takes the colon for part of the key
-            name = name.removesuffix(":")
+        name = key.value
+        if name is None:
+            name = f"<key at {key.start}>"
+        if mapping.style == "flow" and not key.style:
+            name = name.removesuffix(":")  # in '{key:}' the pure parser takes the colon for part of the key
         if name in pairs and name != "<<":
-            raise _invalid(key.start, f"the key {quoted(name)} appears twice", "merge the two")
+            raise _syntax_error(key.start, f"the key {quoted(name)} appears twice", "merge the two")
         pairs[name] = (key, next(keys_and_values))
+    return pairs
 
 
-def _aliased(event: Any, anchors: dict[str, Node]) -> Node:
+def _resolve_alias(event: Any, anchors: dict[str, Node]) -> Node:
     if event.anchor not in anchors:
         message = f"the alias {quoted('*' + event.anchor)} has no anchor above it"
-        raise _invalid(event.start_mark.index, message, "define it, or quote a value that starts with *")
+        raise _syntax_error(event.start_mark.index, message, "define it, or quote a value that starts with *")
     node = anchors[event.anchor]
     node.aliased = True
     return node
 
 
 def _only_document(documents: list[Node]) -> Node:
-    documents = [node for node in documents if not node.is_null]
+    documents = [document for document in documents if not document.is_null]
+    if not documents:
+        return Node(0, 0, value="")
     if len(documents) > 1:
-        raise _invalid(documents[1].start, "the file has a second document", "remove the '---' above it")
-    return documents[0] if documents else Node(0, 0, value="")
+        raise _syntax_error(documents[1].start, "the file has a second document", "remove the '---' above it")
+    return documents[0]
 
 
-def _invalid(index: int, message: str, help: str) -> Unreadable:
-    return Unreadable(Problem("yaml-syntax", Span(index, index + 1), message, help))
-
-
-def _syntax_error(error: Exception, text: str) -> Unreadable:
+def _parser_error(error: Exception, text: str) -> Unreadable:
+    """Translate a parser's exception. Only some kinds have a position and a cause."""
+    index = 0
     mark = getattr(error, "problem_mark", None)
-    index = min(mark.index, len(text)) if mark else 0
+    if mark:
+        index = min(mark.index, len(text))
     cause = getattr(error, "problem", None) or "a directive or an escape is out of range"
+    return _syntax_error(index, f"the workflow is not valid YAML: {cause}", _advise(error, text, index))
+
+
+def _advise(error: Exception, text: str, index: int) -> str:
+    """Return advice for the likeliest cause of a parser's error at `index`."""
     if "alias" in str(getattr(error, "context", "")):
-        help = "quote a value that starts with *"
-    elif text[index : index + 1] == "\t":
-        help = "indent with spaces, not tabs"
-    elif text.startswith("```", index):
-        help = "remove the Markdown fence round the workflow"
-    elif blank := re.search(r"[^\S \t\r\n]", "".join(text[: index + 1][-400:].splitlines()[-2:])):
-        help = f"replace the blank U+{ord(blank[0]):04X}, here or just above, with a plain space"
-    else:
-        help = "check the indentation, quotes and brackets here and just above"
-    return _invalid(index, f"the workflow is not valid YAML: {cause}", help)
+        return "quote a value that starts with *"
+    if text.startswith("\t", index):
+        return "indent with spaces, not tabs"
+    if text.startswith("```", index):
+        return "remove the Markdown fence round the workflow"
+    up_to_error = text[: index + 1]
+    last_two_lines = up_to_error[-_ERROR_CONTEXT_LENGTH:].splitlines()[-2:]
+    blank = re.search(_UNUSUAL_BLANK, "".join(last_two_lines))
+    if blank:
+        return f"replace the blank U+{ord(blank[0]):04X}, here or just above, with a plain space"
+    return "check the indentation, quotes and brackets here and just above"
+
+
+def _syntax_error(index: int, message: str, help: str) -> Unreadable:
+    return Unreadable(Problem("yaml-syntax", Span(index, index + 1), message, help))

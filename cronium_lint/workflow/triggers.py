@@ -1,4 +1,4 @@
-"""What a workflow's `on` says: the dispatch trigger, its inputs, and native schedules."""
+"""A workflow's triggers under `on`: the dispatch trigger, its inputs, and native schedules."""
 
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ DISPATCH = "workflow_dispatch"
 
 
 class Input(NamedTuple):
+    """An input that the workflow declares under `on.workflow_dispatch.inputs`."""
+
     name: str
     span: Span
     type: str
@@ -20,49 +22,70 @@ class Input(NamedTuple):
     default: str | None
     choices: tuple[str, ...]
 
+    @property
+    def needs_value(self) -> bool:
+        """Whether GitHub refuses a dispatch that leaves this input out."""
+        return self.required and self.default is None
+
 
 def dispatch_key(root: Node) -> Node | None:
+    """Return the key `workflow_dispatch` under `on`, if there is one."""
     triggers = root.get("on")
-    return triggers.key(DISPATCH) if triggers else None
+    if triggers is None:
+        return None
+    return triggers.key(DISPATCH)
 
 
-def listed_dispatch(root: Node) -> Node | None:
-    """`workflow_dispatch` where `on` is one word or a list, and so has no key to annotate."""
+def lists_dispatch(root: Node) -> bool:
+    """Return whether `on` is the word `workflow_dispatch` or a list with it, and has no key to annotate."""
     triggers = root.get("on")
-    nodes = (triggers.items or [triggers]) if triggers else []
-    return next((node for node in nodes if node.value == DISPATCH), None)
+    if triggers is None:
+        return False
+    if triggers.items:
+        return any(item.value == DISPATCH for item in triggers.items)
+    return triggers.value == DISPATCH
 
 
 def declared_inputs(root: Node) -> dict[str, Input]:
     inputs = root.get("on", DISPATCH, "inputs")
-    pairs = (inputs and inputs.pairs) or {}
-    return {name: _input(name, key, node) for name, (key, node) in pairs.items()}
-
-
-def _input(name: str, key: Node, node: Node) -> Input:
-    choices = node.get("options")
-    return Input(
-        name,
-        key.span,
-        type=node.text("type") or "string",
-        required=(node.text("required") or "").lower() == "true",
-        default=node.text("default"),
-        choices=tuple(item.value or "" for item in (choices and choices.items) or ()),
-    )
+    if inputs is None or not inputs.pairs:
+        return {}
+    declared = {}
+    for name, (key, definition) in inputs.pairs.items():
+        required = definition.text("required") or ""
+        declared[name] = Input(
+            name,
+            key.span,
+            type=definition.text("type") or "string",
+            required=required.lower() == "true",
+            default=definition.text("default"),
+            choices=_choices(definition),
+        )
+    return declared
 
 
 def native_schedule(item: Node) -> Schedule:
-    """One item of `on.schedule`. Raises InvalidValue."""
-    return parse_schedule(item.text("cron") or "", canonical_zone(item.text("timezone") or "UTC"))
+    """Parse one item of `on.schedule`. Raises InvalidValue."""
+    zone_name = canonical_zone(item.text("timezone") or "UTC")
+    return parse_schedule(item.text("cron") or "", zone_name)
 
 
 def native_schedules(root: Node) -> list[Schedule]:
-    """The valid items of `on.schedule`. The others never fired."""
-    listed = root.get("on", "schedule")
+    """Return the valid items of `on.schedule`. The others never fired."""
+    trigger = root.get("on", "schedule")
+    if trigger is None or not trigger.items:
+        return []
     schedules = []
-    for item in (listed and listed.items) or ():
+    for item in trigger.items:
         try:
             schedules.append(native_schedule(item))
         except InvalidValue:
             continue
     return schedules
+
+
+def _choices(definition: Node) -> tuple[str, ...]:
+    options = definition.get("options")
+    if options is None or not options.items:
+        return ()
+    return tuple(item.value or "" for item in options.items)
