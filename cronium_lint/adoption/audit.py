@@ -1,13 +1,12 @@
 """Gathers what `audit` reports: each native schedule, since when it has held, and its runs."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from typing import TypeVar
 
 from cronium_lint.adoption.lateness import Lateness, cross_checked, measure
-from cronium_lint.adoption.migration import Migration, plan
 from cronium_lint.base.durations import DAY
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.github import history
@@ -17,6 +16,7 @@ from cronium_lint.github.errors import NoAnswer, Refused
 from cronium_lint.github.repositories import identify, list_workflow_files, read_blob
 from cronium_lint.model.run import Identity
 from cronium_lint.schedule.schedule import Schedule
+from cronium_lint.workflow.migration import Migration
 from cronium_lint.workflow.problem import Unreadable
 from cronium_lint.workflow.read import parse_source
 from cronium_lint.workflow.source import decode
@@ -30,6 +30,7 @@ _NO_HISTORY = (
 )
 
 _T = TypeVar("_T")
+Planner = Callable[[bytes, Mapping[str, bytes]], Migration | None]
 Progress = Callable[[Sequence[str], str], Iterable[str]]
 
 
@@ -52,7 +53,7 @@ class Audit:
     workflows: Sequence[Audited]
 
 
-def audit(github: GitHub, name: str, days: int, now: datetime, progress: Progress) -> Audit:
+def audit(github: GitHub, name: str, days: int, now: datetime, plan: Planner, progress: Progress) -> Audit:
     end = now.replace(microsecond=0)
     start = end - days * DAY
     repository = _identified(github, name)

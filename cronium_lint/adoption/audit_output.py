@@ -8,10 +8,10 @@ from math import ceil
 
 from cronium_lint.adoption.audit import SWITCHED_OFF, Audit, Audited
 from cronium_lint.adoption.lateness import DOUBTS, Lateness, median, p95
-from cronium_lint.adoption.migration_output import problem_json
 from cronium_lint.base.durations import HOUR, MINUTE, format_duration
 from cronium_lint.base.instants import iso, readable
 from cronium_lint.base.text import count, printable
+from cronium_lint.workflow.migration import problem_json
 
 _HEADINGS = ("Workflow", "Expected", "Ran", "Missed", "Median", "p95", "Worst", "Migrate")
 _VERDICTS = {"migrated": "ready", "held": "held", "refused": "refused"}

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from cronium_lint.adoption.native_cron import FLOOR_MINUTES, is_foreign, under_floor
 from cronium_lint.base.text import quoted
 from cronium_lint.workflow.events import Expression
+from cronium_lint.workflow.native_cron import FLOOR_MINUTES, is_foreign, under_floor
 from cronium_lint.workflow.problem import Problem
 from cronium_lint.workflow.source import Source, Span
 from cronium_lint.workflow.tree import Node

@@ -8,9 +8,9 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from math import ceil
 
-from cronium_lint.adoption.native_cron import FLOOR_MINUTES, under_floor
 from cronium_lint.base.durations import DAY, HOUR, MINUTE
 from cronium_lint.schedule.schedule import Schedule
+from cronium_lint.workflow.native_cron import FLOOR_MINUTES, under_floor
 
 DOUBTS = {
     "bunched": "several runs arrived between two due times",

@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
 
 from cronium_lint.adoption import cautions
 from cronium_lint.adoption.behaviour import Move, behaviour_changes
@@ -13,27 +11,14 @@ from cronium_lint.adoption.layout import layout_of
 from cronium_lint.adoption.to_annotations import to_annotations
 from cronium_lint.adoption.to_native import as_native, losses, to_native
 from cronium_lint.workflow.events import dispatched
+from cronium_lint.workflow.migration import Migration
 from cronium_lint.workflow.problem import Problem, Unreadable
 from cronium_lint.workflow.read import Workflow, parse_source, read_workflow
 from cronium_lint.workflow.source import Source, Span, decode
 from cronium_lint.workflow.tree import Node
 from cronium_lint.workflow.triggers import dispatch_key, native_schedules
 
-Status = Literal["migrated", "held", "refused"]
-
 _SCHEDULE_KEY = re.compile(r"""(?<![\w-])schedule["']?\s*[:：]""")
-
-
-@dataclass(frozen=True)
-class Migration:
-    source: Source
-    content: bytes | None  # None if there is no safe way to rewrite the file
-    reasons: Sequence[Problem] = ()  # why it is refused, or how its behaviour would change
-    notes: Sequence[Problem] = ()
-    adds_dispatch: bool = False
-
-    def status(self, force: bool = False) -> Status:
-        return "refused" if self.content is None else "held" if self.reasons and not force else "migrated"
 
 
 def plan(content: bytes, neighbours: Mapping[str, bytes], *, reverse: bool = False) -> Migration | None:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from difflib import unified_diff
 
-from cronium_lint.adoption.migration import Migration
 from cronium_lint.base.text import count, listed, printable, shorten
+from cronium_lint.workflow.migration import Migration, problem_json
 from cronium_lint.workflow.problem import Problem
 from cronium_lint.workflow.source import Source, decode
 
@@ -49,17 +49,6 @@ def as_json(outcome: Outcome) -> dict[str, object]:
         for path, one in outcome.migrations.items()
     ]
     return {"reverse": outcome.reverse, "files": files}
-
-
-def problem_json(problem: Problem, source: Source) -> dict[str, object]:
-    line, column = source.position(problem.span.start)
-    return {
-        "rule": problem.rule,
-        "line": line,
-        "column": column,
-        "message": problem.message,
-        "help": problem.help,
-    }
 
 
 def as_text(outcome: Outcome) -> str:

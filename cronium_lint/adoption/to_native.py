@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from cronium_lint.adoption.layout import Layout
-from cronium_lint.adoption.native_cron import FLOOR_MINUTES, native_text, under_floor
 from cronium_lint.base.text import listed, quoted
 from cronium_lint.schedule.parse import parse_schedule
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.workflow.annotation import Annotation
+from cronium_lint.workflow.native_cron import FLOOR_MINUTES, native_text, under_floor
 from cronium_lint.workflow.problem import Problem, Unreadable
 from cronium_lint.workflow.read import Workflow
 from cronium_lint.workflow.schedules import Scheduled

@@ -8,6 +8,7 @@ import click
 from cronium_lint.adoption.audit import audit
 from cronium_lint.adoption.audit_output import as_json, as_text
 from cronium_lint.adoption.gh_token import gh_token
+from cronium_lint.adoption.migration import plan
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import Clock
 from cronium_lint.base.settings import Settings
@@ -38,7 +39,7 @@ def command(clock: Clock, repository: str, days: int, output: str, settings: Set
         raise CroniumError(f"{quoted(repository)} is not a repository's name", "write it like acme/app")
     if days > _USUAL_RETENTION_DAYS:
         log.warning("runs older than the repository's retention (90 days by default) may count as missed")
-    result = audit(_connect(settings.api_url, clock), repository, days, clock(), _progress)
+    result = audit(_connect(settings.api_url, clock), repository, days, clock(), plan, _progress)
     if output == "json":
         print_json(as_json(result))
     else:
