@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from cronium_lint.adoption.audit import audit
-from cronium_lint.adoption.audit_output import as_json, as_text
-from cronium_lint.adoption.gh_token import gh_token
-from cronium_lint.adoption.migration import plan
+from cronium_lint.audit.collect import audit
+from cronium_lint.audit.gh_token import gh_token
+from cronium_lint.audit.output import as_json, as_text
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import Clock
 from cronium_lint.base.settings import Settings
@@ -17,6 +16,7 @@ from cronium_lint.cli.common import format_option, print_json, whole_number
 from cronium_lint.cli.shared_settings import with_settings
 from cronium_lint.github.auth import NoCredentials
 from cronium_lint.github.client import GitHub
+from cronium_lint.migrate.planner import plan
 from cronium_lint.model.names import is_repository_name
 
 log = logging.getLogger(__name__)

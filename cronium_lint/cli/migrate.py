@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from cronium_lint.adoption.folders import plan_folders, write_migrations
-from cronium_lint.adoption.migration_output import Outcome, as_json, as_text
 from cronium_lint.cli.common import format_option, paths_argument, print_json, targets_of
+from cronium_lint.migrate.files import plan_folders, write_migrations
+from cronium_lint.migrate.output import Outcome, as_json, as_text
 
 
 @click.command("migrate")

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from cronium_lint.adoption.migration import plan
+from cronium_lint.migrate.planner import plan
 from cronium_lint.workflow.read import read_workflow
 from tests.support.repo import JOBS
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial
 from typing import TypeVar
 
-from cronium_lint.adoption.lateness import Lateness, cross_checked, measure
+from cronium_lint.audit.lateness import Lateness, cross_checked, measure
 from cronium_lint.base.durations import DAY
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.github import history

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from cronium_lint.adoption import cautions
-from cronium_lint.adoption.behaviour import Move, behaviour_changes
-from cronium_lint.adoption.callees import UNREAD, callee_problems
-from cronium_lint.adoption.comparison import same_but_for_schedule
-from cronium_lint.adoption.layout import layout_of
-from cronium_lint.adoption.to_annotations import to_annotations
-from cronium_lint.adoption.to_native import as_native, losses, to_native
+from cronium_lint.migrate import cautions
+from cronium_lint.migrate.behaviour import Move, behaviour_changes
+from cronium_lint.migrate.callees import UNREAD, callee_problems
+from cronium_lint.migrate.comparison import same_but_for_schedule
+from cronium_lint.migrate.layout import layout_of
+from cronium_lint.migrate.to_annotations import to_annotations
+from cronium_lint.migrate.to_native import as_native, losses, to_native
 from cronium_lint.workflow.events import dispatched
 from cronium_lint.workflow.migration import Migration
 from cronium_lint.workflow.problem import Problem, Unreadable

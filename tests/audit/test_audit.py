@@ -3,8 +3,8 @@ from datetime import timedelta
 
 import pytest
 
-from tests.adoption.fake_history import commit
-from tests.adoption.histories import generate
+from tests.audit.fake_history import commit
+from tests.audit.histories import generate
 from tests.support.clock import at
 from tests.support.fake_github import TOKEN
 from tests.support.repo import JOBS, workflow

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from cronium_lint.adoption.layout import Layout
 from cronium_lint.base.text import listed, quoted
+from cronium_lint.migrate.layout import Layout
 from cronium_lint.schedule.parse import parse_schedule
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.workflow.annotation import Annotation

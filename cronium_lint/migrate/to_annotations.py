@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from cronium_lint.adoption.layout import Layout
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.base.text import did_you_mean, quoted
+from cronium_lint.migrate.layout import Layout
 from cronium_lint.model.entry import MOST_ANNOTATIONS
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.workflow.placement import place_above

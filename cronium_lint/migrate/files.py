@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from cronium_lint.adoption.migration import plan
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.files import write_atomically
+from cronium_lint.migrate.planner import plan
 from cronium_lint.workflow.migration import Migration
 from cronium_lint.workflow.paths import Target, read_bytes, workflow_files
 

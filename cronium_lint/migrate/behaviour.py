@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from cronium_lint.adoption.keeping_inputs import (
+from cronium_lint.base.text import quoted
+from cronium_lint.migrate.inputs import (
     as_option,
     culprits,
     keeping_inputs,
     names_read,
     reads,
 )
-from cronium_lint.base.text import quoted
 from cronium_lint.workflow.events import (
     SCHEDULED,
     EventCheck,

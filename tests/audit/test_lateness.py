@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cronium_lint.adoption.lateness import cross_checked, measure, median, p95
+from cronium_lint.audit.lateness import cross_checked, measure, median, p95
 from cronium_lint.schedule.parse import parse_schedule
-from tests.adoption.histories import END, RHYTHMS, generate
+from tests.audit.histories import END, RHYTHMS, generate
 from tests.support.clock import at
 
 SEEDS = range(25)

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from math import ceil
 
-from cronium_lint.adoption.audit import SWITCHED_OFF, Audit, Audited
-from cronium_lint.adoption.lateness import DOUBTS, Lateness, median, p95
+from cronium_lint.audit.collect import SWITCHED_OFF, Audit, Audited
+from cronium_lint.audit.lateness import DOUBTS, Lateness, median, p95
 from cronium_lint.base.durations import HOUR, MINUTE, format_duration
 from cronium_lint.base.instants import iso, readable
 from cronium_lint.base.text import count, printable

@@ -1,1 +1,0 @@
-"""Moving over: `audit` measures the native schedules, and `migrate` rewrites them."""

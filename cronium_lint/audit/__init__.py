@@ -1,0 +1,1 @@
+"""`cronium audit`: measures how late and how lossy native schedules have been."""

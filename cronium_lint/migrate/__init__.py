@@ -1,0 +1,1 @@
+"""`cronium migrate`: turns `on.schedule` into annotations, and back."""
