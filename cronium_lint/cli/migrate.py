@@ -1,3 +1,5 @@
+"""The `cronium migrate` command."""
+
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -5,7 +7,7 @@ from pathlib import Path
 import click
 
 from cronium_lint.cli.common import format_option, paths_argument, print_json, targets_of
-from cronium_lint.migrate.files import plan_folders, write_migrations
+from cronium_lint.migrate.files import plan_files, write_migrations
 from cronium_lint.migrate.output import Outcome, as_json, as_text
 
 
@@ -20,12 +22,13 @@ def command(paths: Sequence[Path], write: bool, reverse: bool, force: bool, outp
 
     A PATH is a workflow, a folder of workflows or a repository. Default: this repository.
     """
-    migrations = plan_folders(targets_of(paths), reverse=reverse)
+    migrations = plan_files(targets_of(paths), reverse=reverse)
     if write:
         write_migrations(migrations, force=force)
-    outcome = Outcome(migrations, reverse, force, write)
+    outcome = Outcome(migrations, reverse=reverse, force=force, written=write)
     if output == "json":
         print_json(as_json(outcome))
     else:
         click.echo(as_text(outcome))
-    sys.exit(0 if outcome.complete else 1)
+    if not outcome.all_migrated:
+        sys.exit(1)

@@ -1,17 +1,17 @@
-"""What the file says around its schedules: some of it holds a move back, and some only deserves a look."""
+"""Checks of a workflow's header, crons and surroundings that hold a migration back or deserve a note."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 from cronium_lint.base.text import quoted
 from cronium_lint.workflow.events import Expression
-from cronium_lint.workflow.native_cron import FLOOR_MINUTES, is_foreign, under_floor
+from cronium_lint.workflow.native_cron import FLOOR_MINUTES, github_rejects, under_floor
 from cronium_lint.workflow.problem import Problem
 from cronium_lint.workflow.source import Source, Span
 from cronium_lint.workflow.tree import Node
 from cronium_lint.workflow.triggers import dispatch_key, native_schedule
 
-_COMMENT = re.compile(r"(?<![^\r\n])#[^\r\n]{0,500}")
+_COMMENT_LINE = re.compile(r"(?<![^\r\n])#[^\r\n]{0,500}")
 _GENERATED = re.compile(
     r"""(?ix)
       (?:\bthis\ (?:file|workflow)|^\W*code)\ (?:is\ |was\ |has\ been\ )?
@@ -23,43 +23,40 @@ _GENERATED = re.compile(
       (?:\ (?:this\ file|this\ workflow|manually|by\ hand|directly)|\ ?[.!]|\W*$)
     """
 )
-_PASSED_ON = re.compile(r"(?i)(?:^|\|\||&&|[,(])\s*github\.event_name\s*(?:$|\|\||\))")
+# The event's name used as a value, and not in a comparison.
+_EVENT_NAME_AS_VALUE = re.compile(r"(?i)(?:^|\|\||&&|[,(])\s*github\.event_name\s*(?:$|\|\||\))")
 _ACTOR = re.compile(r"(?i)\bgithub\.(?:triggering_)?actor\b")
+_LABEL_KEYS = frozenset({"concurrency", "run-name", "name"})  # their values reach no script or action
 
 
-def generated(source: Source, root: Node) -> Iterator[Problem]:
-    jobs = root.key("jobs")
-    for comment in _COMMENT.finditer(source.text, 0, jobs.start if jobs else len(source.text)):
+def generated_file(source: Source, root: Node) -> Iterator[Problem]:
+    """Report the first comment above `jobs` which says that the file is generated."""
+    header_end = len(source.text)
+    jobs_key = root.key("jobs")
+    if jobs_key:
+        header_end = jobs_key.start
+    for comment in _COMMENT_LINE.finditer(source.text, 0, header_end):
         if _GENERATED.search(comment[0]):
+            span = Span(comment.start(), comment.end())
             message = "the file says that it is generated, so the next generation would undo the change"
-            yield Problem(
-                "generated", Span(*comment.span()), message, "change its generator or template instead"
-            )
+            yield Problem("generated", span, message, "change its generator or template instead")
             return
 
 
 def never_ran(root: Node) -> Iterator[Problem]:
-    for item in _items(root):
-        if is_foreign(schedule := native_schedule(item)):
+    """Report the native schedules that cronium accepts and GitHub doesn't."""
+    for item in _schedule_items(root):
+        schedule = native_schedule(item)
+        if github_rejects(schedule):
             message = (
                 f"GitHub rejects {quoted(schedule.text)}, so cronium would start runs that never happened"
             )
             yield Problem("never-ran", item.span, message, "remove it, or write it as five plain fields")
 
 
-def joined_groups(root: Node, expressions: Sequence[Expression]) -> Iterator[Problem]:
-    """Without a Run button there are no manual runs to collide with."""
-    grouping = [one for one in expressions if "concurrency" in one.path and not one.is_condition]
-    for one in grouping if dispatch_key(root) else ():
-        unique = any(other.path == one.path and other.text == "github.run_id" for other in grouping)
-        if _PASSED_ON.search(one.text) and not unique:
-            message = "this group keeps scheduled and manual runs apart, and with cronium they would share it"
-            help = "use --force if one may wait for or cancel the other"
-            yield Problem("concurrency", one.span, message, help)
-
-
-def faster_than_before(root: Node) -> Iterator[Problem]:
-    for item in _items(root):
+def more_runs(root: Node) -> Iterator[Problem]:
+    """Report the native schedules that are due more often than GitHub runs them."""
+    for item in _schedule_items(root):
         if under_floor(native_schedule(item)):
             message = (
                 f"GitHub runs this every {FLOOR_MINUTES} minutes at most, and cronium as often as it says"
@@ -67,17 +64,40 @@ def faster_than_before(root: Node) -> Iterator[Problem]:
             yield Problem("more-runs", item.span, message, "check that you want that many runs")
 
 
-def undecidable(expressions: Sequence[Expression]) -> Iterator[Problem]:
-    """The first place of each kind whose effect depends on something outside the file."""
-    outside = [one for one in expressions if not {"concurrency", "run-name", "name"} & set(one.path)]
-    if passed := next((one for one in outside if not one.is_condition and _PASSED_ON.search(one.text)), None):
-        message = "the event's name is handed to a script or an action, and would change"
-        yield Problem("event-passed-on", passed.span, message, "check what is done with it")
-    if actor := next((one for one in outside if one.is_condition and _ACTOR.search(one.text)), None):
-        message = "this tests the actor, who in cronium's runs is the dispatcher's user or App"
-        yield Problem("actor", actor.span, message, "check that it still holds")
+def shared_concurrency_groups(root: Node, expressions: Sequence[Expression]) -> Iterator[Problem]:
+    """Report the concurrency groups that use the event's name to keep timed and manual runs apart."""
+    if not dispatch_key(root):
+        return  # without a Run button, there are no manual runs to collide with
+    group_parts = [
+        expression
+        for expression in expressions
+        if "concurrency" in expression.path and not expression.is_condition
+    ]
+    unique_per_run = {part.path for part in group_parts if part.text == "github.run_id"}
+    for part in group_parts:
+        if _EVENT_NAME_AS_VALUE.search(part.text) and part.path not in unique_per_run:
+            message = "this group keeps scheduled and manual runs apart, and with cronium they would share it"
+            help = "use --force if one may wait for or cancel the other"
+            yield Problem("concurrency", part.span, message, help)
 
 
-def _items(root: Node) -> list[Node]:
-    listed = root.get("on", "schedule")
-    return (listed and listed.items) or []
+def outside_effects(expressions: Sequence[Expression]) -> Iterator[Problem]:
+    """Report the first use of the event's name, and of the actor, whose effect the file doesn't show."""
+    effective = [expression for expression in expressions if _LABEL_KEYS.isdisjoint(expression.path)]
+    for expression in effective:
+        if not expression.is_condition and _EVENT_NAME_AS_VALUE.search(expression.text):
+            message = "the event's name is handed to a script or an action, and would change"
+            yield Problem("event-passed-on", expression.span, message, "check what is done with it")
+            break
+    for expression in effective:
+        if expression.is_condition and _ACTOR.search(expression.text):
+            message = "this tests the actor, who in cronium's runs is the dispatcher's user or App"
+            yield Problem("actor", expression.span, message, "check that it still holds")
+            break
+
+
+def _schedule_items(root: Node) -> list[Node]:
+    schedule_list = root.get("on", "schedule")
+    if schedule_list is None:
+        return []
+    return schedule_list.items or []

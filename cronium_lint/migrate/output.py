@@ -1,4 +1,4 @@
-"""What `migrate` prints: a patch and the reasons for people, or one document for programs."""
+"""What `migrate` prints: a patch and the reasons for people, or one JSON document for programs."""
 
 import re
 from collections import Counter
@@ -7,124 +7,158 @@ from dataclasses import dataclass
 from difflib import unified_diff
 
 from cronium_lint.base.text import count, listed, printable, shorten
-from cronium_lint.workflow.migration import Migration, problem_json
+from cronium_lint.workflow.migration import Migration, Status, problem_json
 from cronium_lint.workflow.problem import Problem
 from cronium_lint.workflow.source import Source, decode
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _MOST_SHOWN = 5  # reasons of one rule in one file
-_OVER = (
+_WIDEST_EXCERPT = 160
+_FORWARD_ADVICE = (
     "Nothing will run these schedules until a dispatcher serves this repository: set up `cronium sync` and "
     "`cronium dispatch` before you merge.\n"
     "GitHub e-mails a failed run to whoever started it, which will be the dispatcher: set up its alerts too."
 )
-_BACK = (
+_REVERSE_ADVICE = (
     "After you merge, run `cronium sync`: until the registry has the change, both will start the workflow."
 )
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """The migrations of one run of `migrate`, and the flags that it ran with."""
+
     migrations: Mapping[str, Migration]  # by path
     reverse: bool
     force: bool
     written: bool
 
     @property
-    def complete(self) -> bool:
-        return all(one.status(self.force) == "migrated" for one in self.migrations.values())
+    def all_migrated(self) -> bool:
+        return all(migration.status(self.force) == "migrated" for migration in self.migrations.values())
 
 
 def as_json(outcome: Outcome) -> dict[str, object]:
-    files = [
-        {
-            "path": path,
-            "status": (status := one.status(outcome.force)),
-            "written": outcome.written and status == "migrated",
-            "adds_workflow_dispatch": one.adds_dispatch,
-            "reasons": [problem_json(reason, one.source) for reason in one.reasons],
-            "notes": [problem_json(note, one.source) for note in one.notes],
-            "diff": _diff(path, one) or None,
-        }
-        for path, one in outcome.migrations.items()
-    ]
+    files = []
+    for path, migration in outcome.migrations.items():
+        status = migration.status(outcome.force)
+        files.append(
+            {
+                "path": path,
+                "status": status,
+                "written": outcome.written and status == "migrated",
+                "adds_workflow_dispatch": migration.adds_dispatch,
+                "reasons": [problem_json(reason, migration.source) for reason in migration.reasons],
+                "notes": [problem_json(note, migration.source) for note in migration.notes],
+                "diff": _diff(path, migration) or None,
+            }
+        )
     return {"reverse": outcome.reverse, "files": files}
 
 
 def as_text(outcome: Outcome) -> str:
+    """Return the patch, or the files that were written, then the reasons and notes, then a summary."""
     if not outcome.migrations:
-        return f"Nothing to migrate: no workflow has {'an annotation' if outcome.reverse else 'on.schedule'}."
-    patches: list[str] = []
+        if outcome.reverse:
+            return "Nothing to migrate: no workflow has an annotation."
+        return "Nothing to migrate: no workflow has on.schedule."
+
+    changes = ""
     remarks: list[str] = []
-    for path, one in outcome.migrations.items():
-        status = one.status(outcome.force)
-        if status == "migrated":
-            patches.append(f"migrated {printable(path)}\n" if outcome.written else _diff(path, one))
-        remarks += _remarks(path, one, status)
-    return "\n".join([*filter(None, ["".join(patches)]), *remarks, _summary(outcome)])
+    for path, migration in outcome.migrations.items():
+        status = migration.status(outcome.force)
+        if status != "migrated":
+            remarks.extend(_reasons(path, migration, label=status))
+            continue
+        if outcome.written:
+            changes += f"migrated {printable(path)}\n"
+        else:
+            changes += _diff(path, migration)
+        remarks.extend(_reasons(path, migration, label="forced"))
+        remarks.extend(_notes(path, migration))
+
+    paragraphs = [*remarks, _summary(outcome)]
+    if changes:
+        paragraphs.insert(0, changes)
+    return "\n".join(paragraphs)
 
 
 def _diff(path: str, migration: Migration) -> str:
+    """Return a migration as a patch that git can apply, or an empty string if it is refused."""
     if migration.content is None:
         return ""
-    # git counts a UTF-8 byte order mark as part of the first line.
-    mark = "\ufeff" if migration.source.bom and migration.source.encoding == "utf-8" else ""
-    old, new = (_LINE.findall(mark + source.text) for source in (migration.source, decode(migration.content)))
+    source = migration.source
+    byte_order_mark = ""
+    if source.bom and source.encoding == "utf-8":
+        byte_order_mark = "\ufeff"  # git counts it as part of the first line
+    old_lines = _LINE.findall(byte_order_mark + source.text)
+    new_lines = _LINE.findall(byte_order_mark + decode(migration.content).text)
     name = printable(path).lstrip("/")
-    return "".join(map(_ended, unified_diff(old, new, f"a/{name}", f"b/{name}")))
+    diff_lines = unified_diff(old_lines, new_lines, f"a/{name}", f"b/{name}")
+    return "".join(_with_newline(line) for line in diff_lines)
 
 
-def _ended(line: str) -> str:
-    if line.endswith("\r"):  # alone, it would make a terminal overprint the line
-        return line[:-1] + "\n"
-    return line if line.endswith("\n") else line + "\n\\ No newline at end of file\n"
+def _with_newline(diff_line: str) -> str:
+    if diff_line.endswith("\n"):
+        return diff_line
+    if diff_line.endswith("\r"):  # alone, it would make a terminal overprint the line
+        return diff_line.removesuffix("\r") + "\n"
+    return diff_line + "\n\\ No newline at end of file\n"
 
 
-def _remarks(path: str, migration: Migration, status: str) -> Iterator[str]:
-    label = "forced" if status == "migrated" else status
-    seen: Counter[str] = Counter()
+def _reasons(path: str, migration: Migration, label: str) -> Iterator[str]:
+    """Yield a paragraph for each of the first few reasons of a rule, and then count the rest."""
+    count_by_rule: Counter[str] = Counter()
     for reason in migration.reasons:
-        seen[reason.rule] += 1
-        if seen[reason.rule] <= _MOST_SHOWN:
-            yield _remark(label, path, reason, migration.source)
-    for rule, total in seen.items():
-        if total > _MOST_SHOWN:
-            more = total - _MOST_SHOWN
-            yield f"{label}[{rule}]: {more} more in {printable(path)}; --format json lists them\n"
-    if status == "migrated":
-        yield from (_remark("note", path, note, migration.source) for note in migration.notes)
-        if migration.adds_dispatch:
-            yield (
-                f"note: {printable(path)} gains 'workflow_dispatch', and with it a Run button "
-                "for everyone with write access\n"
-            )
+        count_by_rule[reason.rule] += 1
+        if count_by_rule[reason.rule] <= _MOST_SHOWN:
+            yield _render_problem(label, path, reason, migration.source)
+    for rule, total in count_by_rule.items():
+        hidden = total - _MOST_SHOWN
+        if hidden > 0:
+            yield f"{label}[{rule}]: {hidden} more in {printable(path)}; --format json lists them\n"
 
 
-def _remark(label: str, path: str, problem: Problem, source: Source) -> str:
-    line, column = source.position(problem.span.start)
-    margin = " " * len(str(line))
+def _notes(path: str, migration: Migration) -> Iterator[str]:
+    for note in migration.notes:
+        yield _render_problem("note", path, note, migration.source)
+    if migration.adds_dispatch:
+        yield (
+            f"note: {printable(path)} gains 'workflow_dispatch', and with it a Run button "
+            "for everyone with write access\n"
+        )
+
+
+def _render_problem(label: str, path: str, problem: Problem, source: Source) -> str:
+    line_number, column = source.position(problem.span.start)
+    source_line = source[source.line_at(problem.span.start)].strip()
+    margin = " " * len(str(line_number))
     lines = [
         f"{label}[{problem.rule}]: {problem.message}",
-        f"{margin}--> {path}:{line}:{column}",
-        f"{line} | {shorten(source[source.line_at(problem.span.start)].strip(), 160)}",
+        f"{margin}--> {path}:{line_number}:{column}",
+        f"{line_number} | {shorten(source_line, _WIDEST_EXCERPT)}",
         f"{margin} help: {problem.help}",
     ]
     return "".join(printable(line) + "\n" for line in lines)
 
 
 def _summary(outcome: Outcome) -> str:
-    totals: Counter[str] = Counter(one.status(outcome.force) for one in outcome.migrations.values())
-    words = {
-        "migrated": "migrated" if outcome.written else "ready",
-        "held": "held back",
-        "refused": "refused",
-    }
-    parts = [f"{total} {word}" for status, word in words.items() if (total := totals[status])]
-    lines = [f"{count(len(outcome.migrations), 'scheduled workflow')}: {listed(parts)}."]
+    """Return how many workflows have each status, and what to do next."""
+    totals = Counter(migration.status(outcome.force) for migration in outcome.migrations.values())
+    labels: dict[Status, str] = {"migrated": "ready", "held": "held back", "refused": "refused"}
+    if outcome.written:
+        labels["migrated"] = "migrated"
+    parts = [f"{totals[status]} {label}" for status, label in labels.items() if totals[status]]
+    workflows = count(len(outcome.migrations), "scheduled workflow")
+
+    lines = [f"{workflows}: {listed(parts)}."]
     if totals["migrated"] and not outcome.written:
         lines.append("Nothing was changed. Add --write to apply the diff.")
     if totals["held"]:
         lines.append("To move a held workflow as it is, name it and add --force.")
     if totals["migrated"]:
-        lines.append(_BACK if outcome.reverse else _OVER)
+        if outcome.reverse:
+            lines.append(_REVERSE_ADVICE)
+        else:
+            lines.append(_FORWARD_ADVICE)
     return "\n".join(lines)

@@ -1,6 +1,7 @@
 """The edits that turn `on.schedule` into annotations."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.base.text import did_you_mean, quoted
@@ -14,78 +15,136 @@ from cronium_lint.workflow.source import Edit, Span
 from cronium_lint.workflow.tree import Node
 from cronium_lint.workflow.triggers import DISPATCH, native_schedule
 
-_KEYS = ("cron", "timezone")
+_ITEM_KEYS = ("cron", "timezone")
+
+
+class _NewAnnotation(NamedTuple):
+    """An annotation to write, and the position of the cron that it replaces."""
+
+    text: str
+    cron_start: int
 
 
 def to_annotations(layout: Layout, workflow: Workflow) -> list[Edit]:
-    """`workflow` holds the annotations that are there already. Raises Unreadable."""
-    source, indent = layout.source, layout.indent
-    key, listed = (layout.triggers.pairs or {})["schedule"]
-    block = layout.block(key)
-    lines = _lines(layout, block, _annotations(key, listed, workflow))
-    dispatch = layout.triggers.key(DISPATCH)
-    if dispatch is None:
+    """Return the edits that replace `on.schedule` with annotations. Raises Unreadable.
+
+    A schedule that `workflow` already has as an annotation is not written again.
+    """
+    source = layout.source
+    triggers = layout.triggers.pairs or {}
+    schedule_key, schedule_list = triggers["schedule"]
+    block = layout.block(schedule_key)
+    annotations = _new_annotations(schedule_key, schedule_list, workflow)
+    lines = _replacement_lines(layout, block, annotations)
+
+    dispatch_key = layout.triggers.key(DISPATCH)
+    if dispatch_key is None:
         lines.append(f"{DISPATCH}:")
-    text = "".join((indent + line if line else "") + source.newline for line in lines)
-    if dispatch is None or place_above(dispatch, source).start <= block.end <= dispatch.start:
-        return [Edit(block, text if source[block][-1] in "\r\n" else text.removesuffix(source.newline))]
-    heading, target = layout.heading(key), layout.heading(dispatch).start
-    return [Edit(Span(heading.start, block.end), ""), Edit(Span(target, target), source[heading] + text)]
+        return [_replace_block(layout, block, lines)]
+
+    is_directly_above_dispatch = place_above(dispatch_key, source).start <= block.end <= dispatch_key.start
+    if is_directly_above_dispatch:
+        return [_replace_block(layout, block, lines)]
+
+    # The annotations belong above `workflow_dispatch`, and the comments above `schedule` go with them.
+    comments = layout.comments_above(schedule_key)
+    destination = layout.comments_above(dispatch_key).start
+    removal = Edit(Span(comments.start, block.end), "")
+    insertion = Edit(Span(destination, destination), source[comments] + _indented(layout, lines))
+    return [removal, insertion]
 
 
-def _lines(layout: Layout, block: Span, annotations: Sequence[tuple[int, str]]) -> list[str]:
-    """The annotations, each where its cron stood among the block's comments and blank lines."""
-    lines = []
-    waiting = list(annotations)
+def _replace_block(layout: Layout, block: Span, lines: Sequence[str]) -> Edit:
+    text = _indented(layout, lines)
+    if not layout.source[block].endswith(("\r", "\n")):  # it ends a file that has no final newline
+        text = text.removesuffix(layout.source.newline)
+    return Edit(block, text)
+
+
+def _indented(layout: Layout, lines: Sequence[str]) -> str:
+    """Join lines at the triggers' indentation. Blank lines stay empty."""
+    text = ""
+    for line in lines:
+        if line:
+            text += layout.indent + line
+        text += layout.source.newline
+    return text
+
+
+def _replacement_lines(layout: Layout, block: Span, annotations: Sequence[_NewAnnotation]) -> list[str]:
+    """Return the block's comments and blank lines, with each annotation where its cron stood."""
+    lines: list[str] = []
+    unplaced = list(annotations)
     for line in layout.lines(block):
         comment = layout.comment(line)
-        here = [text for position, text in waiting if position < line.end]
-        waiting = [(position, text) for position, text in waiting if position >= line.end]
-        if here:
-            lines += [*here[:-1], here[-1] + comment]
-        elif comment or not layout.source[line].strip():
+        is_blank = not layout.source[line].strip()
+        due = [annotation for annotation in unplaced if annotation.cron_start < line.end]
+        if due:
+            for annotation in due:
+                lines.append(annotation.text)
+                unplaced.remove(annotation)
+            lines[-1] += comment
+        elif comment or is_blank:
             lines.append(comment.lstrip())
     return lines
 
 
-def _annotations(key: Node, listed: Node, workflow: Workflow) -> list[tuple[int, str]]:
-    """The text of each new annotation, with the position of its cron."""
-    if not listed.items:
+def _new_annotations(schedule_key: Node, schedule_list: Node, workflow: Workflow) -> list[_NewAnnotation]:
+    items = schedule_list.items
+    if not items:
         message = "'schedule' holds no list of crons, so it has never started a run"
-        raise _invalid(key, message, "remove it, or list one under it as - cron: '0 8 * * *'")
-    if len(listed.items) + len(workflow.annotations) > MOST_ANNOTATIONS:
+        raise _invalid(schedule_key, message, "remove it, or list one under it as - cron: '0 8 * * *'")
+    if len(items) + len(workflow.annotations) > MOST_ANNOTATIONS:
         message = f"the workflow would have more than {MOST_ANNOTATIONS} annotations"
-        raise Unreadable(Problem("limit-exceeded", key.span, message, "combine crons with lists and ranges"))
+        help = "combine crons with lists and ranges"
+        raise Unreadable(Problem("limit-exceeded", schedule_key.span, message, help))
+
     known = {entry.schedule for entry in workflow.entries}
-    shares_zone = any(
-        option.name == "timezone"
-        for one in workflow.annotations
-        if not one.schedule
-        for option in one.options
-    )
+    has_shared_timezone = _has_shared_timezone(workflow)
     annotations = []
-    for item in listed.items:
-        cron, schedule = _read(item)
-        if schedule not in known:
-            known.add(schedule)
-            quote = '"' if cron.style == '"' else "'"
-            zone = f" timezone={schedule.zone_name}" if shares_zone or item.get("timezone") else ""
-            annotations.append((cron.start, f"# cronium: {quote}{schedule.text}{quote}{zone}"))
+    for item in items:
+        cron = _cron_of(item)
+        schedule = _schedule_of(item)
+        if schedule in known:
+            continue
+        known.add(schedule)
+        quote = '"' if cron.style == '"' else "'"
+        text = f"# cronium: {quote}{schedule.text}{quote}"
+        if has_shared_timezone or item.get("timezone"):
+            text += f" timezone={schedule.zone_name}"
+        annotations.append(_NewAnnotation(text, cron.start))
     return annotations
 
 
-def _read(item: Node) -> tuple[Node, Schedule]:
-    for name, (key, _) in (item.pairs or {}).items():
-        if name not in _KEYS:
-            help = did_you_mean(name, _KEYS, "remove it, and migrate again")
+def _has_shared_timezone(workflow: Workflow) -> bool:
+    """Tell whether a line of options sets a time zone, which a new annotation would inherit."""
+    for annotation in workflow.annotations:
+        if annotation.schedule:
+            continue
+        if any(option.name == "timezone" for option in annotation.options):
+            return True
+    return False
+
+
+def _cron_of(item: Node) -> Node:
+    """Return the `cron` of an item of `on.schedule`. Raises Unreadable if the item is malformed."""
+    pairs = item.pairs or {}
+    for name, (key, _) in pairs.items():
+        if name not in _ITEM_KEYS:
+            help = did_you_mean(name, _ITEM_KEYS, "remove it, and migrate again")
             raise _invalid(key, f"a schedule has 'cron' and 'timezone', but no {quoted(name)}", help)
-    if (cron := item.get("cron")) is None:
+    cron = item.get("cron")
+    if cron is None:
         raise _invalid(item, "this schedule has no 'cron'", "write it like - cron: '0 8 * * *'")
-    if (cron.value or "").startswith("$"):
-        message = f"{quoted(cron.value or '')} is a template's placeholder, not a schedule"
+    if cron.value and cron.value.startswith("$"):
+        message = f"{quoted(cron.value)} is a template's placeholder, not a schedule"
         raise _invalid(cron, message, "give it a value such as '0 8 * * *'")
+    return cron
+
+
+def _schedule_of(item: Node) -> Schedule:
     try:
-        return cron, native_schedule(item)
+        return native_schedule(item)
     except InvalidValue as error:
         raise _invalid(item, error.message, error.fix) from error
 

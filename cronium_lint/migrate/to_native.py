@@ -1,6 +1,6 @@
 """The edits that turn annotations back into `on.schedule`, and what they would lose."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from cronium_lint.base.text import listed, quoted
 from cronium_lint.migrate.layout import Layout
@@ -12,101 +12,142 @@ from cronium_lint.workflow.problem import Problem, Unreadable
 from cronium_lint.workflow.read import Workflow
 from cronium_lint.workflow.schedules import Scheduled
 from cronium_lint.workflow.source import Edit, Source, Span
+from cronium_lint.workflow.tree import Node
 from cronium_lint.workflow.triggers import native_schedules
 
-_NOT_LOST = ("timezone", "ignore")
+# `on.schedule` has a time zone of its own, and `ignore` concerns only the linter.
+_LOSSLESS_OPTIONS = ("timezone", "ignore")
 
 
 def to_native(layout: Layout, workflow: Workflow) -> list[Edit]:
-    """Raises Unreadable."""
-    source, key = layout.source, layout.triggers.key("schedule")
-    margin = _dash_margin(layout)
-    known = set(native_schedules(layout.tree.root))
-    scheduled = {one.annotation: one for one in workflow.schedules}
-    edits, appended, opened = [], [], False
+    """Return the edits that replace a workflow's annotations with `on.schedule`. Raises Unreadable.
+
+    The crons are added to an existing `schedule`. Without one, they take the annotations' place.
+    """
+    source = layout.source
+    schedule_key = layout.triggers.key("schedule")
+    items = _new_items(layout, workflow)
+    with_seconds = {
+        scheduled.annotation for scheduled in workflow.schedules if scheduled.entry.schedule.second
+    }
+
+    edits = []
+    has_written_key = False
     for annotation in workflow.annotations:
-        remark, item = _remark(annotation, source), []
-        if (one := scheduled.get(annotation)) and (schedule := as_native(one)) not in known:
-            known.add(schedule)
-            item = _item(one, schedule, source, margin, remark)
         lines = []
-        if _loses_something(annotation, one):  # switched off, so that what it said is still there
+        remark = _remark(annotation, source)
+        if annotation in with_seconds or _has_lost_options(annotation):
+            # It is commented out and not removed, so that what it said is still there.
             lines.append(f"{layout.indent}# {source[annotation.span]}")
-        elif remark and not item:
+        elif remark and annotation not in items:
             lines.append(layout.indent + remark.lstrip())
-        if key:
-            appended += item
-        elif item:
-            lines += item if opened else [f"{layout.indent}schedule:", *item]
-            opened = True
-        edits.append(Edit(source.line_at(annotation.span.start), _text(lines, source)))
-    if key and appended:
-        end = layout.block(key).end
-        unended = source.newline if source.text[end - 1] not in "\r\n" else ""
-        edits.append(Edit(Span(end, end), unended + _text(appended, source)))
+
+        if schedule_key is None and annotation in items:
+            if not has_written_key:
+                lines.append(f"{layout.indent}schedule:")
+                has_written_key = True
+            lines += items[annotation]
+        edits.append(Edit(source.line_at(annotation.span.start), _join_lines(lines, source)))
+
+    if schedule_key and items:
+        edits.append(_append_items(layout, schedule_key, list(items.values())))
     return edits
 
 
 def as_native(scheduled: Scheduled) -> Schedule:
-    """Raises Unreadable."""
+    """Return an annotation's schedule in GitHub's dialect. Raises Unreadable if that can't express it."""
     schedule = scheduled.entry.schedule
-    if (text := native_text(schedule)) is None:
+    text = native_text(schedule)
+    if text is None:
         message = "on.schedule has no way to say the last day of the month"
         help = "use 28-31 and test the date in the workflow, or move the run to day 1"
         raise Unreadable(Problem("not-expressible", scheduled.span, message, help))
     return parse_schedule(text, schedule.zone_name)
 
 
-def losses(workflow: Workflow) -> Iterator[Problem]:
-    for one in workflow.schedules:
-        schedule, written = one.entry.schedule, one.entry.options.written
-        if lost := [name for name, value in written.items() if name not in _NOT_LOST and value is not False]:
-            message = f"on.schedule has nothing like {listed(map(quoted, lost))}"
+def lost_features(workflow: Workflow) -> Iterator[Problem]:
+    """Report what the annotations say and `on.schedule` can't."""
+    for scheduled in workflow.schedules:
+        lost_options = []
+        for name, value in scheduled.entry.options.written.items():
+            if name not in _LOSSLESS_OPTIONS and value is not False:
+                lost_options.append(name)
+        if lost_options:
+            names = listed(quoted(name) for name in lost_options)
+            message = f"on.schedule has nothing like {names}"
             help = "remove what you can do without, or build it into the workflow"
-            yield Problem("not-expressible", one.option_spans[lost[0]], message, help)
+            yield Problem("not-expressible", scheduled.option_spans[lost_options[0]], message, help)
+
+        schedule = scheduled.entry.schedule
         if schedule.second:
             message = "on.schedule has no seconds"
-            yield Problem("not-expressible", one.span, message, "move the run to a full minute")
+            yield Problem("not-expressible", scheduled.span, message, "move the run to a full minute")
         if under_floor(schedule):
             message = f"on.schedule starts a workflow every {FLOOR_MINUTES} minutes at most"
-            yield Problem("not-expressible", one.span, message, "space the runs further apart")
+            yield Problem("not-expressible", scheduled.span, message, "space the runs further apart")
 
 
-def _loses_something(annotation: Annotation, scheduled: Scheduled | None) -> bool:
-    has_seconds = bool(scheduled and scheduled.entry.schedule.second)
-    return has_seconds or any(option.name not in _NOT_LOST for option in annotation.options)
+def _has_lost_options(annotation: Annotation) -> bool:
+    return any(option.name not in _LOSSLESS_OPTIONS for option in annotation.options)
 
 
-def _dash_margin(layout: Layout) -> str:
-    """The blanks before a list item's dash."""
-    key, listed = layout.triggers.key("schedule"), layout.triggers.get("schedule")
-    if key is None or listed is None:
-        return layout.indent + layout.step
-    lines = (layout.source[line] for line in layout.lines(layout.block(key)))
-    dashed = next((line for line in lines if line.lstrip().startswith("-")), None)
-    if dashed is None or listed.style == "flow":
-        message = "'schedule' is here already, and not as a list of lines that can be added to"
-        help = "write each cron on its own line as - cron: '…', and migrate again"
-        raise Unreadable(Problem("layout", key.span, message, help))
-    return dashed.partition("-")[0]
+def _new_items(layout: Layout, workflow: Workflow) -> dict[Annotation, list[str]]:
+    """Return the lines of each new item of `on.schedule`, by the annotation that it comes from."""
+    source = layout.source
+    indent = _item_indent(layout)
+    known = set(native_schedules(layout.tree.root))
+    items = {}
+    for scheduled in workflow.schedules:
+        schedule = as_native(scheduled)
+        if schedule in known:
+            continue
+        known.add(schedule)
+        quote = source.text[scheduled.span.start - 1]
+        remark = _remark(scheduled.annotation, source)
+        lines = [f"{indent}- cron: {quote}{schedule.text}{quote}{remark}"]
+        if "timezone" in scheduled.option_spans:
+            lines.append(f"{indent}  timezone: {schedule.zone_name}")
+        items[scheduled.annotation] = lines
+    return items
 
 
-def _item(scheduled: Scheduled, schedule: Schedule, source: Source, margin: str, remark: str) -> list[str]:
-    quote = source.text[scheduled.span.start - 1]
-    lines = [f"{margin}- cron: {quote}{schedule.text}{quote}{remark}"]
-    if "timezone" in scheduled.option_spans:
-        lines.append(f"{margin}  timezone: {schedule.zone_name}")
-    return lines
+def _item_indent(layout: Layout) -> str:
+    """Return the blanks before the dash of an item of `on.schedule`. Raises Unreadable."""
+    schedule_key = layout.triggers.key("schedule")
+    schedule_list = layout.triggers.get("schedule")
+    if schedule_key is None or schedule_list is None:
+        return layout.indent + layout.indent_step
+
+    if schedule_list.style != "flow":
+        for line in layout.lines(layout.block(schedule_key)):
+            text = layout.source[line]
+            if text.lstrip().startswith("-"):
+                return text[: text.index("-")]
+    message = "'schedule' is here already, and not as a list of lines that can be added to"
+    help = "write each cron on its own line as - cron: '…', and migrate again"
+    raise Unreadable(Problem("layout", schedule_key.span, message, help))
+
+
+def _append_items(layout: Layout, schedule_key: Node, items: Sequence[list[str]]) -> Edit:
+    """Return the edit that adds items to the end of an existing `on.schedule`."""
+    source = layout.source
+    end = layout.block(schedule_key).end
+    text = "".join(_join_lines(lines, source) for lines in items)
+    if source.text[end - 1] not in "\r\n":  # it ends a file that has no final newline
+        text = source.newline + text
+    return Edit(Span(end, end), text)
 
 
 def _remark(annotation: Annotation, source: Source) -> str:
-    """What follows the schedule and options, with at least one blank before it."""
+    """Return what follows an annotation's schedule and options, with at least one blank before it."""
     ends = [option.span.end for option in annotation.options]
     if annotation.schedule:
-        ends.append(annotation.schedule.span.end + 1)
-    rest = source.text[max(ends) : annotation.span.end]
-    return rest if not rest or rest[0] == " " else f" {rest.lstrip()}"
+        ends.append(annotation.schedule.span.end + 1)  # past the closing quote
+    remark = source.text[max(ends) : annotation.span.end]
+    if remark and not remark.startswith(" "):
+        return " " + remark.lstrip()
+    return remark
 
 
-def _text(lines: list[str], source: Source) -> str:
+def _join_lines(lines: Sequence[str], source: Source) -> str:
     return "".join(line + source.newline for line in lines)
