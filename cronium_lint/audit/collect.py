@@ -1,12 +1,11 @@
-"""Gathers what `audit` reports: each native schedule, since when it has held, and its runs."""
+"""Collects what `audit` reports from GitHub: each native schedule, since when it has held, and its runs."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
-from cronium_lint.audit.lateness import Lateness, cross_checked, measure
+from cronium_lint.audit.lateness import Lateness, cross_check, measure
 from cronium_lint.base.durations import DAY
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.github import history
@@ -22,68 +21,85 @@ from cronium_lint.workflow.read import parse_source
 from cronium_lint.workflow.source import decode
 from cronium_lint.workflow.triggers import native_schedule
 
-SWITCHED_OFF = ("disabled_manually", "disabled_fork")
-
 _NO_HISTORY = (
     "audit needs the run history of GitHub or Enterprise Server, which Gitea doesn't offer; "
     "on GitHub, check that the token may read Actions"
 )
 
+_P = ParamSpec("_P")
 _T = TypeVar("_T")
+
+# Plans a workflow's migration from its content and its folder's. It gives None without `on.schedule`.
 Planner = Callable[[bytes, Mapping[str, bytes]], Migration | None]
+# Yields the file names that it is given, while it shows the progress under a label.
 Progress = Callable[[Sequence[str], str], Iterable[str]]
 
 
 @dataclass(frozen=True)
-class Audited:
+class WorkflowAudit:
+    """The audit of one workflow that has `on.schedule`."""
+
     name: str
     state: str | None  # None if GitHub doesn't list the file as a workflow
     schedules: Sequence[Schedule]
     migration: Migration
     since: datetime
-    changed: bool = False  # `since` is when the schedule last changed
+    schedule_changed: bool = False  # if so, `since` is the time of the change
     lateness: Lateness | None = None  # None if its schedule can't be read, or it is no workflow
+
+    @property
+    def switched_off(self) -> bool:
+        """Whether it is disabled on purpose, and not for inactivity."""
+        return self.state in ("disabled_manually", "disabled_fork")
 
 
 @dataclass(frozen=True)
 class Audit:
+    """The audit of one repository over a period."""
+
     repository: str
     start: datetime
     end: datetime
-    workflows: Sequence[Audited]
+    workflows: Sequence[WorkflowAudit]
 
 
-def audit(github: GitHub, name: str, days: int, now: datetime, plan: Planner, progress: Progress) -> Audit:
+def audit(github: GitHub, name: str, *, days: int, now: datetime, plan: Planner, progress: Progress) -> Audit:
+    """Measure the native schedules of the repository `name` over the last `days`."""
     end = now.replace(microsecond=0)
     start = end - days * DAY
-    repository = _identified(github, name)
-    listing = _twice(partial(list_workflow_files, github, repository))
-    files = {
-        file: _twice(partial(read_blob, github, repository.name, listing[file]))
-        for file in progress(sorted(listing), "Reading workflows")
-    }
-    plans = {file: migration for file, content in files.items() if (migration := plan(content, files))}
+    repository = _find_repository(github, name)
+    contents = _read_workflows(github, repository, progress)
+
+    migrations = {}
+    for file_name, content in contents.items():
+        migration = plan(content, contents)
+        if migration:
+            migrations[file_name] = migration
+
     workflows = []
     try:
-        states = _twice(partial(workflow_states, github, repository.name)) if plans else {}
-        for file in progress(list(plans), "Reading runs"):
-            state = None if states.get(file) == "deleted" else states.get(file)
-            one = Audited(file, state, _schedules_in(files[file]), plans[file], start)
-            workflows.append(_twice(partial(_measured, github, repository, one, end)))
+        states = {}
+        if migrations:
+            states = _listed_workflow_states(github, repository)
+        for file_name in progress(list(migrations), "Reading runs"):
+            workflow = WorkflowAudit(
+                name=file_name,
+                state=states.get(file_name),
+                schedules=_schedules_in(contents[file_name]),
+                migration=migrations[file_name],
+                since=start,
+            )
+            workflows.append(_retry_once(_with_lateness, github, repository, workflow, end))
     except Refused as error:
         if is_not_found(error):
             raise Refused(404, error.message, _NO_HISTORY) from error
         raise
-    measured = [one.lateness for one in workflows if one.lateness]
-    checked = [
-        replace(one, lateness=one.lateness and cross_checked(one.lateness, measured)) for one in workflows
-    ]
-    return Audit(repository.name, start, end, checked)
+    return Audit(repository.name, start, end, _cross_check_all(workflows))
 
 
-def _identified(github: GitHub, name: str) -> Identity:
+def _find_repository(github: GitHub, name: str) -> Identity:
     try:
-        return _twice(partial(identify, github, name))
+        return _retry_once(identify, github, name)
     except Refused as error:
         if is_not_found(error):
             fix = "check the spelling, and that the token may read it"
@@ -91,45 +107,88 @@ def _identified(github: GitHub, name: str) -> Identity:
         raise
 
 
-def _measured(github: GitHub, repository: Identity, one: Audited, end: datetime) -> Audited:
-    if not one.schedules or one.state is None:
-        return one
-    if (commit := _last_change(github, repository, one)) is not None:
-        one = replace(one, since=min(history.landed_at(github, repository, commit), end), changed=True)
-    runs = history.scheduled_runs(github, repository.name, one.name, one.since, end).values()
-    if one.state in SWITCHED_OFF:  # on purpose, and GitHub doesn't say when
-        end = max(runs, default=one.since)
-    return replace(one, lateness=measure(one.schedules, runs, one.since, end))
+def _read_workflows(github: GitHub, repository: Identity, progress: Progress) -> dict[str, bytes]:
+    """Return the content of each workflow on the default branch, by its file name."""
+    blob_ids = _retry_once(list_workflow_files, github, repository)
+    contents = {}
+    for file_name in progress(sorted(blob_ids), "Reading workflows"):
+        contents[file_name] = _retry_once(read_blob, github, repository.name, blob_ids[file_name])
+    return contents
 
 
-def _last_change(github: GitHub, repository: Identity, one: Audited) -> history.Commit | None:
-    """The commit that gave the file today's schedules, unless it had them before the period."""
-    later = None
-    for commit in history.commits_of(github, repository, one.name):
-        if later is None and commit.at <= one.since:
+def _listed_workflow_states(github: GitHub, repository: Identity) -> dict[str, str]:
+    """Return the state of each workflow that GitHub doesn't take to be deleted, by its file name."""
+    states = _retry_once(workflow_states, github, repository.name)
+    return {file_name: state for file_name, state in states.items() if state != "deleted"}
+
+
+def _with_lateness(
+    github: GitHub, repository: Identity, workflow: WorkflowAudit, end: datetime
+) -> WorkflowAudit:
+    """Return `workflow` with its runs measured, from the last change of its schedules if that is later."""
+    if not workflow.schedules or workflow.state is None:
+        return workflow
+
+    commit = _last_schedule_change(github, repository, workflow)
+    if commit is not None:
+        landed_at = history.landed_at(github, repository, commit)
+        workflow = replace(workflow, since=min(landed_at, end), schedule_changed=True)
+
+    runs = history.scheduled_runs(github, repository.name, workflow.name, workflow.since, end).values()
+    if workflow.switched_off:
+        # GitHub doesn't say when it was switched off, so its last run ends the period.
+        end = max(runs, default=workflow.since)
+    return replace(workflow, lateness=measure(workflow.schedules, runs, workflow.since, end))
+
+
+def _last_schedule_change(
+    github: GitHub, repository: Identity, workflow: WorkflowAudit
+) -> history.Commit | None:
+    """Return the commit that gave a workflow its present schedules, or None if it predates the period."""
+    oldest_match = None
+    for commit in history.commits_of(github, repository, workflow.name):  # newest first
+        is_before_period = commit.at <= workflow.since
+        if is_before_period and oldest_match is None:
+            return None  # the file hasn't changed in the period, so its content needn't be fetched
+        content = history.content_at(github, repository.name, workflow.name, commit)
+        if set(_schedules_in(content)) != set(workflow.schedules):
+            return oldest_match or commit
+        if is_before_period:
             return None
-        if set(_schedules_in(history.content_at(github, repository.name, one.name, commit))) != set(
-            one.schedules
-        ):
-            return later or commit
-        if commit.at <= one.since:
-            return None
-        later = commit
-    return later
+        oldest_match = commit
+    return oldest_match
 
 
 def _schedules_in(content: bytes) -> list[Schedule]:
-    """None at all if one can't be read, as its runs couldn't be told from the others'."""
+    """Return a workflow's distinct native schedules.
+
+    If one can't be read, return none at all, since its runs couldn't be told from those of the others.
+    """
     try:
-        listed = parse_source(decode(content), len(content)).root.get("on", "schedule")
-        return list(dict.fromkeys(map(native_schedule, (listed and listed.items) or ())))
+        root = parse_source(decode(content), len(content)).root
+        schedule_list = root.get("on", "schedule")
+        if schedule_list is None or not schedule_list.items:
+            return []
+        schedules = [native_schedule(item) for item in schedule_list.items]
     except (Unreadable, InvalidValue):
         return []
+    return list(dict.fromkeys(schedules))
 
 
-def _twice(read: Callable[[], _T]) -> _T:
-    """One stray 502 shouldn't cost a hundred calls' work."""
+def _cross_check_all(workflows: Sequence[WorkflowAudit]) -> list[WorkflowAudit]:
+    """Return the workflows, each with its lateness checked against that of the others."""
+    measurements = [workflow.lateness for workflow in workflows if workflow.lateness]
+    checked = []
+    for workflow in workflows:
+        if workflow.lateness:
+            workflow = replace(workflow, lateness=cross_check(workflow.lateness, measurements))
+        checked.append(workflow)
+    return checked
+
+
+def _retry_once(read: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
+    """Call `read`, and again if GitHub gives no answer: one stray 502 shouldn't waste a hundred calls."""
     try:
-        return read()
+        return read(*args, **kwargs)
     except NoAnswer:
-        return read()
+        return read(*args, **kwargs)

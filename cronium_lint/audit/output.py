@@ -1,4 +1,4 @@
-"""What `audit` prints: a table and a chart for people, or one document for programs."""
+"""What `audit` prints: a table and a chart for people, or one JSON document for programs."""
 
 from bisect import bisect_right
 from collections import Counter
@@ -6,16 +6,18 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from math import ceil
 
-from cronium_lint.audit.collect import SWITCHED_OFF, Audit, Audited
-from cronium_lint.audit.lateness import DOUBTS, Lateness, median, p95
+from cronium_lint.audit.collect import Audit, WorkflowAudit
+from cronium_lint.audit.lateness import AMBIGUITIES, Lateness, median, p95
 from cronium_lint.base.durations import HOUR, MINUTE, format_duration
 from cronium_lint.base.instants import iso, readable
 from cronium_lint.base.text import count, printable
-from cronium_lint.workflow.migration import problem_json
+from cronium_lint.workflow.migration import Migration, problem_json
 
-_HEADINGS = ("Workflow", "Expected", "Ran", "Missed", "Median", "p95", "Worst", "Migrate")
+_COUNT_HEADINGS = ("Expected", "Ran", "Missed")
+_DELAY_HEADINGS = ("Median", "p95", "Worst")
+_HEADINGS = ("Workflow", *_COUNT_HEADINGS, *_DELAY_HEADINGS, "Migrate")
 _VERDICTS = {"migrated": "ready", "held": "held", "refused": "refused"}
-_BUCKETS = (5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 4 * HOUR, 8 * HOUR)
+_BUCKET_ENDS = (5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 4 * HOUR, 8 * HOUR)
 _LONGEST_BAR = 40
 
 
@@ -25,50 +27,8 @@ def as_json(audit: Audit) -> dict[str, object]:
         "from": iso(audit.start),
         "to": iso(audit.end),
         "total": _lateness_json(_total(audit)),
-        "workflows": [_workflow_json(audit.repository, one) for one in audit.workflows],
+        "workflows": [_workflow_json(audit.repository, workflow) for workflow in audit.workflows],
     }
-
-
-def _workflow_json(repository: str, one: Audited) -> dict[str, object]:
-    migration = one.migration
-    return {
-        "job": f"{repository}/{one.name}",
-        "state": one.state,
-        "schedules": [{"schedule": each.text, "timezone": each.zone_name} for each in one.schedules],
-        "since": iso(one.since),
-        "schedule_changed": one.changed,
-        **_lateness_json(one.lateness),
-        "migration": _VERDICTS[migration.status()],
-        "reasons": [problem_json(reason, migration.source) for reason in migration.reasons],
-    }
-
-
-def _lateness_json(lateness: Lateness | None) -> dict[str, object]:
-    figures = _figures(lateness.delays) if lateness else {}
-    return {
-        "expected": lateness and lateness.expected,
-        "actual": lateness and lateness.actual,
-        "missed": lateness and lateness.missed,
-        "pending": lateness and lateness.pending,
-        "delay_seconds": {name: int(delay.total_seconds()) for name, delay in figures.items()} or None,
-        "ambiguous": bool(lateness and lateness.doubt),
-        "ambiguity": lateness and lateness.doubt,
-    }
-
-
-def _figures(delays: Sequence[timedelta]) -> dict[str, timedelta]:
-    return {"median": median(delays), "p95": p95(delays), "worst": delays[-1]} if delays else {}
-
-
-def _total(audit: Audit) -> Lateness:
-    measured = [one.lateness for one in audit.workflows if one.lateness]
-    return Lateness(
-        expected=sum(one.expected for one in measured),
-        missed=sum(one.missed for one in measured),
-        pending=sum(one.pending for one in measured),
-        delays=tuple(sorted(delay for one in measured for delay in one.delays)),
-        doubt=next((one.doubt for one in measured if one.doubt), None),
-    )
 
 
 def as_text(audit: Audit) -> str:
@@ -76,76 +36,188 @@ def as_text(audit: Audit) -> str:
         return f"{audit.repository} has no workflow with on.schedule on its default branch."
     total = _total(audit)
     period = count((audit.end - audit.start).days, "day")
-    rows = [_row(one.name, one.lateness, _VERDICTS[one.migration.status()]) for one in audit.workflows]
-    if len(rows) > 1:
-        rows.append(_row("all", total, ""))
-    parts = [
-        [f"{audit.repository}: native schedules over the {period} to {readable(audit.end)}"],
-        _table([_HEADINGS, *rows]),
-        _chart(total),
-        [f"{one.name}: {remark}" for one in audit.workflows for remark in _remarks(one)],
-        ["Delays end when GitHub creates the run; the wait for a runner comes on top."],
+    title = f"{audit.repository}: native schedules over the {period} to {readable(audit.end)}"
+    footnote = "Delays end when GitHub creates the run; the wait for a runner comes on top."
+
+    rows: list[Sequence[str]] = [_HEADINGS]
+    remarks = []
+    for workflow in audit.workflows:
+        rows.append([workflow.name, *_lateness_cells(workflow.lateness), _verdict(workflow)])
+        for remark in _remarks(workflow):
+            remarks.append(f"{workflow.name}: {remark}")
+    if len(audit.workflows) > 1:
+        rows.append(["all", *_lateness_cells(total), ""])
+
+    paragraphs = []
+    for lines in ([title], _table(rows), _chart(total), remarks, [footnote]):
+        if lines:
+            paragraphs.append("\n".join(printable(line) for line in lines))
+    return "\n\n".join(paragraphs)
+
+
+def _total(audit: Audit) -> Lateness:
+    """Add up the workflows that were measured. The sum has the ambiguity of the first that has one."""
+    measurements = [workflow.lateness for workflow in audit.workflows if workflow.lateness]
+    delays: list[timedelta] = []
+    ambiguity = None
+    for lateness in measurements:
+        delays.extend(lateness.delays)
+        if ambiguity is None:
+            ambiguity = lateness.ambiguity
+    return Lateness(
+        expected=sum(lateness.expected for lateness in measurements),
+        missed=sum(lateness.missed for lateness in measurements),
+        pending=sum(lateness.pending for lateness in measurements),
+        delays=tuple(sorted(delays)),
+        ambiguity=ambiguity,
+    )
+
+
+def _delay_statistics(delays: Sequence[timedelta]) -> dict[str, timedelta]:
+    return {"median": median(delays), "p95": p95(delays), "worst": delays[-1]}
+
+
+def _verdict(workflow: WorkflowAudit) -> str:
+    return _VERDICTS[workflow.migration.status()]
+
+
+def _workflow_json(repository: str, workflow: WorkflowAudit) -> dict[str, object]:
+    migration = workflow.migration
+    schedules = [
+        {"schedule": schedule.text, "timezone": schedule.zone_name} for schedule in workflow.schedules
     ]
-    return "\n\n".join("\n".join(map(printable, lines)) for lines in parts if lines)
+    return {
+        "job": f"{repository}/{workflow.name}",
+        "state": workflow.state,
+        "schedules": schedules,
+        "since": iso(workflow.since),
+        "schedule_changed": workflow.schedule_changed,
+        **_lateness_json(workflow.lateness),
+        "migration": _verdict(workflow),
+        "reasons": [problem_json(reason, migration.source) for reason in migration.reasons],
+    }
 
 
-def _row(name: str, lateness: Lateness | None, verdict: str) -> Sequence[str]:
+def _lateness_json(lateness: Lateness | None) -> dict[str, object]:
     if lateness is None:
-        return [name, *"------", verdict]
-    sign = "≥" if lateness.doubt else ""
-    delays = [sign + _rounded_down(delay) for delay in _figures(lateness.delays).values()] or ["-"] * 3
-    return [
-        name,
-        *(f"{n:,}" for n in (lateness.expected, lateness.actual, lateness.missed)),
-        *delays,
-        verdict,
-    ]
+        return {
+            "expected": None,
+            "actual": None,
+            "missed": None,
+            "pending": None,
+            "delay_seconds": None,
+            "ambiguous": False,
+            "ambiguity": None,
+        }
+    delay_seconds = None
+    if lateness.delays:
+        statistics = _delay_statistics(lateness.delays)
+        delay_seconds = {name: int(delay.total_seconds()) for name, delay in statistics.items()}
+    return {
+        "expected": lateness.expected,
+        "actual": lateness.actual,
+        "missed": lateness.missed,
+        "pending": lateness.pending,
+        "delay_seconds": delay_seconds,
+        "ambiguous": lateness.ambiguity is not None,
+        "ambiguity": lateness.ambiguity,
+    }
 
 
-def _rounded_down(delay: timedelta) -> str:
-    return format_duration(delay // MINUTE * MINUTE if delay >= MINUTE else timedelta(seconds=delay.seconds))
+def _lateness_cells(lateness: Lateness | None) -> list[str]:
+    """Return the table's cells from "Expected" to "Worst"."""
+    no_delays = ["-"] * len(_DELAY_HEADINGS)
+    if lateness is None:
+        no_counts = ["-"] * len(_COUNT_HEADINGS)
+        return no_counts + no_delays
+
+    cells = [f"{lateness.expected:,}", f"{lateness.actual:,}", f"{lateness.missed:,}"]
+    if not lateness.delays:
+        return cells + no_delays
+    for delay in _delay_statistics(lateness.delays).values():
+        cell = format_duration(_round_down(delay))
+        if lateness.ambiguity:
+            cell = f"≥{cell}"
+        cells.append(cell)
+    return cells
+
+
+def _round_down(delay: timedelta) -> timedelta:
+    """Round a delay down to whole minutes, or to whole seconds if it is under a minute."""
+    if delay < MINUTE:
+        return timedelta(seconds=delay.seconds)
+    return delay // MINUTE * MINUTE
 
 
 def _table(rows: Sequence[Sequence[str]]) -> list[str]:
-    first, *widths, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return [
-        "  ".join([name.ljust(first), *map(str.rjust, figures, widths), verdict]).rstrip()
-        for name, *figures, verdict in rows
-    ]
+    """Return the rows as lines, with the first and last columns aligned left and the figures right."""
+    widths = []
+    for column in zip(*rows, strict=True):
+        widths.append(max(len(cell) for cell in column))
+
+    lines = []
+    for row in rows:
+        cells = [row[0].ljust(widths[0])]
+        for index in range(1, len(row) - 1):
+            cells.append(row[index].rjust(widths[index]))
+        cells.append(row[-1])
+        lines.append("  ".join(cells).rstrip())
+    return lines
 
 
 def _chart(total: Lateness) -> list[str]:
-    buckets = Counter(bisect_right(_BUCKETS, delay) for delay in total.delays)
-    labels = [
-        *(f"under {format_duration(end)}" for end in _BUCKETS),
-        f"{format_duration(_BUCKETS[-1])} or more",
-    ]
-    bars = {labels[index]: buckets[index] for index in range(max(buckets, default=-1) + 1)}
+    """Return a histogram of the delays as lines, or no lines if nothing ran and nothing was missed."""
+    bars = _runs_by_delay(total.delays)
     bars["never ran"] = total.missed
-    if not (most := max(bars.values())):
+    most_runs = max(bars.values())
+    if most_runs == 0:
         return []
-    title = "Runs by their least possible delay" if total.doubt else "Runs by delay"
-    lines = (
-        f"  {label:<10} {n:>6,} {'█' * ceil(n * _LONGEST_BAR / most)}".rstrip() for label, n in bars.items()
-    )
-    return [title, *lines]
+
+    title = "Runs by delay"
+    if total.ambiguity:
+        title = "Runs by their least possible delay"
+    lines = [title]
+    for label, runs in bars.items():
+        bar = "█" * ceil(runs * _LONGEST_BAR / most_runs)
+        lines.append(f"  {label:<10} {runs:>6,} {bar}".rstrip())
+    return lines
 
 
-def _remarks(one: Audited) -> Iterator[str]:
-    if one.state == "disabled_inactivity":
+def _runs_by_delay(delays: Sequence[timedelta]) -> dict[str, int]:
+    """Count the runs in each bucket, by its label, up to the last bucket that has any."""
+    if not delays:
+        return {}
+    labels = [f"under {format_duration(end)}" for end in _BUCKET_ENDS]
+    labels.append(f"{format_duration(_BUCKET_ENDS[-1])} or more")
+    runs_by_bucket = Counter(bisect_right(_BUCKET_ENDS, delay) for delay in delays)
+    last_bucket = max(runs_by_bucket)
+    return {labels[bucket]: runs_by_bucket[bucket] for bucket in range(last_bucket + 1)}
+
+
+def _remarks(workflow: WorkflowAudit) -> Iterator[str]:
+    """Yield what a reader must know to interpret a workflow's row."""
+    if workflow.state == "disabled_inactivity":
         yield "GitHub disabled it after 60 days without activity; enable it, or it refuses dispatches too"
-    elif one.state in SWITCHED_OFF:
+    elif workflow.switched_off:
         yield "switched off, so it is counted only up to its last run"
-    elif one.state is None:
+    elif workflow.state is None:
         yield "not measured, as GitHub doesn't list it as a workflow; are Actions enabled here?"
-    if not one.schedules:
+    if not workflow.schedules:
         yield "not measured, as its schedule can't be read"
-    if one.changed:
-        yield f"counted from {readable(one.since)}, when it got its present schedule"
-    if one.lateness and one.lateness.doubt:
-        why = DOUBTS[one.lateness.doubt]
-        yield f"runs can't be matched to their due times, so the delays are lower bounds ({why})"
-    if reasons := one.migration.reasons:
-        line = one.migration.source.position(reasons[0].span.start)[0]
-        more = f" (`cronium migrate` shows {len(reasons) - 1} more)" if len(reasons) > 1 else ""
-        yield f"can't be migrated as it is: line {line}: {reasons[0].message}{more}"
+    if workflow.schedule_changed:
+        yield f"counted from {readable(workflow.since)}, when it got its present schedule"
+    if workflow.lateness and workflow.lateness.ambiguity:
+        cause = AMBIGUITIES[workflow.lateness.ambiguity]
+        yield f"runs can't be matched to their due times, so the delays are lower bounds ({cause})"
+    if workflow.migration.reasons:
+        yield _migration_remark(workflow.migration)
+
+
+def _migration_remark(migration: Migration) -> str:
+    first_reason = migration.reasons[0]
+    line, _ = migration.source.position(first_reason.span.start)
+    remark = f"can't be migrated as it is: line {line}: {first_reason.message}"
+    more = len(migration.reasons) - 1
+    if more:
+        remark += f" (`cronium migrate` shows {more} more)"
+    return remark

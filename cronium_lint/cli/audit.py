@@ -1,3 +1,5 @@
+"""The `cronium audit` command."""
+
 import logging
 import os
 import sys
@@ -21,12 +23,15 @@ from cronium_lint.model.names import is_repository_name
 
 log = logging.getLogger(__name__)
 
+_MOST_DAYS = 400
 _USUAL_RETENTION_DAYS = 90
 
 
 @click.command("audit")
 @click.argument("repository", metavar="OWNER/REPO")
-@click.option("--days", type=whole_number(400), default=30, metavar="N", help="How far back. Default: 30.")
+@click.option(
+    "--days", type=whole_number(_MOST_DAYS), default=30, metavar="N", help="How far back. Default: 30."
+)
 @format_option
 @with_settings("api-url")
 @click.pass_obj
@@ -39,7 +44,8 @@ def command(clock: Clock, repository: str, days: int, output: str, settings: Set
         raise CroniumError(f"{quoted(repository)} is not a repository's name", "write it like acme/app")
     if days > _USUAL_RETENTION_DAYS:
         log.warning("runs older than the repository's retention (90 days by default) may count as missed")
-    result = audit(_connect(settings.api_url, clock), repository, days, clock(), plan, _progress)
+    github = _connect(settings.api_url, clock)
+    result = audit(github, repository, days=days, now=clock(), plan=plan, progress=_show_progress)
     if output == "json":
         print_json(as_json(result))
     else:
@@ -47,14 +53,16 @@ def command(clock: Clock, repository: str, days: int, output: str, settings: Set
 
 
 def _connect(api_url: str, clock: Clock) -> GitHub:
+    """Connect with the credentials in the environment, or else with the token of `gh`."""
     try:
         return GitHub.connect(api_url, os.environ, clock)
     except NoCredentials as error:
-        if token := gh_token(api_url):
+        token = gh_token(api_url)
+        if token:
             return GitHub.connect(api_url, {"GITHUB_TOKEN": token}, clock)
         raise CroniumError(error.message, "set GITHUB_TOKEN, or sign in with `gh auth login`") from error
 
 
-def _progress(names: Sequence[str], label: str) -> Iterator[str]:
+def _show_progress(names: Sequence[str], label: str) -> Iterator[str]:
     with click.progressbar(names, label=label, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
         yield from bar

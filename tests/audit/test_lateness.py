@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cronium_lint.audit.lateness import cross_checked, measure, median, p95
+from cronium_lint.audit.lateness import cross_check, measure, median, p95
 from cronium_lint.schedule.parse import parse_schedule
 from tests.audit.histories import END, RHYTHMS, generate
 from tests.support.clock import at
@@ -41,7 +41,7 @@ def test_delays_within_the_gap_are_measured_exactly(cron, days, delays, drop):
         assert (lateness.expected, lateness.actual) == (len(history.slots), len(history.runs))
         assert lateness.missed == len(history.slots) - len(history.runs)
         assert figures(lateness) == history.figures
-        assert lateness.doubt is None
+        assert lateness.ambiguity is None
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_delays_within_the_gap_are_measured_exactly(cron, days, delays, drop):
 def test_delays_beyond_the_gap_are_admitted(cron, days, delays, drop):
     for history in (generate(seed, cron, days, delays, drop) for seed in SEEDS):
         lateness = measured(history)
-        assert lateness.doubt
+        assert lateness.ambiguity
         assert lateness.actual == len(history.runs)
         assert lateness.expected + lateness.pending == len(history.slots)
 
@@ -75,9 +75,9 @@ def test_a_steady_delay_of_whole_gaps_is_given_away_by_a_daily_neighbour():
     history = generate(1, "7 * * * *", 7, (190, 195))
     hourly = measure([parse_schedule(history.cron)], history.runs, END - timedelta(days=3), END)
     slow, quick = (measured(generate(1, "0 2 * * *", 7, delays)) for delays in ((190, 195), (10, 15)))
-    assert cross_checked(hourly, [hourly, quick]).doubt is None
-    assert cross_checked(hourly, [hourly, slow]).doubt == "slow-repository"
-    assert cross_checked(slow, [hourly, slow]).doubt is None
+    assert cross_check(hourly, [hourly, quick]).ambiguity is None
+    assert cross_check(hourly, [hourly, slow]).ambiguity == "slow-repository"
+    assert cross_check(slow, [hourly, slow]).ambiguity is None
 
 
 @pytest.mark.parametrize(("now", "missed", "pending"), [("05:00", 0, 1), ("07:00", 1, 0)])
@@ -101,12 +101,12 @@ def test_slots_follow_their_zone_across_a_clock_change():
 def test_two_crons_that_are_due_together_expect_two_runs():
     runs = ["2027-03-01 02:10", "2027-03-01 02:11"]
     lateness = of_times(["0 2 * * *", "0 2 * * MON"], runs, "2027-03-01 00:00", "2027-03-02 00:00")
-    assert (lateness.expected, lateness.actual, lateness.doubt) == (2, 2, None)
+    assert (lateness.expected, lateness.actual, lateness.ambiguity) == (2, 2, None)
 
 
 def test_no_more_runs_are_expected_than_githubs_floor_allows():
     lateness = of_times(["* 2 * * *"], ["2027-03-01 02:10"], "2027-03-01 00:00", "2027-03-02 00:00")
-    assert (lateness.expected, lateness.doubt) == (12, "floor")
+    assert (lateness.expected, lateness.ambiguity) == (12, "floor")
 
 
 def test_a_schedule_that_was_never_due_has_nothing_to_report():
