@@ -1,3 +1,5 @@
+"""The `cronium lint` command. It runs as a commit hook, so it imports only what a run needs."""
+
 import atexit
 import gc
 import os
@@ -14,7 +16,9 @@ from cronium_lint.base.text import printable
 from cronium_lint.cli.common import paths_argument, targets_of
 from cronium_lint.model.rules import ignorable_rules
 from cronium_lint.schedule.zones import parse_time
-from cronium_lint.workflow.paths import Target, read_bytes
+from cronium_lint.workflow.paths import Target
+
+_ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 @click.command("lint")
@@ -59,47 +63,58 @@ def command(
 
     A PATH is a workflow, a folder of workflows or a repository. Default: this repository.
     """
-    _spare_the_collector()
+    _reduce_garbage_collection()
+    # Imported after the collector is tuned, which makes these imports faster too.
     from cronium_lint.lint.base import BaseRequest
     from cronium_lint.lint.engine import lint
 
     if fix and staged:
         raise click.UsageError("--fix changes the work tree, so it can't be used with --staged.")
-    ignored = {name for text in ignore for name in ignorable_rules(text)}
-    instant = parse_time(now, UTC, clock()) if now else clock()
+    ignored_rules: set[str] = set()
+    for rule_list in ignore:
+        ignored_rules.update(ignorable_rules(rule_list))
+    instant = clock()
+    if now:
+        instant = parse_time(now, UTC, instant)
     targets = targets_of(paths)
+
     if fix:
         _fix(targets)
-    report = lint(targets, BaseRequest(base, fetch_base, os.environ), instant, ignored, staged=staged)
-    click.echo(import_module(f"cronium_lint.lint.formats.{output}").render(report), color=_use_colour(color))
+    base_request = BaseRequest(revision=base, fetch=fetch_base, environ=os.environ)
+    report = lint(targets, base_request, instant, ignored_rules, staged=staged)
+
+    output_format = import_module(f"cronium_lint.lint.formats.{output}")
+    click.echo(output_format.render(report), color=_use_colour(color))
     if output == "github":
-        from cronium_lint.lint.step import publish
+        from cronium_lint.lint.formats.github import publish
 
         publish(report, os.environ)
-    sys.exit(1 if report.total("error") or (strict and report.total("warning")) else 0)
+    if report.total("error") or (strict and report.total("warning")):
+        sys.exit(1)
 
 
-def _spare_the_collector() -> None:
-    """Imports and parsing make many objects and few cycles. Searching them is a tenth of a hook's time."""
-    gc.set_threshold(50_000)
+def _reduce_garbage_collection() -> None:
+    """Make the garbage collector run less often, and not at all on exit.
+
+    Imports and parsing make many objects and few cycles, and searching them takes a tenth of a hook's time.
+    """
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     atexit.register(gc.freeze)
 
 
 def _fix(targets: Sequence[Target]) -> None:
-    from cronium_lint.base.files import write_atomically
-    from cronium_lint.lint.fix import fixed
+    from cronium_lint.lint.fix import fix_files
 
-    for path in (path for target in targets for path in target.files()):
-        content = read_bytes(path)
-        if (corrected := fixed(content)) != content:
-            write_atomically(path, corrected)
-            click.echo(f"fixed {printable(str(path))}", err=True)
+    for path in fix_files(targets):
+        click.echo(f"fixed {printable(str(path))}", err=True)
 
 
 def _use_colour(choice: str) -> bool | None:
-    """None leaves it to whether stdout is a terminal."""
+    """Return whether to print colours, or None to let click decide by whether stdout is a terminal."""
     if choice != "auto":
         return choice == "always"
     if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
         return False
-    return True if os.environ.get("FORCE_COLOR") else None
+    if os.environ.get("FORCE_COLOR"):
+        return True
+    return None

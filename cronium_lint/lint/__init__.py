@@ -1,1 +1,1 @@
-"""The linter: engine, rules and output formats."""
+"""The linter: its engine, its rules and its output formats."""

@@ -1,4 +1,4 @@
-"""The version of the workflows that a change is compared with."""
+"""Finds and reads the base: the version of the workflows that a change is compared with."""
 
 import json
 import logging
@@ -12,11 +12,14 @@ from cronium_lint.workflow.paths import Target, is_workflow_name
 
 log = logging.getLogger(__name__)
 
-_SIMILAR = 0.5  # git's own threshold for a rename
-_SAME_STEM = 2.0  # .yml became .yaml, which beats any likeness
+_RENAME_THRESHOLD = 0.5  # the same as git's
+_SAME_STEM_SCORE = 2.0  # .yml became .yaml, which beats any similarity
+_NO_COMMIT_YET = "Not a valid object name"  # what git says of HEAD in a new repository
 
 
 class BaseRequest(NamedTuple):
+    """What the command line and the environment say about the base."""
+
     revision: str | None  # from --base
     fetch: bool
     environ: Mapping[str, str]
@@ -33,71 +36,123 @@ def read_base(
     contents: Mapping[str, bytes],
     present: Collection[str],
 ) -> dict[str, bytes]:
-    """The base's version of `contents`, and of the files that are no longer `present` in their folder."""
-    asked = request.revision or _pull_request_base(checkout, request.environ)
-    asked = asked or request.environ.get("PRE_COMMIT_FROM_REF")
+    """Return the base's version of `contents`, and of the workflows that are no longer `present`.
+
+    The base is HEAD unless another is asked for. Raises BaseUnavailable only for one that was asked for.
+    """
+    requested = _requested_revision(request, checkout)
     try:
         if checkout is None:
             raise GitError("this is not a git repository")
-        revision = asked or "HEAD"
-        if asked and request.fetch and not checkout.has_commit(asked):
-            revision = checkout.fetch(asked, request.environ)
-        listing = checkout.list_folder(revision, folder_in(checkout, target))
-        same = {name: content for name, content in contents.items() if is_blob(content, listing.get(name))}
-        wanted = [name for name in contents if name in listing and name not in same]
-        if target.names is None or contents.keys() - listing.keys():  # else nothing was renamed
-            wanted += (name for name in listing if name not in present and is_workflow_name(name))
-        return same | checkout.read_blobs({name: listing[name] for name in wanted})
+        revision = requested or "HEAD"
+        if requested and request.fetch and not checkout.has_commit(requested):
+            revision = checkout.fetch(requested, request.environ)
+        return _read_revision(checkout, revision, target, contents, present)
     except GitError as error:
-        if asked:
-            raise BaseUnavailable(f"the base {asked} can't be read ({error.message})") from error
-        if checkout and "Not a valid object name" not in error.message:  # which means no commit yet
+        if requested:
+            raise BaseUnavailable(f"the base {requested} can't be read ({error.message})") from error
+        if checkout and _NO_COMMIT_YET not in error.message:
             log.warning("HEAD can't be read (%s), so moved schedules went unchecked", error.message)
         return {}
 
 
+def match_renames(added: Mapping[str, bytes], removed: Mapping[str, bytes]) -> dict[str, str]:
+    """Return the old name of each added file that is a removed one renamed. The best matches go first."""
+    if not added or not removed:
+        return {}
+    added_lines = {name: set(content.splitlines()) for name, content in added.items()}
+    removed_lines = {name: set(content.splitlines()) for name, content in removed.items()}
+
+    candidates = []
+    for new_name in added:
+        for old_name in removed:
+            if _stem(new_name) == _stem(old_name):
+                score = _SAME_STEM_SCORE
+            else:
+                score = _similarity(added_lines[new_name], removed_lines[old_name])
+            if score >= _RENAME_THRESHOLD:
+                candidates.append((score, new_name, old_name))
+
+    renames: dict[str, str] = {}
+    unmatched = set(removed)
+    for _, new_name, old_name in sorted(candidates, reverse=True):
+        if new_name not in renames and old_name in unmatched:
+            renames[new_name] = old_name
+            unmatched.remove(old_name)
+    return renames
+
+
 def folder_in(checkout: Checkout, target: Target) -> str:
+    """Return the path of a target's folder from the root of its checkout."""
     return target.folder.resolve().relative_to(checkout.root).as_posix()
 
 
+def _requested_revision(request: BaseRequest, checkout: Checkout | None) -> str | None:
+    """Return the base that --base, GitHub Actions or pre-commit names, in that order."""
+    if request.revision:
+        return request.revision
+    pull_request_base = _pull_request_base(checkout, request.environ)
+    if pull_request_base:
+        return pull_request_base
+    return request.environ.get("PRE_COMMIT_FROM_REF")
+
+
 def _pull_request_base(checkout: Checkout | None, environ: Mapping[str, str]) -> str | None:
+    """Return the base of the pull request or merge group that GitHub Actions is checking, if any."""
     try:
         event = json.loads(Path(environ["GITHUB_EVENT_PATH"]).read_bytes())
         if "merge_group" in event:
             return str(event["merge_group"]["base_sha"])
-        request = event["pull_request"]
-        base, head = str(request["base"]["sha"]), request.get("head", {}).get("sha")
+        pull_request = event["pull_request"]
+        base_sha = str(pull_request["base"]["sha"])
+        head_sha = pull_request.get("head", {}).get("sha")
     except (AttributeError, KeyError, TypeError, OSError, ValueError):
-        return f"origin/{branch}" if (branch := environ.get("GITHUB_BASE_REF")) else None
-    # The checkout is GitHub's trial merge. Its first parent can be newer than the event's base.
-    parents = checkout.parents_of_head() if checkout and checkout.has_commit("HEAD") else []
-    return parents[0] if parents[1:] == [head] else base
+        branch = environ.get("GITHUB_BASE_REF")
+        if branch:
+            return f"origin/{branch}"
+        return None
+
+    if checkout and checkout.has_commit("HEAD"):
+        parents = checkout.parents_of_head()
+        is_trial_merge = len(parents) == 2 and parents[1] == head_sha
+        if is_trial_merge:
+            return parents[0]  # GitHub may have merged into a newer commit than the event's base
+    return base_sha
 
 
-def match_renames(added: Mapping[str, bytes], gone: Mapping[str, bytes]) -> dict[str, str]:
-    """The old name of each added file that continues one that is gone."""
-    if not added or not gone:
-        return {}
-    new_lines, old_lines = ({name: _lines(files[name]) for name in files} for files in (added, gone))
-    scores = (
-        (_SAME_STEM if _stem(new) == _stem(old) else _similarity(new_lines[new], old_lines[old]), new, old)
-        for new in added
-        for old in gone
-    )
-    renames: dict[str, str] = {}
-    for _, new, old in sorted((score for score in scores if score[0] >= _SIMILAR), reverse=True):
-        if new not in renames and old_lines.pop(old, None) is not None:
-            renames[new] = old
-    return renames
+def _read_revision(
+    checkout: Checkout, revision: str, target: Target, contents: Mapping[str, bytes], present: Collection[str]
+) -> dict[str, bytes]:
+    """Return what `read_base` does, asking git only for the files that differ."""
+    blob_ids = checkout.list_folder(revision, folder_in(checkout, target))
+    old_contents = {}
+    to_read = {}
+    for name, content in contents.items():
+        if name not in blob_ids:
+            continue
+        if is_blob(content, blob_ids[name]):
+            old_contents[name] = content
+        else:
+            to_read[name] = blob_ids[name]
+
+    # Removed files matter when the whole folder is checked, or when a new file may be one of them renamed.
+    has_new_files = any(name not in blob_ids for name in contents)
+    if target.names is None or has_new_files:
+        for name, blob_id in blob_ids.items():
+            if name not in present and is_workflow_name(name):
+                to_read[name] = blob_id
+
+    old_contents.update(checkout.read_blobs(to_read))
+    return old_contents
 
 
 def _stem(name: str) -> str:
     return name.rpartition(".")[0]
 
 
-def _lines(content: bytes) -> frozenset[bytes]:
-    return frozenset(content.splitlines())
-
-
-def _similarity(lines: frozenset[bytes], others: frozenset[bytes]) -> float:
-    return 2 * len(lines & others) / max(len(lines) + len(others), 1)
+def _similarity(new_lines: set[bytes], old_lines: set[bytes]) -> float:
+    """Return the share of their lines that two files have in common, from 0 to 1."""
+    total = len(new_lines) + len(old_lines)
+    if total == 0:
+        return 0
+    return 2 * len(new_lines & old_lines) / total

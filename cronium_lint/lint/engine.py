@@ -1,4 +1,4 @@
-"""Reads the workflows and their base, and runs every rule."""
+"""The linter's engine: reads the workflows and their base, and runs every rule on each."""
 
 import logging
 from collections.abc import Collection, Iterator, Sequence
@@ -10,130 +10,187 @@ from typing import NamedTuple
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.git.checkout import Checkout, find_checkout
 from cronium_lint.lint.base import BaseRequest, BaseUnavailable, folder_in, match_renames, read_base
+from cronium_lint.lint.context import RuleContext, Version
 from cronium_lint.lint.findings import Change, Finding, Report, locate
 from cronium_lint.lint.ignores import is_ignored, unused_ignores
 from cronium_lint.lint.rules import CHECKS
 from cronium_lint.lint.rules.reschedule import unprevented_hazards
-from cronium_lint.lint.subject import Subject, Version
 from cronium_lint.model.rules import RULES
 from cronium_lint.workflow.paths import Target, is_workflow_name, read_bytes, workflow_files
 from cronium_lint.workflow.problem import Problem, Unreadable
 from cronium_lint.workflow.read import Workflow, parse_source, read_workflow
-from cronium_lint.workflow.triggers import native_schedules
 
 log = logging.getLogger(__name__)
 
 
 class _File(NamedTuple):
+    """A workflow file as it is, and as it was at the base."""
+
     path: str
-    content: bytes | None  # None if it was deleted
-    old_content: bytes | None  # None if there is no base to compare with
+    content: bytes  # empty if it was deleted
+    old_content: bytes | None  # empty if it is new, and None if there is no base to compare with
     renamed: bool = False
-    base_trouble: str = ""
+    deleted: bool = False
+    base_error: str | None = None  # why the base that was asked for can't be read
 
 
 def lint(
     targets: Sequence[Target], base: BaseRequest, now: datetime, ignore: Collection[str], *, staged: bool
 ) -> Report:
+    """Check the workflows of `targets`. `ignore` names the rules to silence in all of them."""
     findings: list[Finding] = []
     changes: list[Change] = []
-    workflows = schedules = ignored = 0
-    base_troubles: dict[str, bool] = {}  # whether each has been reported
-    for file in (file for target in targets for file in _files(target, base, staged)):
-        subject = _subject(file, now)
-        workflow = subject.workflow
-        workflows += file.content is not None
-        schedules += len(workflow.schedules)
-        problems = list(_problems(subject))
-        if (
-            file.base_trouble
-            and not base_troubles.setdefault(file.base_trouble, False)
-            and workflow.schedules
-        ):
-            problems.append(_base_unavailable(file.base_trouble, workflow))
-            base_troubles[file.base_trouble] = True
-        shown = [problem for problem in problems if not _silenced(problem, workflow, ignore)]
-        ignored += len(problems) - len(shown)
-        shown.sort(key=lambda problem: problem.span.start)
-        findings += (locate(problem, file.path, workflow.source) for problem in shown)
-        if (before := subject.before) and not workflow.errors and _work(before) != _work(subject.after):
-            changes.append(Change(file.path, before, subject.after, unprevented_hazards(subject)))
-    for trouble in (trouble for trouble, reported in base_troubles.items() if not reported):
-        log.warning("%s, so removed schedules went unchecked", trouble)
-    return Report(now, findings, changes, workflows, schedules, ignored)
+    workflow_count = 0
+    schedule_count = 0
+    ignored_count = 0
+    base_errors: list[str] = []
+    reported_base_errors: set[str] = set()
+
+    for file in _read_targets(targets, base, staged=staged):
+        context = _context_for(file, now)
+        workflow = context.workflow
+        if not file.deleted:
+            workflow_count += 1
+        schedule_count += len(workflow.schedules)
+
+        problems = _run_rules(context)
+        # An unreadable base is reported once, on the first schedule that goes unchecked for it.
+        if file.base_error and file.base_error not in reported_base_errors:
+            base_errors.append(file.base_error)
+            if workflow.schedules:
+                problems.append(_base_unavailable(file.base_error, workflow))
+                reported_base_errors.add(file.base_error)
+
+        for problem in sorted(problems, key=lambda problem: problem.span.start):
+            if _is_silenced(problem, workflow, ignore):
+                ignored_count += 1
+            else:
+                findings.append(locate(problem, file.path, workflow.source))
+
+        before = context.before
+        if before is not None and not workflow.errors and not before.does_same_as(context.after):
+            changes.append(Change(file.path, before, context.after, unprevented_hazards(context)))
+
+    for base_error in dict.fromkeys(base_errors):
+        if base_error not in reported_base_errors:
+            log.warning("%s, so removed schedules went unchecked", base_error)
+    return Report(
+        now, findings, changes, workflows=workflow_count, schedules=schedule_count, ignored=ignored_count
+    )
 
 
-def _files(target: Target, base: BaseRequest, staged: bool) -> Iterator[_File]:
-    checkout = find_checkout(target.folder)
-    if staged:
-        index = _staged(checkout, target)
-        contents = {name: index[name] for name in index if name in (target.names or index)}
-        present = set(index)
-    else:
-        contents = {path.name: read_bytes(path) for path in target.files()}
-        present = {*contents, *(path.name for path in workflow_files(target.folder) if target.names)}
-    try:
-        old, trouble = read_base(base, checkout, target, contents, present), ""
-    except BaseUnavailable as error:
-        old, trouble = {}, str(error)
-    gone = {name: content for name, content in old.items() if name not in present}
-    renames = match_renames({name: contents[name] for name in contents if name not in old}, gone)
-    prefix = "" if target.folder == Path() else f"{target.folder.as_posix()}/"
-    for name, content in contents.items():
-        old_content = old.get(renames.get(name, name), None if trouble or not checkout else b"")
-        yield _File(prefix + name, content, old_content, name in renames, trouble)
-    if target.names is None:
-        for name in sorted(gone.keys() - renames.values()):
-            yield _File(prefix + name, None, gone[name])
+def _read_targets(targets: Sequence[Target], base: BaseRequest, *, staged: bool) -> Iterator[_File]:
+    for target in targets:
+        checkout = find_checkout(target.folder)
+        if staged:
+            contents, present = _read_staged(checkout, target)
+        else:
+            contents, present = _read_work_tree(target)
+        yield from _pair_with_base(base, checkout, target, contents, present)
 
 
-def _staged(checkout: Checkout | None, target: Target) -> dict[str, bytes]:
+def _read_work_tree(target: Target) -> tuple[dict[str, bytes], set[str]]:
+    """Return the contents of a target's files, and the names of all workflows in its folder."""
+    contents = {path.name: read_bytes(path) for path in target.files()}
+    present = set(contents)
+    if target.names:
+        present.update(path.name for path in workflow_files(target.folder))
+    return contents, present
+
+
+def _read_staged(checkout: Checkout | None, target: Target) -> tuple[dict[str, bytes], set[str]]:
+    """Return what `_read_work_tree` does, as the next commit would have it."""
     if checkout is None:
         raise CroniumError(f"{target.folder} is not in a git repository", "leave out --staged")
-    listing = checkout.list_staged(folder_in(checkout, target))
-    return checkout.read_blobs({name: oid for name, oid in listing.items() if is_workflow_name(name)})
+    blob_ids = checkout.list_staged(folder_in(checkout, target))
+    workflow_blob_ids = {name: blob_id for name, blob_id in blob_ids.items() if is_workflow_name(name)}
+    contents = checkout.read_blobs(workflow_blob_ids)
+    present = set(contents)
+    if target.names:
+        contents = {name: content for name, content in contents.items() if name in target.names}
+    return contents, present
 
 
-def _subject(file: _File, now: datetime) -> Subject:
-    workflow = read_workflow(file.content or b"")
-    if file.old_content is None or file.old_content == file.content:
-        return Subject(workflow, now)
-    old = read_workflow(file.old_content)
-    if not old.schedules and not workflow.schedules:
-        return Subject(workflow, now)
-    old_root = _parsed(old, file.old_content).root
-    before = Version(old.entries, native_schedules(old_root) if old_root else ())
-    return Subject(_parsed(workflow, file.content or b""), now, before, file.renamed)
-
-
-def _parsed(workflow: Workflow, content: bytes) -> Workflow:
-    """A file without annotations is not parsed, but its native schedules count in a comparison."""
+def _pair_with_base(
+    base: BaseRequest,
+    checkout: Checkout | None,
+    target: Target,
+    contents: dict[str, bytes],
+    present: set[str],
+) -> Iterator[_File]:
+    """Yield each file with its version at the base and, for a whole folder, the files that were deleted."""
+    base_error = None
     try:
-        return replace(workflow, root=workflow.root or parse_source(workflow.source, len(content)).root)
+        old_contents = read_base(base, checkout, target, contents, present)
+    except BaseUnavailable as error:
+        old_contents = {}
+        base_error = str(error)
+    has_base = checkout is not None and base_error is None
+
+    added = {name: content for name, content in contents.items() if name not in old_contents}
+    removed = {name: content for name, content in old_contents.items() if name not in present}
+    renames = match_renames(added, removed)
+
+    prefix = ""
+    if target.folder != Path():
+        prefix = f"{target.folder.as_posix()}/"
+    for name, content in contents.items():
+        old_content = None
+        if has_base:
+            old_name = renames.get(name, name)
+            old_content = old_contents.get(old_name, b"")
+        yield _File(prefix + name, content, old_content, renamed=name in renames, base_error=base_error)
+
+    if target.names is None:
+        deleted = set(removed) - set(renames.values())
+        for name in sorted(deleted):
+            yield _File(prefix + name, content=b"", old_content=removed[name], deleted=True)
+
+
+def _context_for(file: _File, now: datetime) -> RuleContext:
+    workflow = read_workflow(file.content)
+    if file.old_content is None or file.old_content == file.content:
+        return RuleContext(workflow, now)
+    old_workflow = read_workflow(file.old_content)
+    if not old_workflow.schedules and not workflow.schedules:
+        return RuleContext(workflow, now)
+    before = Version.of(_with_root(old_workflow, file.old_content))
+    return RuleContext(_with_root(workflow, file.content), now, before, file.renamed)
+
+
+def _with_root(workflow: Workflow, content: bytes) -> Workflow:
+    """Return `workflow` with its YAML parsed, if that is possible.
+
+    A file without annotations is not parsed when it is read, but its native schedules count in a comparison.
+    """
+    if workflow.root is not None:
+        return workflow
+    try:
+        tree = parse_source(workflow.source, len(content))
     except Unreadable:
         return workflow
+    return replace(workflow, root=tree.root)
 
 
-def _problems(subject: Subject) -> Iterator[Problem]:
-    yield from subject.workflow.errors
-    if subject.workflow.schedules or subject.before:
-        warnings = list(dict.fromkeys(problem for check in CHECKS for problem in check(subject)))
-        yield from warnings
-        yield from unused_ignores(warnings, subject.workflow)
+def _run_rules(context: RuleContext) -> list[Problem]:
+    """Return a workflow's errors and warnings, including those that are ignored."""
+    workflow = context.workflow
+    if not workflow.schedules and context.before is None:
+        return list(workflow.errors)
+    warnings: list[Problem] = []
+    for check in CHECKS:
+        warnings.extend(check(context))
+    distinct_warnings = list(dict.fromkeys(warnings))
+    return [*workflow.errors, *distinct_warnings, *unused_ignores(distinct_warnings, workflow)]
 
 
-def _silenced(problem: Problem, workflow: Workflow, ignore: Collection[str]) -> bool:
+def _is_silenced(problem: Problem, workflow: Workflow, ignore: Collection[str]) -> bool:
     if RULES[problem.rule].severity == "error":
         return False
     return problem.rule in ignore or is_ignored(problem.rule, problem.span, workflow)
 
 
-def _base_unavailable(trouble: str, workflow: Workflow) -> Problem:
-    message = f"{trouble}, so moved schedules went unchecked"
+def _base_unavailable(base_error: str, workflow: Workflow) -> Problem:
+    message = f"{base_error}, so moved schedules went unchecked"
     help = "pass --fetch-base, check out with fetch-depth: 2, or name another commit with --base"
     return Problem("base-unavailable", workflow.schedules[0].span, message, help)
-
-
-def _work(version: Version) -> tuple[object, ...]:
-    """What a version does, whichever lines say it."""
-    return [(entry.schedule, entry.options) for entry in version.entries], list(version.native)

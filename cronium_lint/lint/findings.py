@@ -1,10 +1,10 @@
-"""What a lint run found, in the form that the output formats take."""
+"""The result of a lint run, in the form that the output formats take."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from cronium_lint.lint.subject import Version
+from cronium_lint.lint.context import Version
 from cronium_lint.model.rules import RULES, Severity
 from cronium_lint.schedule.hazards import Hazard
 from cronium_lint.workflow.problem import Problem
@@ -12,13 +12,13 @@ from cronium_lint.workflow.source import Source
 
 
 class Finding(NamedTuple):
-    """Lines and columns are one-based and count characters. The end is exclusive, and on the same line."""
+    """A problem at a line and column of a file. Both start at one, and columns count characters."""
 
     rule: str
     path: str
     line: int
     column: int
-    end_column: int
+    end_column: int  # exclusive, and on the same line
     message: str  # a headline, then any notes, a line each
     help: str
     source_line: str
@@ -28,6 +28,11 @@ class Finding(NamedTuple):
     @property
     def severity(self) -> Severity:
         return RULES[self.rule].severity
+
+    @property
+    def lines(self) -> list[str]:
+        """The lines of the message, and then the help."""
+        return [*self.message.split("\n"), f"help: {self.help}"]
 
 
 class Change(NamedTuple):
@@ -40,6 +45,8 @@ class Change(NamedTuple):
 
 
 class Report(NamedTuple):
+    """All that one lint run found, and how much it checked."""
+
     now: datetime
     findings: Sequence[Finding]
     changes: Sequence[Change]
@@ -48,15 +55,25 @@ class Report(NamedTuple):
     ignored: int
 
     def total(self, severity: Severity) -> int:
-        return sum(finding.severity == severity for finding in self.findings)
+        return sum(1 for finding in self.findings if finding.severity == severity)
 
 
 def locate(problem: Problem, path: str, source: Source) -> Finding:
-    start, end = problem.span
-    line, column = source.position(start)
-    text = source[source.line_at(start)].rstrip("\r\n")
-    end_column = max(min(column + end - start, len(text) + 1), column + 1)
-    message, help, fixable = problem.message, problem.help, bool(problem.fix)
+    """Return a problem as a finding, with its span cut to one line and at least one character wide."""
+    span = problem.span
+    line, column = source.position(span.start)
+    source_line = source[source.line_at(span.start)].rstrip("\r\n")
+    length = span.end - span.start
+    end_column = min(column + length, len(source_line) + 1)
     return Finding(
-        problem.rule, path, line, column, end_column, message, help, text, fixable, problem.details
+        rule=problem.rule,
+        path=path,
+        line=line,
+        column=column,
+        end_column=max(end_column, column + 1),
+        message=problem.message,
+        help=problem.help,
+        source_line=source_line,
+        fixable=bool(problem.fix),
+        details=problem.details,
     )

@@ -1,8 +1,8 @@
-"""Puts the windows in which not to merge into words."""
+"""Describes, in words, the windows of time in which a moved schedule must not be merged."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from datetime import UTC, date, datetime, tzinfo
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import pairwise
 from typing import Literal
 
@@ -18,91 +18,176 @@ SYNC_TIME = 10 * MINUTE
 SYNC_ADVICE = f"allow {duration_in_words(SYNC_TIME)} before that for the sync"
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-_SETS_OF_DAYS = {tuple(range(7)): "day", tuple(range(5)): "day from Monday to Friday"}
-_MOST_NAMED = 3
+_MONDAY_TO_FRIDAY = [0, 1, 2, 3, 4]
+_HOURS_PER_DAY = 24
+_FEWEST_DAYS_IN_PATTERN = 4
+_MOST_NAMED = 3  # further windows are only counted
 
+# How an instant is written: ':15', '02:15', 'Mon 02:15' or 'Mon 2027-03-01 02:15'.
 _Detail = Literal["minute", "time", "weekday", "date"]
 
 
 def windows_in_words(
     hazards: Sequence[Hazard], old: Collection[Schedule], new: Collection[Schedule], now: datetime
 ) -> str:
-    """'between 02:00 and 03:00 Asia/Tokyo (17:00-18:00 UTC) on any day'."""
+    """Return a phrase such as 'between 02:00 and 03:00 Asia/Tokyo (17:00-18:00 UTC) on any day'.
+
+    Windows that don't repeat from week to week are described by the first of them.
+    """
     zone = common_zone(new)
-    days: dict[date, list[Hazard]] = defaultdict(list)
+    hazards_by_day: dict[date, list[Hazard]] = defaultdict(list)
     for hazard in hazards:
-        days[hazard.start.astimezone(zone).date()].append(hazard)
-    span = [min(days) + offset * DAY for offset in range((max(days) - min(days)).days + 1)]
-    zones = {schedule.zone for schedule in (*old, *new)}
-    change = next((day for day in span if any(clocks_change_on(day, one) for one in zones)), None)
-    # A clock change stretches or removes a window, so its day says nothing of the rhythm.
-    usual = [day for day in span if day != change]
-    weekdays = {day.weekday() for day in usual if day in days}
-    if len(days) < 4 or any((day in days) != (day.weekday() in weekdays) for day in usual):
+        hazards_by_day[hazard.start.astimezone(zone).date()].append(hazard)
+    first_day = min(hazards_by_day)
+    last_day = max(hazards_by_day)
+    days = _days_from(first_day, through=last_day)
+
+    # A clock change stretches or removes a window, so its day says nothing about the pattern.
+    clock_change = _first_clock_change(days, [*old, *new])
+    ordinary_days = [day for day in days if day != clock_change]
+    week = _typical_week(ordinary_days, hazards_by_day)
+    repeats_weekly = all(day in hazards_by_day for day in ordinary_days if day.weekday() in week)
+    if len(hazards_by_day) < _FEWEST_DAYS_IN_PATTERN or not repeats_weekly:
         return f"{_between(hazards[:1], zone, 'date')}, or in the same gap at a later run"
-    words = _rhythm(_one_week({day: days[day] for day in usual if day in days}), zone)
-    words += _season(span, weekdays, now.astimezone(zone).date())
-    return words + (
-        f" (the clock change on {change} shifts this)" if change and str(change) not in words else ""
-    )
+
+    words = _weekly_pattern(week, zone)
+
+    # The windows may not fill the horizon, as when two zones agree for part of the year.
+    today = now.astimezone(zone).date()
+    named_days = []
+    if _has_weekday_between(today, first_day, week):
+        words += f" from {first_day}"
+        named_days.append(first_day)
+    if _has_weekday_between(last_day, today + HORIZON, week):
+        words += f" until {last_day}"
+        named_days.append(last_day)
+
+    if clock_change and clock_change not in named_days:
+        words += f" (the clock change on {clock_change} shifts this)"
+    return words
 
 
-def _one_week(days: Mapping[date, Sequence[Hazard]]) -> dict[int, Sequence[Hazard]]:
-    """The first full day of each weekday. Some of today's windows may be over."""
+def _days_from(first: date, through: date) -> list[date]:
+    length = (through - first).days + 1
+    return [first + offset * DAY for offset in range(length)]
+
+
+def _has_weekday_between(after: date, before: date, weekdays: Collection[int]) -> bool:
+    days = _days_from(after + DAY, through=before - DAY)
+    return any(day.weekday() in weekdays for day in days)
+
+
+def _first_clock_change(days: Iterable[date], schedules: Iterable[Schedule]) -> date | None:
+    zones = {schedule.zone for schedule in schedules}
+    for day in days:
+        if any(clocks_change_on(day, zone) for zone in zones):
+            return day
+    return None
+
+
+def _typical_week(
+    days: Iterable[date], hazards_by_day: Mapping[date, Sequence[Hazard]]
+) -> dict[int, Sequence[Hazard]]:
+    """Return the hazards of each weekday that has any.
+
+    They come from its first day with the most hazards, since some of today's windows may be over.
+    """
     week: dict[int, Sequence[Hazard]] = {}
-    for day, hazards in days.items():
-        if len(hazards) > len(week.get(day.weekday(), ())):
+    for day in days:
+        hazards = hazards_by_day.get(day, [])
+        most_so_far = week.get(day.weekday(), [])
+        if len(hazards) > len(most_so_far):
             week[day.weekday()] = hazards
     return week
 
 
-def _rhythm(week: Mapping[int, Sequence[Hazard]], zone: tzinfo) -> str:
-    day = min(week.values(), key=lambda hazards: hazards[0].start)
-    times = {tuple(clock_time(hazard.new, zone) for hazard in hazards) for hazards in week.values()}
-    if len(times) > 1 or day[0].end - day[0].start >= DAY:
-        hazards = [hazard for weekday in sorted(week) for hazard in week[weekday]]
-        return f"{_between(hazards, zone, 'weekday')} of any week"
-    weekdays = tuple(sorted(week))
-    days = _SETS_OF_DAYS.get(weekdays) or listed((_WEEKDAYS[weekday] for weekday in weekdays), "or")
-    steps = {(later.start - earlier.start, later.end - earlier.end) for earlier, later in pairwise(day)}
-    if len(day) == 24 and steps == {(HOUR, HOUR)}:
-        return f"{_between(day[:1], zone, 'minute')} of any hour" + f" on any {days}" * (len(week) < 7)
-    if len(day) > _MOST_NAMED and len(steps) == 1:
-        step, last = steps.pop()[0], clock_time(day[-1].end, zone)
-        again = f"again every {'hour' if step == HOUR else duration_in_words(step)} until {last}"
-        return f"{_between(day[:1], zone, 'time')}, and {again}, on any {days}"
-    return f"{_between(day, zone, 'time')} on any {days}"
+def _weekly_pattern(week: Mapping[int, Sequence[Hazard]], zone: tzinfo) -> str:
+    """Describe a week's windows as briefly as their regularity allows."""
+    weekdays = sorted(week)
+    windows = min(week.values(), key=lambda hazards: hazards[0].start)  # those of the earliest day
+    lasts_a_day = windows[0].end - windows[0].start >= DAY
+    if lasts_a_day or not _same_times_each_day(week, zone):
+        whole_week: list[Hazard] = []
+        for weekday in weekdays:
+            whole_week.extend(week[weekday])
+        return f"{_between(whole_week, zone, 'weekday')} of any week"
+
+    days = _weekdays_in_words(weekdays)
+    shifts = {(later.start - earlier.start, later.end - earlier.end) for earlier, later in pairwise(windows)}
+    if len(windows) == _HOURS_PER_DAY and shifts == {(HOUR, HOUR)}:
+        hourly = f"{_between(windows[:1], zone, 'minute')} of any hour"
+        if len(weekdays) == len(_WEEKDAYS):
+            return hourly
+        return f"{hourly} on any {days}"
+
+    is_evenly_spaced = len(shifts) == 1
+    if len(windows) > _MOST_NAMED and is_evenly_spaced:
+        first = _between(windows[:1], zone, "time")
+        interval = _interval_in_words(windows[1].start - windows[0].start)
+        end = clock_time(windows[-1].end, zone)
+        return f"{first}, and again every {interval} until {end}, on any {days}"
+    return f"{_between(windows, zone, 'time')} on any {days}"
 
 
-def _season(span: Sequence[date], weekdays: Collection[int], today: date) -> str:
-    """Where the windows don't fill the horizon, as when two zones agree for part of the year."""
+def _same_times_each_day(week: Mapping[int, Sequence[Hazard]], zone: tzinfo) -> bool:
+    distinct_days = set()
+    for hazards in week.values():
+        times = tuple(clock_time(hazard.new, zone) for hazard in hazards)
+        distinct_days.add(times)
+    return len(distinct_days) == 1
 
-    def has_gap(after: date, before: date) -> bool:
-        return any((after + n * DAY).weekday() in weekdays for n in range(1, (before - after).days))
 
-    start = f" from {span[0]}" if has_gap(today, span[0]) else ""
-    return start + (f" until {span[-1]}" if has_gap(span[-1], today + HORIZON) else "")
+def _weekdays_in_words(weekdays: list[int]) -> str:
+    """Return the words that follow 'on any'."""
+    if len(weekdays) == len(_WEEKDAYS):
+        return "day"
+    if weekdays == _MONDAY_TO_FRIDAY:
+        return "day from Monday to Friday"
+    return listed([_WEEKDAYS[weekday] for weekday in weekdays], "or")
+
+
+def _interval_in_words(interval: timedelta) -> str:
+    """Return the words that follow 'every'."""
+    if interval == HOUR:
+        return "hour"
+    return duration_in_words(interval)
 
 
 def _between(hazards: Sequence[Hazard], zone: tzinfo, detail: _Detail) -> str:
-    def ends(shown_in: tzinfo) -> list[tuple[str, str]]:
-        named = hazards[:_MOST_NAMED]
-        return [(_moment(one.start, shown_in, detail), _moment(one.end, shown_in, detail)) for one in named]
+    """Name the first few windows in `zone` and in UTC, and count the rest."""
+    named = hazards[:_MOST_NAMED]
+    local_windows = []
+    for hazard in named:
+        start = _format_instant(hazard.start, zone, detail)
+        end = _format_instant(hazard.end, zone, detail)
+        local_windows.append(f"between {start} and {end}")
+    words = f"{listed(local_windows, 'or')} {zone}"
 
-    local = listed((f"between {start} and {end}" for start, end in ends(zone)), "or")
-    dash = "-" if detail == "time" else " to "
-    utc = "" if zone is UTC else f" ({', '.join(dash.join(pair) for pair in ends(UTC))} UTC)"
-    more = len(hazards) - _MOST_NAMED
-    return f"{local} {zone}{utc}" + (f", or in {count(more, 'more such window')}," if more > 0 else "")
+    if zone is not UTC:
+        utc_windows = ", ".join(_utc_range(hazard, detail) for hazard in named)
+        words += f" ({utc_windows} UTC)"
+    unnamed = len(hazards) - len(named)
+    if unnamed:
+        words += f", or in {count(unnamed, 'more such window')},"
+    return words
 
 
-def _moment(instant: datetime, zone: tzinfo, detail: _Detail) -> str:
+def _utc_range(hazard: Hazard, detail: _Detail) -> str:
+    start = _format_instant(hazard.start, UTC, detail)
+    end = _format_instant(hazard.end, UTC, detail)
+    if detail == "time":
+        return f"{start}-{end}"
+    return f"{start} to {end}"
+
+
+def _format_instant(instant: datetime, zone: tzinfo, detail: _Detail) -> str:
     time = clock_time(instant, zone)
     match detail:
         case "minute":
-            return time[2:]
+            return time[len("HH") :]
+        case "time":
+            return time
         case "weekday":
             return f"{instant.astimezone(zone):%a} {time}"
         case "date":
             return day_and_time(instant, zone)
-    return time

@@ -1,1 +1,1 @@
-"""The output formats: each turns a report into text."""
+"""The output formats. Each module has a `render` function that turns a report into text."""

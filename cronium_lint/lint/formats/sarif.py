@@ -1,4 +1,4 @@
-"""Findings for code scanning, as SARIF 2.1.0."""
+"""The SARIF 2.1.0 format, for code scanning."""
 
 import json
 import os
@@ -7,21 +7,16 @@ from urllib.parse import quote
 
 from cronium_lint import __version__
 from cronium_lint.lint.findings import Finding, Report
-from cronium_lint.model.rules import RULES
+from cronium_lint.model.rules import RULES, Rule
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LEVELS = {"error": "error", "warning": "warning", "notice": "note"}
+# Even in SARIF's plain text, brackets make a link and braces a placeholder.
+_ESCAPES = str.maketrans({"[": r"\[", "]": r"\]", "{": "{{", "}": "}}"})
 
 
 def render(report: Report) -> str:
-    rules = [
-        {
-            "id": name,
-            "shortDescription": {"text": rule.summary},
-            "defaultConfiguration": {"level": _LEVELS[rule.severity]},
-        }
-        for name, rule in RULES.items()
-    ]
+    rules = [_rule_descriptor(name, rule) for name, rule in RULES.items()]
     run = {
         "tool": {"driver": {"name": "cronium", "semanticVersion": __version__, "rules": rules}},
         "columnKind": "unicodeCodePoints",
@@ -30,23 +25,29 @@ def render(report: Report) -> str:
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
 
 
+def _rule_descriptor(name: str, rule: Rule) -> dict[str, object]:
+    return {
+        "id": name,
+        "shortDescription": {"text": rule.summary},
+        "defaultConfiguration": {"level": _LEVELS[rule.severity]},
+    }
+
+
 def _result(finding: Finding) -> dict[str, object]:
     region = {"startLine": finding.line, "startColumn": finding.column, "endColumn": finding.end_column}
-    place = {"artifactLocation": {"uri": _uri(finding.path)}, "region": region}
+    location = {"artifactLocation": {"uri": _uri(finding.path)}, "region": region}
+    message = "\n".join(finding.lines)
     return {
         "ruleId": finding.rule,
         "ruleIndex": list(RULES).index(finding.rule),
         "level": _LEVELS[finding.severity],
-        "message": {"text": _plain(f"{finding.message}\nhelp: {finding.help}")},
-        "locations": [{"physicalLocation": place}],
+        "message": {"text": message.translate(_ESCAPES)},
+        "locations": [{"physicalLocation": location}],
         "properties": dict(finding.details),
     }
 
 
 def _uri(path: str) -> str:
-    return Path(path).as_uri() if Path(path).is_absolute() else quote(os.fsencode(path))
-
-
-def _plain(message: str) -> str:
-    """Even in SARIF's plain text, brackets make a link and braces a placeholder."""
-    return message.translate({ord("["): r"\[", ord("]"): r"\]", ord("{"): "{{", ord("}"): "}}"})
+    if Path(path).is_absolute():
+        return Path(path).as_uri()
+    return quote(os.fsencode(path))

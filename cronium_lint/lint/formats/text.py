@@ -1,60 +1,109 @@
-"""Findings for people: the source line with its span underlined, and one line of help."""
+"""The text format, for people: each finding with its source line underlined, and one line of help."""
 
-from functools import partial
+from typing import NamedTuple
 from unicodedata import combining, east_asian_width
 
 from click import style
 
 from cronium_lint.base.text import count, listed, printable
 from cronium_lint.lint.findings import Finding, Report
+from cronium_lint.model.rules import Severity
 
-_COLOURS = {"error": "red", "warning": "yellow", "notice": "cyan"}
+_COLOURS: dict[Severity, str] = {"error": "red", "warning": "yellow", "notice": "cyan"}
+_SEVERITIES: tuple[Severity, ...] = ("error", "warning", "notice")
 _WIDEST_EXCERPT = 160
 
 
+class _Excerpt(NamedTuple):
+    """A source line, split around the part to underline."""
+
+    before: str
+    marked: str
+    after: str
+
+
 def render(report: Report) -> str:
-    """With colour codes, which click strips where they aren't wanted."""
-    return "".join(f"{render_finding(finding)}\n\n" for finding in report.findings) + tally(report)
+    """Return the report with colour codes, which click strips where they aren't wanted."""
+    paragraphs = [render_finding(finding) for finding in report.findings]
+    paragraphs.append(totals_line(report))
+    return "\n\n".join(paragraphs)
 
 
 def render_finding(finding: Finding) -> str:
-    accent = partial(style, fg=_COLOURS[finding.severity], bold=True)
-    frame = partial(style, fg="blue", bold=True)
-    headline, *notes = map(printable, finding.message.split("\n"))
+    colour = _COLOURS[finding.severity]
     margin = " " * len(str(finding.line))
-    lines = [
-        accent(f"{finding.severity}[{finding.rule}]") + style(f": {headline}", bold=True),
-        *(f"{margin} {note}" for note in notes),
-        f"{margin}{frame('-->')} {printable(finding.path)}:{finding.line}:{finding.column}",
-    ]
+    headline, *notes = finding.message.split("\n")
+
+    label = style(f"{finding.severity}[{finding.rule}]", fg=colour, bold=True)
+    lines = [label + style(f": {printable(headline)}", bold=True)]
+    for note in notes:
+        lines.append(f"{margin} {printable(note)}")
+    lines.append(f"{margin}{_gutter('-->')} {printable(finding.path)}:{finding.line}:{finding.column}")
+
     if finding.source_line:
-        before, marked, after = _excerpt(finding)
-        lines += [
-            f"{frame(f'{finding.line} |')} {before}{marked}{after}",
-            f"{margin} {frame('|')} {' ' * _width(before)}{accent('^' * max(_width(marked), 1))}",
-        ]
-    fixable = " (--fix does this)" if finding.fixable else ""
-    return "\n".join([*lines, f"{margin} {style('help:', bold=True)} {printable(finding.help)}{fixable}"])
+        excerpt = _excerpt(finding)
+        line_number = _gutter(f"{finding.line} |")
+        indent = " " * _display_width(excerpt.before)
+        carets = "^" * max(_display_width(excerpt.marked), 1)
+        underline = style(carets, fg=colour, bold=True)
+        lines.append(f"{line_number} {excerpt.before}{excerpt.marked}{excerpt.after}")
+        lines.append(f"{margin} {_gutter('|')} {indent}{underline}")
+
+    help = printable(finding.help)
+    if finding.fixable:
+        help += " (--fix does this)"
+    lines.append(f"{margin} {style('help:', bold=True)} {help}")
+    return "\n".join(lines)
 
 
-def _excerpt(finding: Finding) -> tuple[str, str, str]:
-    """The source line before, in and after the span, cut to a width that can be read."""
-    line, start = finding.source_line, finding.column - 1
-    left = max(start - _WIDEST_EXCERPT // 2, 0) if len(line) > _WIDEST_EXCERPT else 0
+def totals_line(report: Report) -> str:
+    """Return a line such as '3 schedules in 2 workflows: 1 error and 2 warnings (1 ignored)'."""
+    totals = []
+    for severity in _SEVERITIES:
+        total = report.total(severity)
+        if total:
+            totals.append(count(total, severity))
+    if not totals:
+        totals.append("no problems")
+
+    checked = f"{count(report.schedules, 'schedule')} in {count(report.workflows, 'workflow')}"
+    line = f"{checked}: {listed(totals)}"
+    if report.ignored:
+        line += f" ({report.ignored} ignored)"
+    return line
+
+
+def _gutter(text: str) -> str:
+    return style(text, fg="blue", bold=True)
+
+
+def _excerpt(finding: Finding) -> _Excerpt:
+    """Return a finding's source line, cut to a readable width around the start of its span."""
+    line = finding.source_line
+    start = finding.column - 1
+    left = 0
+    if len(line) > _WIDEST_EXCERPT:
+        left = max(start - _WIDEST_EXCERPT // 2, 0)
     right = left + _WIDEST_EXCERPT
     end = min(finding.end_column - 1, right)
-    before = "…" * (left > 0) + line[left:start]
-    after = line[end:right] + "…" * (right < len(line))
-    return printable(before), printable(line[start:end]), printable(after)
+
+    before = line[left:start]
+    if left > 0:
+        before = "…" + before
+    after = line[end:right]
+    if right < len(line):
+        after += "…"
+    return _Excerpt(printable(before), printable(line[start:end]), printable(after))
 
 
-def _width(text: str) -> int:
-    return sum(0 if combining(letter) else 2 if east_asian_width(letter) in "WF" else 1 for letter in text)
-
-
-def tally(report: Report) -> str:
-    totals = {severity: report.total(severity) for severity in ("error", "warning", "notice")}
-    found = [count(total, severity) for severity, total in totals.items() if total] or ["no problems"]
-    ignored = f" ({report.ignored} ignored)" if report.ignored else ""
-    checked = f"{count(report.schedules, 'schedule')} in {count(report.workflows, 'workflow')}"
-    return f"{checked}: {listed(found)}{ignored}"
+def _display_width(text: str) -> int:
+    """Return how many columns of a terminal `text` takes."""
+    width = 0
+    for character in text:
+        if combining(character):
+            continue
+        if east_asian_width(character) in ("W", "F"):  # wide or full-width
+            width += 2
+        else:
+            width += 1
+    return width

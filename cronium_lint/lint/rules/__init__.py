@@ -1,7 +1,11 @@
-"""The warnings and notices. Errors come from reading the workflow, so that `sync` sees them too."""
+"""The rules that give warnings and notices.
+
+Errors come from reading the workflow instead, so that `sync` sees them too.
+"""
 
 from collections.abc import Callable, Iterable
 
+from cronium_lint.lint.context import RuleContext
 from cronium_lint.lint.rules.calendar import either_day, short_month, uneven_step
 from cronium_lint.lint.rules.clock_change import clock_change
 from cronium_lint.lint.rules.duplicate_schedule import duplicate_schedule
@@ -9,10 +13,9 @@ from cronium_lint.lint.rules.native import native_schedule, schedule_event_check
 from cronium_lint.lint.rules.reschedule import reschedule
 from cronium_lint.lint.rules.risky_deadline import risky_deadline
 from cronium_lint.lint.rules.schedule_removed import schedule_removed
-from cronium_lint.lint.subject import Subject
 from cronium_lint.workflow.problem import Problem
 
-CHECKS: tuple[Callable[[Subject], Iterable[Problem]], ...] = (
+CHECKS: tuple[Callable[[RuleContext], Iterable[Problem]], ...] = (
     reschedule,
     native_schedule,
     schedule_event_check,

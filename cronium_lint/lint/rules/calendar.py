@@ -1,81 +1,136 @@
-"""Schedules that are valid, but don't mean what they seem to."""
+"""The rules for schedules that are valid, but don't mean what they seem to."""
 
 import re
 from calendar import day_name, month_name, monthrange
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from cronium_lint.base.text import count, listed, quoted
-from cronium_lint.lint.subject import Subject
+from cronium_lint.lint.context import RuleContext
+from cronium_lint.schedule.cron import Cron
 from cronium_lint.workflow.problem import Problem
 
-_COMMON_YEAR = 2027
-_OPEN_STEP = re.compile(r"(?:\*|\w+)/(\d+)")  # a range with an end says where it stops
+_RUNS_SHOWN = 5
+_COMMON_YEAR = 2027  # any year that isn't a leap year
+_SHORTEST_MONTH = 28
+_LEAP_DAY = 29
+_OPEN_STEP = re.compile(r"(?:\*|\w+)/(\d+)")  # a range with an end is left alone: it says where it stops
 
 
-def either_day(subject: Subject) -> Iterator[Problem]:
-    for scheduled in subject.workflow.schedules:
+class _CyclicField(NamedTuple):
+    """A cron field that counts in `unit`, and starts over with each `cycle`."""
+
+    text: str
+    values: Sequence[int]
+    unit: str
+    cycle: str
+    cycle_lengths: Sequence[int]
+
+
+def either_day(context: RuleContext) -> Iterator[Problem]:
+    """Report a cron with both day fields set, which runs when either of them matches."""
+    for scheduled in context.workflow.schedules:
         schedule = scheduled.entry.schedule
-        if schedule.cron.either_day:
-            day = schedule.cron.fields[2]
-            weekdays = listed(day_name[weekday - 1] for weekday in schedule.cron.weekdays)
-            runs = islice(schedule.after(subject.now), 5)
-            dates = dict.fromkeys(f"{run.astimezone(schedule.zone):%a %Y-%m-%d}" for run in runs)
-            yield Problem(
-                "either-day",
-                scheduled.span,
-                f"this runs on day {day} of the month and also on every {weekdays}, not only when both match"
-                f"\nit next runs on {listed(dates)}",
-                "set one day field to *; for a 'first Monday', run on 1-7 and test the weekday in the job",
-            )
+        if not schedule.cron.either_day:
+            continue
+        day = _day_field(schedule.cron)
+        # Cron's week starts on Sunday, and Python's on Monday.
+        weekdays = listed(day_name[weekday - 1] for weekday in schedule.cron.weekdays)
+        runs = islice(schedule.after(context.now), _RUNS_SHOWN)
+        dates = dict.fromkeys(f"{run.astimezone(schedule.zone):%a %Y-%m-%d}" for run in runs)
+        message = (
+            f"this runs on day {day} of the month and also on every {weekdays}, not only when both match\n"
+            f"it next runs on {listed(dates)}"
+        )
+        help = "set one day field to *; for a 'first Monday', run on 1-7 and test the weekday in the job"
+        yield Problem("either-day", scheduled.span, message, help)
 
 
-def uneven_step(subject: Subject) -> Iterator[Problem]:
-    for scheduled in subject.workflow.schedules:
-        cron = scheduled.entry.schedule.cron
-        # '*/7 9 * * *' never runs across the end of an hour, so it has no short gap.
-        hours_join = any((hour + 1) % 24 in cron.hours for hour in cron.hours)
-        days_join = cron.either_day or any((day + 1) % 7 in cron.weekdays for day in cron.weekdays)
-        for field, values, lengths, unit, whole in (
-            (cron.fields[0] if hours_join else "", cron.minutes, (60,), "minute", "hour"),
-            (cron.fields[1] if days_join else "", cron.hours, (24,), "hour", "day"),
-            (cron.fields[2], cron.days, (31, 30), "day", "month"),
-            (cron.fields[3], cron.months, (12,), "month", "year"),
-            (cron.fields[4], cron.weekdays, (7,), "day", "week"),
-        ):
-            if not (match := _OPEN_STEP.fullmatch(field)):
+def uneven_step(context: RuleContext) -> Iterator[Problem]:
+    """Report a cron's first step that doesn't divide its field, such as */7 for the minutes."""
+    for scheduled in context.workflow.schedules:
+        for field in _cyclic_fields(scheduled.entry.schedule.cron):
+            match = _OPEN_STEP.fullmatch(field.text)
+            if not match:
                 continue
             step = int(match[1])
-            gaps = (length - value + values[0] for length in lengths for value in values if value <= length)
-            if (gap := min(gaps)) < step:
-                yield Problem(
-                    "uneven-step",
-                    scheduled.span,
-                    f"{quoted(field)} starts over each {whole}, "
-                    f"so one gap is {count(gap, unit)} instead of {step}",
-                    f"use a step that divides {lengths[0]}, or list the {unit}s"
-                    if unit != "day"
-                    else "list the days, or use weekdays such as MON,THU",
+            gap = _gap_between_cycles(field)
+            if gap < step:
+                message = (
+                    f"{quoted(field.text)} starts over each {field.cycle}, "
+                    f"so one gap is {count(gap, field.unit)} instead of {step}"
                 )
+                yield Problem("uneven-step", scheduled.span, message, _uneven_step_help(field))
                 break
 
 
-def short_month(subject: Subject) -> Iterator[Problem]:
-    for scheduled in subject.workflow.schedules:
+def short_month(context: RuleContext) -> Iterator[Problem]:
+    """Report a day of the month that some of a cron's months lack."""
+    for scheduled in context.workflow.schedules:
         cron = scheduled.entry.schedule.cron
-        # A range that runs through the end of the month, such as 25-31, is meant to be cut short.
-        named = [day for day in cron.days if str(day) in cron.fields[2].split(",")]
-        day = max([*named, *cron.days[:1]], default=0)
-        months = [month_name[month] for month in cron.months if day > 28 and _length(month) < day]
-        if months:
-            yield Problem(
-                "short-month",
-                scheduled.span,
-                f"there is no run for day {day} in {listed(months)}"
-                + (", except in leap years" * (day == 29)),
-                "for the last day of every month use cron's L, as in '0 2 L * *'; or use day 28 or earlier",
-            )
+        day = _latest_intended_day(cron)
+        if day is None or day <= _SHORTEST_MONTH:
+            continue
+        months = [month_name[month] for month in cron.months if _days_in(month) < day]
+        if not months:
+            continue
+        message = f"there is no run for day {day} in {listed(months)}"
+        if day == _LEAP_DAY:
+            message += ", except in leap years"
+        help = "for the last day of every month use cron's L, as in '0 2 L * *'; or use day 28 or earlier"
+        yield Problem("short-month", scheduled.span, message, help)
 
 
-def _length(month: int) -> int:
-    return monthrange(_COMMON_YEAR, month)[1]
+def _cyclic_fields(cron: Cron) -> Iterator[_CyclicField]:
+    """Yield the fields whose runs carry on from one cycle into the next.
+
+    '*/7 9 * * *' never runs across the end of an hour, so its minutes have no short gap.
+    """
+    minute, hour, day, month, weekday = cron.fields
+    has_adjacent_hours = any((value + 1) % 24 in cron.hours for value in cron.hours)
+    has_adjacent_weekdays = any((value + 1) % 7 in cron.weekdays for value in cron.weekdays)
+    if has_adjacent_hours:
+        yield _CyclicField(minute, cron.minutes, unit="minute", cycle="hour", cycle_lengths=[60])
+    if has_adjacent_weekdays or cron.either_day:
+        yield _CyclicField(hour, cron.hours, unit="hour", cycle="day", cycle_lengths=[24])
+    yield _CyclicField(day, cron.days, unit="day", cycle="month", cycle_lengths=[31, 30])
+    yield _CyclicField(month, cron.months, unit="month", cycle="year", cycle_lengths=[12])
+    yield _CyclicField(weekday, cron.weekdays, unit="day", cycle="week", cycle_lengths=[7])
+
+
+def _gap_between_cycles(field: _CyclicField) -> int:
+    """Return the shortest distance from a value in one cycle to the first value of the next."""
+    gaps = []
+    for length in field.cycle_lengths:
+        for value in field.values:
+            if value <= length:
+                gaps.append(length - value + field.values[0])
+    return min(gaps)
+
+
+def _uneven_step_help(field: _CyclicField) -> str:
+    if field.unit == "day":
+        return "list the days, or use weekdays such as MON,THU"
+    return f"use a step that divides {field.cycle_lengths[0]}, or list the {field.unit}s"
+
+
+def _latest_intended_day(cron: Cron) -> int | None:
+    """Return the latest day that a cron lists on its own, or else its first day. L has none.
+
+    A range that runs through the end of the month, such as 25-31, is meant to be cut short.
+    """
+    if not cron.days:
+        return None
+    items = _day_field(cron).split(",")
+    listed_days = [day for day in cron.days if str(day) in items]
+    return max(listed_days, default=cron.days[0])
+
+
+def _day_field(cron: Cron) -> str:
+    return cron.fields[2]
+
+
+def _days_in(month: int) -> int:
+    _, days = monthrange(_COMMON_YEAR, month)
+    return days

@@ -1,33 +1,44 @@
-"""A schedule whose every run another one already makes, with the same ref and inputs."""
+"""The rule for a schedule whose every run another one already makes, with the same ref and inputs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import islice
 
 from cronium_lint.base.durations import DAY
-from cronium_lint.lint.subject import Subject
+from cronium_lint.lint.context import RuleContext
 from cronium_lint.model.entry import Entry
+from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.workflow.problem import Problem
+from cronium_lint.workflow.schedules import Scheduled
+
+# Days from now: enough of them to meet every weekday, month and UTC offset.
+_SAMPLED_DAYS = (*range(31), *range(31, 400, 5))
+_RUNS_PER_SAMPLE = 8
 
 
-def duplicate_schedule(subject: Subject) -> Iterator[Problem]:
-    kept = list(subject.workflow.schedules)
-    for scheduled in reversed(subject.workflow.schedules):
-        others = (other.entry for other in kept if other is not scheduled)
-        if covering := next(
-            (other for other in others if _covers(other, scheduled.entry, subject.now)), None
-        ):
-            kept.remove(scheduled)
-            yield Problem(
-                "duplicate-schedule",
-                scheduled.span,
-                f"line {covering.line} already has every run of this schedule, with the same ref and inputs",
-                "remove it, or give it another time, ref or input",
-            )
+def duplicate_schedule(context: RuleContext) -> Iterator[Problem]:
+    # Going backwards, and dropping what is reported, blames only the later of two equal schedules.
+    remaining = list(context.workflow.schedules)
+    for scheduled in reversed(context.workflow.schedules):
+        covering = _find_covering(scheduled, remaining, context.now)
+        if covering is None:
+            continue
+        remaining.remove(scheduled)
+        message = f"line {covering.line} already has every run of this schedule, with the same ref and inputs"
+        help = "remove it, or give it another time, ref or input"
+        yield Problem("duplicate-schedule", scheduled.span, message, help)
+
+
+def _find_covering(scheduled: Scheduled, candidates: Sequence[Scheduled], now: datetime) -> Entry | None:
+    for candidate in candidates:
+        if candidate is not scheduled and _covers(candidate.entry, scheduled.entry, now):
+            return candidate.entry
+    return None
 
 
 def _covers(wide: Entry, narrow: Entry, now: datetime) -> bool:
-    if (wide.options.ref, wide.options.inputs) != (narrow.options.ref, narrow.options.inputs):
+    """Tell whether `wide` makes every run of `narrow`. The cheap tests come first."""
+    if wide.options.ref != narrow.options.ref or wide.options.inputs != narrow.options.inputs:
         return False
     if narrow.options.inputs and wide.schedule.session != narrow.schedule.session:
         return False  # their session times differ
@@ -35,9 +46,13 @@ def _covers(wide: Entry, narrow: Entry, now: datetime) -> bool:
         return False
     if wide.schedule.zone is narrow.schedule.zone and wide.schedule.cron == narrow.schedule.cron:
         return True
-    # One whole day, and the start of enough others to meet every weekday, month and UTC offset.
-    starts = (now + days * DAY for days in (*range(31), *range(31, 400, 5)))
-    per_day = len(narrow.schedule.cron.hours) * len(narrow.schedule.cron.minutes)
-    samples = (run for start in starts for run in islice(narrow.schedule.after(start), min(per_day, 8)))
-    first_day = islice(narrow.schedule.after(now), per_day)
-    return all(map(wide.schedule.holds, first_day)) and all(map(wide.schedule.holds, samples))
+    return all(wide.schedule.holds(run) for run in _sample_runs(narrow.schedule, now))
+
+
+def _sample_runs(schedule: Schedule, now: datetime) -> Iterator[datetime]:
+    """Yield one whole day's runs, and then the first few of each sampled day."""
+    runs_per_day = len(schedule.cron.hours) * len(schedule.cron.minutes)
+    yield from islice(schedule.after(now), runs_per_day)
+    sample_size = min(runs_per_day, _RUNS_PER_SAMPLE)
+    for days in _SAMPLED_DAYS:
+        yield from islice(schedule.after(now + days * DAY), sample_size)

@@ -1,16 +1,17 @@
-"""What is left over from `on.schedule`."""
+"""The rules for what an annotated workflow has left over from `on.schedule`."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
 from cronium_lint.base.text import count
-from cronium_lint.lint.subject import Subject
+from cronium_lint.lint.context import RuleContext
 from cronium_lint.workflow.problem import Problem
 from cronium_lint.workflow.source import Source, Span
 from cronium_lint.workflow.tree import Node
 
-_MOST_CHECKS = 100  # the rest are reported once these are mended
-_ADVICE = {
+_MOST_CHECKS = 100  # the rest are reported once these are fixed
+_MESSAGE_AND_HELP = {
     "event-name": (
         "this tells 'schedule' from 'workflow_dispatch', and cronium's runs count as 'workflow_dispatch'",
         "declare a boolean input 'scheduled', add input.scheduled=true to the annotation, and test that",
@@ -22,51 +23,84 @@ _ADVICE = {
 }
 
 
-def native_schedule(subject: Subject) -> Iterator[Problem]:
-    workflow = subject.workflow
-    triggers = workflow.root and workflow.root.get("on")
-    if workflow.schedules and triggers and (key := triggers.key("schedule")):
-        yield Problem(
-            "native-schedule",
-            key.span,
-            "both on.schedule and cronium start this workflow, so it runs twice",
-            "remove 'schedule:'; it is no fallback, as it fires whether or not cronium did",
-        )
+def native_schedule(context: RuleContext) -> Iterator[Problem]:
+    """Report `on.schedule` in a workflow that has annotations too."""
+    key = context.native_schedule_key
+    if key and context.workflow.schedules:
+        message = "both on.schedule and cronium start this workflow, so it runs twice"
+        help = "remove 'schedule:'; it is no fallback, as it fires whether or not cronium did"
+        yield Problem("native-schedule", key.span, message, help)
 
 
-def schedule_event_check(subject: Subject) -> Iterator[Problem]:
-    source, root = subject.workflow.source, subject.workflow.root
-    if root is None or not (relevant := _naming_an_event(source, root)):
+def schedule_event_check(context: RuleContext) -> Iterator[Problem]:
+    """Report the expressions and scripts that expect the `schedule` event."""
+    workflow = context.workflow
+    source = workflow.source
+    if workflow.root is None:
+        return
+    relevant = _prune_to_event_mentions(source, workflow.root)
+    if relevant is None:
         return
     # Imported late, as few workflows get this far.
     from cronium_lint.workflow.events import dispatched, event_checks
 
-    inputs = {tuple(entry.options.inputs.items()): entry.options.inputs for entry in subject.workflow.entries}
-    places: dict[tuple[str, str], set[Span]] = {}
-    for given in inputs.values():
-        for check in islice(event_checks(source, relevant, dispatched(root, given)), _MOST_CHECKS):
-            line = source[source.line_at(check.span.start)].strip()
-            places.setdefault((check.kind, line), set()).add(check.span)
-    for (kind, _), spans in places.items():  # a condition that every job repeats is one cause
-        message, help = _ADVICE[kind]
-        if copies := len({source.line_at(span.start) for span in spans}) - 1:
-            message += f"\nthe same line appears {count(copies, 'more time')} below"
+    # A condition that every job repeats is one cause, so checks are grouped by their kind and their line.
+    spans_by_cause: dict[tuple[str, str], set[Span]] = defaultdict(set)
+    distinct_inputs = {
+        tuple(entry.options.inputs.items()): entry.options.inputs for entry in workflow.entries
+    }
+    for inputs in distinct_inputs.values():
+        checks = event_checks(source, relevant, dispatched(workflow.root, inputs))
+        for check in islice(checks, _MOST_CHECKS):
+            line_text = source[source.line_at(check.span.start)].strip()
+            spans_by_cause[check.kind, line_text].add(check.span)
+
+    for (kind, _), spans in spans_by_cause.items():
+        message, help = _MESSAGE_AND_HELP[kind]
+        lines = {source.line_at(span.start) for span in spans}
+        if len(lines) > 1:
+            message += f"\nthe same line appears {count(len(lines) - 1, 'more time')} below"
         yield Problem("schedule-event-check", min(spans), message, help)
 
 
-def _naming_an_event(source: Source, node: Node) -> Node | None:
-    """The part of a workflow that could tell the two events apart, which takes some part of one's name."""
+def _prune_to_event_mentions(source: Source, node: Node) -> Node | None:
+    """Return the parts of `node` that could tell the two events apart, or None if there are none.
+
+    That takes some piece of either event's name, and a search for it is far cheaper than an evaluation.
+    """
     text = source.text[node.start : node.end].lower()
     if "sched" not in text and "dispatch" not in text and "'workflow" not in text:
         return None
     if node.value is not None or node.aliased:
         return node
-    pairs = {
-        name: (key, part)
-        for name, (key, child) in (node.pairs or {}).items()
-        if name != "on" and (part := _naming_an_event(source, child))
-    }
-    items = [part for child in node.items or () if (part := _naming_an_event(source, child))]
-    if pairs and node.pairs and "env" in node.pairs:  # a variable can hold the event's name
-        pairs["env"] = node.pairs["env"]
-    return Node(node.start, node.end, pairs=pairs or None, items=items or None) if pairs or items else None
+    if node.pairs:
+        pairs = _prune_pairs(source, node.pairs)
+        if pairs:
+            return Node(node.start, node.end, pairs=pairs)
+    if node.items:
+        items = _prune_items(source, node.items)
+        if items:
+            return Node(node.start, node.end, items=items)
+    return None
+
+
+def _prune_pairs(source: Source, pairs: dict[str, tuple[Node, Node]]) -> dict[str, tuple[Node, Node]]:
+    kept = {}
+    for name, (key, value) in pairs.items():
+        if name == "on":
+            continue
+        pruned = _prune_to_event_mentions(source, value)
+        if pruned:
+            kept[name] = (key, pruned)
+    if kept and "env" in pairs:  # a variable can hold the event's name
+        kept["env"] = pairs["env"]
+    return kept
+
+
+def _prune_items(source: Source, items: list[Node]) -> list[Node]:
+    kept = []
+    for item in items:
+        pruned = _prune_to_event_mentions(source, item)
+        if pruned:
+            kept.append(pruned)
+    return kept

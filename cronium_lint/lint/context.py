@@ -1,0 +1,69 @@
+"""The input of every rule: a workflow, and how its schedules differ from the base's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from cronium_lint.model.entry import Entry
+from cronium_lint.schedule.hazards import Hazard, find_hazards
+from cronium_lint.schedule.schedule import Schedule
+from cronium_lint.workflow.read import Workflow
+from cronium_lint.workflow.tree import Node
+from cronium_lint.workflow.triggers import native_schedules
+
+
+class Version(NamedTuple):
+    """The schedules of one version of a workflow, from its annotations and from `on.schedule`."""
+
+    entries: Sequence[Entry]
+    native: Sequence[Schedule]
+
+    @classmethod
+    def of(cls, workflow: Workflow) -> "Version":
+        if workflow.root is None:
+            return cls(workflow.entries, native=[])
+        return cls(workflow.entries, native_schedules(workflow.root))
+
+    @property
+    def schedules(self) -> list[Schedule]:
+        annotated = [entry.schedule for entry in self.entries]
+        return [*annotated, *self.native]
+
+    def does_same_as(self, other: "Version") -> bool:
+        """Tell whether two versions have the same schedules and options, on whichever lines."""
+        own_entries = [(entry.schedule, entry.options) for entry in self.entries]
+        other_entries = [(entry.schedule, entry.options) for entry in other.entries]
+        return own_entries == other_entries and list(self.native) == list(other.native)
+
+
+@dataclass(frozen=True)
+class RuleContext:
+    """One workflow to check, with its version at the base if that differs."""
+
+    workflow: Workflow
+    now: datetime
+    before: Version | None = None  # None if the file is the same at the base, or there is no base
+    renamed: bool = False
+
+    @cached_property
+    def after(self) -> Version:
+        return Version.of(self.workflow)
+
+    @cached_property
+    def hazards(self) -> list[Hazard]:
+        """The coming runs that the change moves, and so could double or drop."""
+        if self.before is None or self.workflow.errors:
+            return []
+        return find_hazards(self.before.schedules, self.after.schedules, self.now)
+
+    @property
+    def native_schedule_key(self) -> Node | None:
+        """The key `schedule` under `on`, if the workflow has one."""
+        if self.workflow.root is None:
+            return None
+        triggers = self.workflow.root.get("on")
+        if triggers is None:
+            return None
+        return triggers.key("schedule")
