@@ -1,1 +1,1 @@
-"""The only code that knows GitHub's HTTP."""
+"""The client for GitHub's API. No other package knows GitHub's URLs, headers or replies."""

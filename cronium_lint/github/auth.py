@@ -1,4 +1,4 @@
-"""Where the credentials come from, and what any kind of them can do."""
+"""Credentials for GitHub: a plain token or a GitHub App, found in the environment."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,30 +11,41 @@ from cronium_lint.github.rest import Server, failure_of, json_of
 
 
 class Credentials(Protocol):
+    """A source of tokens for GitHub's API."""
+
     is_app: bool
 
     def installed_on(self) -> list[str]:
-        """The owners that have installed the App."""
+        """Return the owners that have installed the App."""
 
     def covers(self, repository: str) -> bool:
-        """Whether the App is installed on it. Being able to read it proves nothing if it is public."""
+        """Return whether the App is installed on the repository.
+
+        Being able to read a repository doesn't prove that, since it may be public.
+        """
 
     def scope(self, owner: str) -> str:
-        """Names the credential that serves `owner`. Each has its own pace and budget."""
+        """Return a name for the credential that serves `owner`. Each scope has its own rate limits."""
 
-    def token(self, owner: str) -> str: ...
+    def token(self, owner: str) -> str:
+        """Return a token for calls about the owner's repositories."""
 
     def keep_fresh(self, owner: str) -> None:
-        """Renew the token now if it would soon have to be renewed in the middle of a burst."""
+        """Renew the token if it expires soon, so that it needn't be renewed in the middle of a burst."""
 
     def discard(self, owner: str, token: str) -> bool:
-        """GitHub answered 401 to `token`. Says whether another try could help."""
+        """Give up a token that GitHub answered with 401, and return whether another try could help."""
 
     def actor(self) -> str | None:
-        """The login that runs are started as, if GitHub tells. This proves the credential."""
+        """Return the login that runs are started as, or None if GitHub doesn't tell.
+
+        The first call asks GitHub, so it also serves to check that the credential is valid.
+        """
 
 
 class NoCredentials(CroniumError):
+    """The environment holds neither a token nor an App."""
+
     def __init__(self) -> None:
         super().__init__(
             "no GitHub credential is set",
@@ -42,7 +53,48 @@ class NoCredentials(CroniumError):
         )
 
 
+def find_credentials(server: Server, environ: Mapping[str, str]) -> Credentials:
+    """Return the credentials that the environment holds. An App wins over a token."""
+    app_id = environ.get("CRONIUM_APP_ID", "").strip()
+    if app_id:
+        try:
+            from cronium_lint.github.app import App  # its libraries are optional
+        except ImportError:
+            raise missing_extra("a GitHub App") from None
+        return App(server, app_id, _read_private_key(environ))
+
+    if environ.get("CRONIUM_APP_PRIVATE_KEY") or environ.get("CRONIUM_APP_PRIVATE_KEY_FILE"):
+        raise CroniumError("an App's private key is set, but CRONIUM_APP_ID is not", "set it to the App's ID")
+
+    token = environ.get("GITHUB_TOKEN") or environ.get("GH_TOKEN") or ""
+    token = token.strip()
+    if not token:
+        raise NoCredentials
+    return Token(server, token)
+
+
+def _read_private_key(environ: Mapping[str, str]) -> bytes:
+    key = environ.get("CRONIUM_APP_PRIVATE_KEY")
+    if key:
+        keep_secret(key)
+        return key.replace("\\n", "\n").encode()  # secret stores often flatten line ends
+
+    path = environ.get("CRONIUM_APP_PRIVATE_KEY_FILE")
+    if not path:
+        raise CroniumError(
+            "CRONIUM_APP_ID is set, but the App's private key is not",
+            "set CRONIUM_APP_PRIVATE_KEY_FILE or CRONIUM_APP_PRIVATE_KEY",
+        )
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        message = f"can't read the file that CRONIUM_APP_PRIVATE_KEY_FILE names: {error.strerror}"
+        raise CroniumError(message, "give the path of the App's .pem file") from None
+
+
 class Token:
+    """The Credentials of one plain token, which serves every owner."""
+
     is_app = False
 
     def __init__(self, server: Server, token: str) -> None:
@@ -50,7 +102,8 @@ class Token:
             raise CroniumError("the GitHub token holds a space or a stray character", "copy it again")
         self._server = server
         self._token = keep_secret(token)
-        self._login: list[str | None] = []
+        self._login: str | None = None
+        self._login_was_fetched = False
 
     def installed_on(self) -> list[str]:
         raise CroniumError("only a GitHub App has installations to scan", "name organizations with --org")
@@ -65,47 +118,26 @@ class Token:
         return self._token
 
     def keep_fresh(self, owner: str) -> None:
-        """A plain token can't be renewed."""
+        """Do nothing, since a plain token can't be renewed."""
 
     def discard(self, owner: str, token: str) -> bool:
         return False
 
     def actor(self) -> str | None:
-        if not self._login:
-            reply = self._server.send("GET", "/user", self._token)
-            failure = failure_of(reply, self._server.clock())
-            # An installation's token, such as a workflow's own, is valid but is nobody's.
-            if failure and not (isinstance(failure, Refused) and failure.status in (403, 404)):
-                raise failure
-            user = {} if failure else json_of(reply)
-            self._login.append(user.get("login") if isinstance(user, dict) else None)
-        return self._login[0]
+        if not self._login_was_fetched:
+            self._login = self._fetch_login()
+            self._login_was_fetched = True
+        return self._login
 
-
-def find_credentials(server: Server, environ: Mapping[str, str]) -> Credentials:
-    if app_id := environ.get("CRONIUM_APP_ID", "").strip():
-        try:
-            from cronium_lint.github.app import App
-        except ImportError:
-            raise missing_extra("a GitHub App") from None
-        return App(server, app_id, _private_key(environ))
-    if environ.get("CRONIUM_APP_PRIVATE_KEY") or environ.get("CRONIUM_APP_PRIVATE_KEY_FILE"):
-        raise CroniumError("an App's private key is set, but CRONIUM_APP_ID is not", "set it to the App's ID")
-    if token := (environ.get("GITHUB_TOKEN") or environ.get("GH_TOKEN") or "").strip():
-        return Token(server, token)
-    raise NoCredentials
-
-
-def _private_key(environ: Mapping[str, str]) -> bytes:
-    if key := environ.get("CRONIUM_APP_PRIVATE_KEY"):
-        return keep_secret(key).replace("\\n", "\n").encode()  # secret stores often flatten line ends
-    if not (path := environ.get("CRONIUM_APP_PRIVATE_KEY_FILE")):
-        raise CroniumError(
-            "CRONIUM_APP_ID is set, but the App's private key is not",
-            "set CRONIUM_APP_PRIVATE_KEY_FILE or CRONIUM_APP_PRIVATE_KEY",
-        )
-    try:
-        return Path(path).read_bytes()
-    except OSError as error:
-        message = f"can't read the file that CRONIUM_APP_PRIVATE_KEY_FILE names: {error.strerror}"
-        raise CroniumError(message, "give the path of the App's .pem file") from None
+    def _fetch_login(self) -> str | None:
+        reply = self._server.send("GET", "/user", self._token)
+        failure = failure_of(reply, self._server.clock())
+        if isinstance(failure, Refused) and failure.status in (403, 404):
+            # An installation's token, such as a workflow's own, is valid but belongs to no user.
+            return None
+        if failure:
+            raise failure
+        user = json_of(reply)
+        if not isinstance(user, dict):
+            return None
+        return user.get("login")

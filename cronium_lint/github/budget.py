@@ -1,67 +1,130 @@
-"""Keeps calls within GitHub's rate limits, and leaves dispatches what they need."""
+"""The API budget, which keeps calls within GitHub's rate limits and leaves dispatches what they need.
+
+Each scope has limits of its own. A hold is a time until which a rate-limited scope makes no calls.
+"""
 
 import time
-from collections import defaultdict, deque
-from collections.abc import Callable
+from collections import defaultdict
 from datetime import datetime
 from threading import Lock
+from typing import NamedTuple, Protocol
 
-from cronium_lint.base.durations import HOUR, MINUTE
+from cronium_lint.base.durations import HOUR, MINUTE, SECOND
 from cronium_lint.base.instants import EPOCH, clock_time
+from cronium_lint.base.sliding_window import SlidingWindow
 from cronium_lint.github.errors import RateLimited
 from cronium_lint.github.rest import reset_time
 from cronium_lint.github.transport import Reply
 
 _CALLS_PER_MINUTE = 800  # GitHub allows 900 points a minute, and a read costs one
+_LONGEST_BACKOFF_MINUTES = 16
+_LONGEST_HOLD = 2 * HOUR  # a hold that ends any later means that the clock has been set back
+
+
+class SharedLimits(Protocol):
+    """What the processes that use one credential know together about its rate limits."""
+
+    def reserved_calls(self, scope: str, until: datetime) -> int:
+        """Return how many calls dispatches will need from now to `until`."""
+
+    def held_until(self, scope: str) -> datetime | None:
+        """Return the end of the last hold that any process recorded, if there is one."""
+
+    def hold(self, scope: str, until: datetime) -> None:
+        """Record a hold for the other processes."""
+
+
+class _Quota(NamedTuple):
+    """What GitHub last said is left of the hourly limit."""
+
+    remaining: int
+    resets_at: datetime
 
 
 class Budget:
-    """The three hooks connect it to the ledger, through which processes share what they know."""
+    """One process's account of the rate limits. Without `shared`, it knows only of its own calls."""
 
-    def __init__(
-        self,
-        reserve: Callable[[str, datetime], int] = lambda scope, until: 0,
-        shared_hold: Callable[[str], datetime | None] = lambda scope: None,
-        share_hold: Callable[[str, datetime], None] = lambda scope, until: None,
-    ) -> None:
-        self._reserve, self._shared_hold, self._share_hold = reserve, shared_hold, share_hold
-        self._left: dict[str, tuple[int, datetime]] = {}
+    def __init__(self, shared: SharedLimits | None = None) -> None:
+        self._shared = shared
+        self._quotas: dict[str, _Quota] = {}
         self._holds: dict[str, datetime] = {}
-        self._strikes: dict[str, int] = defaultdict(int)
-        self._recent: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_CALLS_PER_MINUTE))
-        self._lock = Lock()
+        self._backoffs_in_a_row: dict[str, int] = defaultdict(int)
+        self._windows: dict[str, SlidingWindow] = defaultdict(_new_window)
+        self._windows_lock = Lock()
 
     def admit(self, scope: str, now: datetime) -> None:
-        """Raises RateLimited unless a call that is not a dispatch can be afforded."""
-        until = max(self._holds.get(scope, EPOCH), self._shared_hold(scope) or EPOCH)
-        if now < until < now + 2 * HOUR:  # any later, and the clock has been set back
-            raise RateLimited(f"GitHub's rate limit holds until {clock_time(until)} UTC", until)
-        remaining, reset = self._left.get(scope, (0, EPOCH))
-        if now < reset and remaining <= self._reserve(scope, min(reset, now + HOUR)):
-            message = (
-                f"what is left of the hourly API budget is kept for dispatches until {clock_time(reset)} UTC"
-            )
-            raise RateLimited(message, reset)
-        with self._lock:
-            recent = self._recent[scope]
-            turn = max(time.monotonic(), recent[0] + 60 if len(recent) == recent.maxlen else 0)
-            recent.append(turn)
-        time.sleep(max(turn - time.monotonic(), 0))
+        """Wait until the per-minute limit allows a call that is not a dispatch.
+
+        Raise RateLimited if the scope is on hold, or if the rest of its hourly quota is reserved.
+        """
+        self._check_hold(scope, now)
+        self._check_quota(scope, now)
+        self._wait_for_room(scope)
 
     def observe(self, scope: str, reply: Reply) -> None:
-        remaining, reset = reply.headers.get("x-ratelimit-remaining", ""), reset_time(reply)
-        if remaining.isdecimal() and reset:
-            self._left[scope] = int(remaining), reset
+        """Note what a reply says about the hourly quota. A success also ends the backoff."""
+        remaining = reply.headers.get("x-ratelimit-remaining", "")
+        resets_at = reset_time(reply)
+        if remaining.isdecimal() and resets_at:
+            self._quotas[scope] = _Quota(int(remaining), resets_at)
         if reply.status < 400:
-            self._strikes.pop(scope, None)
+            self._backoffs_in_a_row.pop(scope, None)
 
     def hold(self, scope: str, limit: RateLimited, reply: Reply, now: datetime) -> None:
-        """Where GitHub names no time, it asks for a wait that grows with each refusal."""
-        named = "retry-after" in reply.headers or reply.headers.get("x-ratelimit-remaining") == "0"
-        if now < (held := self._holds.get(scope, EPOCH)) < now + HOUR:  # replies to calls that were in flight
-            limit.until = max(limit.until, held)
-        elif not named:
-            limit.until = now + min(2 ** self._strikes[scope], 16) * MINUTE
-            self._strikes[scope] += 1
+        """Put the scope on hold after a rate-limited reply, and set `limit.until` to the hold's end."""
+        held_until = self._holds.get(scope, EPOCH)
+        if now < held_until < now + HOUR:
+            # This call was already in flight when the hold began, so it doesn't add to the backoff.
+            limit.until = max(limit.until, held_until)
+        elif not _says_when_to_retry(reply):
+            # For this case, GitHub asks for a wait that grows with each refusal.
+            minutes = min(2 ** self._backoffs_in_a_row[scope], _LONGEST_BACKOFF_MINUTES)
+            limit.until = now + minutes * MINUTE
+            self._backoffs_in_a_row[scope] += 1
+
         self._holds[scope] = limit.until
-        self._share_hold(scope, limit.until)
+        if self._shared is not None:
+            self._shared.hold(scope, limit.until)
+
+    def _check_hold(self, scope: str, now: datetime) -> None:
+        until = self._holds.get(scope, EPOCH)
+        if self._shared is not None:
+            until = max(until, self._shared.held_until(scope) or EPOCH)
+        if now < until < now + _LONGEST_HOLD:
+            raise RateLimited(f"GitHub's rate limit holds until {clock_time(until)} UTC", until)
+
+    def _check_quota(self, scope: str, now: datetime) -> None:
+        quota = self._quotas.get(scope)
+        if quota is None or now >= quota.resets_at:
+            return
+        reserved = 0
+        if self._shared is not None:
+            reserved = self._shared.reserved_calls(scope, min(quota.resets_at, now + HOUR))
+        if quota.remaining <= reserved:
+            reset = clock_time(quota.resets_at)
+            message = f"what is left of the hourly API budget is kept for dispatches until {reset} UTC"
+            raise RateLimited(message, quota.resets_at)
+
+    def _wait_for_room(self, scope: str) -> None:
+        while True:
+            with self._windows_lock:
+                window = self._windows[scope]
+                now = _monotonic_now()
+                if window.room(now) > 0:
+                    window.add(now)
+                    return
+                wait = window.next_expiry - now
+            time.sleep(wait.total_seconds())
+
+
+def _says_when_to_retry(reply: Reply) -> bool:
+    return "retry-after" in reply.headers or reply.headers.get("x-ratelimit-remaining") == "0"
+
+
+def _new_window() -> SlidingWindow:
+    return SlidingWindow(_CALLS_PER_MINUTE, MINUTE)
+
+
+def _monotonic_now() -> datetime:
+    """Return monotonic time as an instant. Sleeping advances it, even if the clock is frozen or set back."""
+    return EPOCH + time.monotonic() * SECOND

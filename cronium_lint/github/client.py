@@ -1,38 +1,55 @@
-"""An authenticated connection to GitHub. The modules beside it build the calls on it."""
+"""An authenticated connection to GitHub. The modules beside it build their calls on it."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from cronium_lint.base.durations import SECOND
 from cronium_lint.base.instants import Clock
 from cronium_lint.github.auth import Credentials, find_credentials
 from cronium_lint.github.budget import Budget
 from cronium_lint.github.errors import NoAnswer, NotConnected, RateLimited, Refused
-from cronium_lint.github.rest import Server, failure_of, json_of, limited_until, pages
+from cronium_lint.github.rest import Server, failure_of, json_of, limited_until, pages, well_formed
 from cronium_lint.github.transport import Reply, Transport
 from cronium_lint.model.names import owner_of
 
 _T = TypeVar("_T")
 
+_NEW_TOKEN_WAIT = 2 * SECOND
+
+
+class _Cached(NamedTuple):
+    """What was read from a reply, and the ETag with which to ask whether it has changed."""
+
+    etag: str | None
+    value: Any
+
+
+_NOT_CACHED = _Cached(etag=None, value=None)
+
 
 class GitHub:
-    """`subject` is the owner, or the owner/repository, whose credential makes a call."""
+    """A client that authenticates calls, keeps them within the budget, and raises GitHubError.
+
+    In every method, `subject` is the owner, or the owner/repository, whose credential makes the call.
+    With `paced`, calls don't wait for the budget. That is for the dispatcher, which limits its own rate and
+    whose calls come before all others.
+    """
 
     def __init__(
         self, server: Server, credentials: Credentials, budget: Budget | None = None, *, paced: bool = False
     ) -> None:
         self.server = server
         self.credentials = credentials
-        self.unsupported: set[str] = set()  # what this server turned out not to know
+        self.unsupported: set[str] = set()  # request parameters that this server has rejected
         self._budget = budget or Budget()
-        self._paced = paced  # by the dispatcher, whose calls come before all others
-        self._unchanged: dict[str, tuple[str, Any]] = {}
+        self._paced = paced
+        self._cache: dict[str, _Cached] = {}
 
     @classmethod
     def connect(
         cls, api_url: str, environ: Mapping[str, str], clock: Clock, budget: Budget | None = None
     ) -> "GitHub":
+        """Return a client that uses the credentials in `environ`."""
         server = Server(api_url, Transport(), clock)
         return cls(server, find_credentials(server, environ), budget)
 
@@ -42,88 +59,114 @@ class GitHub:
     def token(self, subject: str) -> str:
         try:
             return self.credentials.token(owner_of(subject))
-        except NoAnswer as error:  # whatever became of that request, the one that needs the token hasn't left
+        except NoAnswer as error:
+            # Whatever became of the request for a token, the request that needs it has not been sent.
             raise NotConnected(f"no token could be had: {error.message}") from error
-
-    def send(
-        self, method: str, path: str, subject: str, body: object = None, etag: str | None = None
-    ) -> Reply:
-        """Like `call`, but a failure other than a rate limit is left to the caller."""
-        owner, scope = owner_of(subject), self.scope(subject)
-        if path == self.server.graphql_url:
-            scope += " graphql"  # a budget of its own
-        if not self._paced:
-            self._budget.admit(scope, self.server.clock())
-            if (
-                method != "GET" and "/issues" in path
-            ):  # creating content has a limit that needn't stop dispatches
-                self._budget.admit(scope := f"{scope} issues", self.server.clock())
-        reply = self.server.send(method, path, token := self.token(owner), body, etag)
-        if reply.status == 401 and self.credentials.discard(owner, token):
-            if (renewed := self.token(owner)) != token:
-                reply = self.server.send(method, path, renewed, body, etag)
-            if reply.status == 401:
-                message = "GitHub doesn't accept the App's new token yet"
-                raise RateLimited(message, self.server.clock() + 2 * SECOND)
-        self._budget.observe(scope, reply)
-        if isinstance(limit := failure_of(reply, now := self.server.clock()), RateLimited):
-            self._budget.hold(scope, limit, reply, now)
-            raise limit
-        return reply
 
     def call(
         self, method: str, path: str, subject: str, body: object = None, etag: str | None = None
     ) -> Reply:
+        """Make a call and return its reply, or raise the GitHubError that the reply stands for."""
         reply = self.send(method, path, subject, body, etag)
-        if failure := failure_of(reply, self.server.clock()):
+        failure = failure_of(reply, self.server.clock())
+        if failure:
+            raise failure
+        return reply
+
+    def send(
+        self, method: str, path: str, subject: str, body: object = None, etag: str | None = None
+    ) -> Reply:
+        """Make a call like `call`, but return an error reply too, unless it is a rate limit."""
+        scope = self._admit(method, path, subject)
+        reply = self._send_with_token(method, path, owner_of(subject), body, etag)
+        self._budget.observe(scope, reply)
+        now = self.server.clock()
+        failure = failure_of(reply, now)
+        if isinstance(failure, RateLimited):
+            self._budget.hold(scope, failure, reply, now)
             raise failure
         return reply
 
     def get(self, path: str, subject: str) -> Any:
+        """Return the JSON at `path`."""
         return json_of(self.call("GET", path, subject))
 
     def get_if_changed(self, path: str, subject: str, read: Callable[[Any], _T]) -> _T:
-        """An unchanged reply costs nothing from the hourly budget."""
-        etag, value = self._unchanged.get(path, (None, None))
-        reply = self.call("GET", path, subject, etag=etag)
-        if reply.status != 304:
-            with well_formed():
-                value = read(json_of(reply))
-            if "etag" in reply.headers:
-                self._unchanged[path] = reply.headers["etag"], value
-        return value  # type: ignore[return-value]
+        """Return what `read` makes of the JSON at `path`, or the last result if that hasn't changed.
+
+        An unchanged reply costs nothing from the hourly budget.
+        """
+        cached = self._cache.get(path, _NOT_CACHED)
+        reply = self.call("GET", path, subject, etag=cached.etag)
+        if reply.status == 304:
+            return cast(_T, cached.value)
+        with well_formed():
+            value = read(json_of(reply))
+        if "etag" in reply.headers:
+            self._cache[path] = _Cached(reply.headers["etag"], value)
+        return value
 
     def pages(
         self, path: str, subject: str, key: str | None = None, query: Mapping[str, str] | None = None
     ) -> Iterator[list[Any]]:
-        return pages(lambda address: self.call("GET", address, subject), path, key, query)
+        """Yield the pages of a list, fetching each when it is needed. `key` is where a reply holds it."""
+
+        def get_page(address: str) -> Reply:
+            return self.call("GET", address, subject)
+
+        return pages(get_page, path, key, query)
 
     def items(
         self, path: str, subject: str, key: str | None = None, query: Mapping[str, str] | None = None
     ) -> Iterator[Any]:
-        return (item for page in self.pages(path, subject, key, query) for item in page)
+        """Yield the items of all the pages of a list."""
+        for page in self.pages(path, subject, key, query):
+            yield from page
 
     def graphql(self, query: str, variables: Mapping[str, object], subject: str) -> dict[str, Any]:
-        """The whole reply, since `data` may come with `errors`."""
+        """Run a query and return the whole reply, since `data` may come together with `errors`."""
         reply = self.call("POST", self.server.graphql_url, subject, {"query": query, "variables": variables})
         with well_formed():
             document = dict(json_of(reply))
-            kinds = {error.get("type") for error in document.get("errors") or ()}
-        if "RATE_LIMITED" in kinds:  # which comes with a 200
+            errors = document.get("errors") or ()
+            error_types = {error.get("type") for error in errors}
+        if "RATE_LIMITED" in error_types:  # GraphQL reports this with status 200
             now = self.server.clock()
-            raise RateLimited(
-                "GitHub's GraphQL rate limit is spent", limited_until(reply, "rate limit", now) or now
-            )
+            until = limited_until(reply, "rate limit", now) or now
+            raise RateLimited("GitHub's GraphQL rate limit is spent", until)
         return document
 
+    def _admit(self, method: str, path: str, subject: str) -> str:
+        """Wait until the budget allows a call, and return the scope that it counts against."""
+        scope = self.scope(subject)
+        if path == self.server.graphql_url:
+            scope += " graphql"  # GraphQL has limits of its own
+        if self._paced:
+            return scope
+        self._budget.admit(scope, self.server.clock())
+        if method != "GET" and "/issues" in path:
+            # Creating content has a further limit, and reaching that one needn't stop dispatches.
+            scope += " issues"
+            self._budget.admit(scope, self.server.clock())
+        return scope
 
-@contextmanager
-def well_formed() -> Iterator[None]:
-    """A reply of the wrong shape tells nothing, just like no reply."""
-    try:
-        yield
-    except (KeyError, TypeError, AttributeError, ValueError) as error:
-        raise NoAnswer(f"GitHub's reply has an unexpected shape ({error!r})") from error
+    def _send_with_token(self, method: str, path: str, owner: str, body: object, etag: str | None) -> Reply:
+        """Send a request. After a 401, which means that nothing was done, try once more with a new token."""
+        token = self.token(owner)
+        reply = self.server.send(method, path, token, body, etag)
+        if reply.status != 401:
+            return reply
+        can_renew = self.credentials.discard(owner, token)
+        if not can_renew:
+            return reply
+
+        renewed = self.token(owner)
+        if renewed != token:
+            reply = self.server.send(method, path, renewed, body, etag)
+        if reply.status == 401:
+            retry_at = self.server.clock() + _NEW_TOKEN_WAIT
+            raise RateLimited("GitHub doesn't accept the App's new token yet", retry_at)
+        return reply
 
 
 def is_not_found(error: Exception) -> bool:

@@ -1,70 +1,113 @@
-"""Starting a workflow, and what GitHub's refusals mean."""
+"""The calls that start a workflow and read its state, and the meaning of GitHub's refusals."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
 from urllib.parse import quote
 
-from cronium_lint.github.client import GitHub, well_formed
+from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import NoAnswer, Refused
-from cronium_lint.github.rest import json_of, run_id_of, text_of
+from cronium_lint.github.rest import json_of, run_id_of, text_of, well_formed
+from cronium_lint.github.transport import Reply
 
-_DETAILS = "return_run_details"
+_RUN_DETAILS = "return_run_details"  # asks GitHub to name the run that it starts
 _DISABLED = re.compile(r"a disabled workflow|(?:is|is still|has been) disabled")
-_KNOWN_BAD_REQUESTS = ("input", "no ref found", "failed to parse workflow")
+_BAD_REQUEST = re.compile(r"input|no ref found|failed to parse workflow")
 
 
 @dataclass(frozen=True)
 class Accepted:
-    """Older servers and Gitea don't say which run they started."""
+    """A dispatch that GitHub accepted. Older servers and Gitea don't say which run they started."""
 
     run_id: int | None = None
     run_url: str | None = None
 
 
-def workflow_path(repository: str, workflow: str) -> str:
-    return f"/repos/{repository}/actions/workflows/{quote(workflow, safe='')}"
+class RefusalKind(Enum):
+    """Why GitHub refused a dispatch."""
+
+    WORKFLOW_DISABLED = auto()
+    ACTIONS_DISABLED = auto()  # Actions as a whole, not just this workflow
+    NOT_FOUND = auto()  # the repository, the workflow or its workflow_dispatch trigger
+    FORBIDDEN = auto()
+    BAD_REQUEST = auto()  # the inputs, the ref or the workflow's YAML
+    UNRECOGNIZED = auto()
 
 
 def dispatch(github: GitHub, repository: str, workflow: str, ref: str, inputs: Mapping[str, str]) -> Accepted:
-    path, body = workflow_path(repository, workflow) + "/dispatches", {"ref": ref, "inputs": dict(inputs)}
-    details = {} if _DETAILS in github.unsupported else {_DETAILS: True}
-    try:
-        reply = github.call("POST", path, repository, body | details)
-    except Refused as refusal:
-        if not details or _DETAILS not in refusal.message:
-            raise
-        github.unsupported.add(_DETAILS)  # Enterprise Server before 3.21
-        reply = github.call("POST", path, repository, body)
+    """Start a run of the workflow. If this raises NoAnswer, the run may have started all the same."""
+    path = workflow_path(repository, workflow) + "/dispatches"
+    reply = _post_dispatch(github, path, repository, {"ref": ref, "inputs": dict(inputs)})
     if reply.status == 204:
         return Accepted()
     try:
         with well_formed():
             run = json_of(reply)
-            return Accepted(run_id_of(run["workflow_run_id"]), text_of(run.get("html_url")))
-    except NoAnswer as error:  # a proxy's sign-in page is a 200 too
+            return Accepted(run_id=run_id_of(run["workflow_run_id"]), run_url=text_of(run.get("html_url")))
+    except NoAnswer as error:
+        # A 200 alone proves nothing: a proxy's sign-in page has that status too.
         raise NoAnswer(f"GitHub answered {reply.status} without naming a run") from error
 
 
-def refusal_reason(refusal: Refused) -> str | None:
-    """The ledger's reason for a refusal. None if it is of no known kind."""
+def _post_dispatch(github: GitHub, path: str, repository: str, body: Mapping[str, object]) -> Reply:
+    """Post a dispatch that asks for the run's details, or a plain one if the server refuses that."""
+    if _RUN_DETAILS not in github.unsupported:
+        try:
+            return github.call("POST", path, repository, {**body, _RUN_DETAILS: True})
+        except Refused as refusal:
+            if _RUN_DETAILS not in refusal.message:
+                raise
+            # Enterprise Server before 3.21. It has started nothing, so posting again is safe.
+            github.unsupported.add(_RUN_DETAILS)
+    return github.call("POST", path, repository, body)
+
+
+def refusal_kind(refusal: Refused) -> RefusalKind:
+    """Classify a refusal. GitHub uses one status for several causes, so its wording counts too."""
     message = refusal.message.lower()
+    if "actions has been disabled" in message:
+        return RefusalKind.ACTIONS_DISABLED
     if _DISABLED.search(message):
-        return "disabled"
+        return RefusalKind.WORKFLOW_DISABLED
     if refusal.status in (404, 410) or "does not have 'workflow_dispatch'" in message:
-        return "not-found"
+        return RefusalKind.NOT_FOUND
     if refusal.status in (401, 403) or "not allowed to trigger" in message:
-        return "forbidden"
-    return "bad-request" if any(sign in message for sign in _KNOWN_BAD_REQUESTS) else None
+        return RefusalKind.FORBIDDEN
+    if _BAD_REQUEST.search(message):
+        return RefusalKind.BAD_REQUEST
+    return RefusalKind.UNRECOGNIZED
+
+
+def refusal_reason(refusal: Refused) -> str | None:
+    """Return the ledger's reason for a refusal, or None if it is of no known kind."""
+    reasons = {
+        RefusalKind.WORKFLOW_DISABLED: "disabled",
+        RefusalKind.ACTIONS_DISABLED: "disabled",
+        RefusalKind.NOT_FOUND: "not-found",
+        RefusalKind.FORBIDDEN: "forbidden",
+        RefusalKind.BAD_REQUEST: "bad-request",
+    }
+    return reasons.get(refusal_kind(refusal))
 
 
 def workflow_state(github: GitHub, repository: str, workflow: str) -> str:
+    """Return a workflow's state: 'active', 'disabled_manually' and so on."""
     with well_formed():
-        return str(github.get(workflow_path(repository, workflow), repository)["state"])
+        item = github.get(workflow_path(repository, workflow), repository)
+        return str(item["state"])
 
 
 def workflow_states(github: GitHub, repository: str) -> dict[str, str]:
-    """'active', 'disabled_manually' and so on, by file name."""
+    """Return the state of each of a repository's workflows, by file name."""
+    states = {}
     with well_formed():
-        listed = github.items(f"/repos/{repository}/actions/workflows", repository, "workflows")
-        return {one["path"].rpartition("/")[2]: one["state"] for one in listed}
+        for item in github.items(f"/repos/{repository}/actions/workflows", repository, key="workflows"):
+            _, _, file_name = item["path"].rpartition("/")
+            states[file_name] = item["state"]
+    return states
+
+
+def workflow_path(repository: str, workflow: str) -> str:
+    """Return a workflow's path in the REST API."""
+    return f"/repos/{repository}/actions/workflows/{quote(workflow, safe='')}"

@@ -1,4 +1,7 @@
-"""How a call to GitHub fails. For a dispatch, the class says whether a run may have started."""
+"""The ways in which a call to GitHub fails.
+
+For a dispatch, the class decides whether it may be repeated: only after NoAnswer may a run have started.
+"""
 
 from datetime import datetime
 
@@ -6,11 +9,11 @@ from cronium_lint.base.errors import CroniumError
 
 
 class GitHubError(CroniumError):
-    pass
+    """A failed call to GitHub."""
 
 
 class NotConnected(GitHubError):
-    """The request never left, so it can be repeated."""
+    """A request that was never sent, and so can be repeated."""
 
 
 class NoAnswer(GitHubError):
@@ -18,7 +21,7 @@ class NoAnswer(GitHubError):
 
 
 class RateLimited(GitHubError):
-    """GitHub didn't act, or we didn't ask."""
+    """A request that GitHub or our own budget turned away. It can be repeated at `until`."""
 
     def __init__(self, message: str, until: datetime) -> None:
         super().__init__(message)
@@ -26,7 +29,7 @@ class RateLimited(GitHubError):
 
 
 class Refused(GitHubError):
-    """A 4xx. GitHub didn't act."""
+    """A request that GitHub rejected, usually with a 4xx, and did not act on."""
 
     def __init__(self, status: int, message: str, fix: str = "") -> None:
         super().__init__(message, fix)
@@ -34,4 +37,8 @@ class Refused(GitHubError):
 
 
 class CredentialRefused(Refused):
-    """The credential as a whole is no good, whichever repository it is used for."""
+    """A refusal of the credential as a whole, whichever repository it is used for."""
+
+
+class NotInstalled(CredentialRefused):
+    """A refusal because one owner hasn't installed the App. The App itself is fine."""

@@ -4,23 +4,24 @@ from base64 import b64decode
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 from urllib.parse import quote, urlencode
 
 from cronium_lint.base.durations import SECOND
 from cronium_lint.base.instants import iso
-from cronium_lint.github.client import GitHub, is_not_found, well_formed
+from cronium_lint.github.client import GitHub, is_not_found
 from cronium_lint.github.dispatches import workflow_path
 from cronium_lint.github.errors import NoAnswer, Refused
-from cronium_lint.github.rest import PAGE_SIZE, instant_of
+from cronium_lint.github.rest import PAGE_SIZE, instant_of, well_formed
 from cronium_lint.model.run import Identity
 
 _FOLDER = ".github/workflows/"
-_MOST_FILTERED_RUNS = 1000
+_MOST_FILTERED_RUNS = 1000  # GitHub returns no more than this for one filter
 
 
 @dataclass(frozen=True)
 class Commit:
+    """A commit, with its committer's date."""
+
     sha: str
     at: datetime
 
@@ -28,35 +29,51 @@ class Commit:
 def scheduled_runs(
     github: GitHub, repository: str, workflow: str, first: datetime, last: datetime
 ) -> dict[int, datetime]:
-    """When each run was created, by its id. Both ends count, to the second."""
+    """Return when each scheduled run from `first` to `last` was created, by its id.
+
+    Both ends are included, to the second.
+    """
     path = workflow_path(repository, workflow) + "/runs"
     query = {"event": "schedule", "created": f"{iso(first)}..{iso(last)}"}
+    first_page_query = urlencode({**query, "per_page": PAGE_SIZE})
     with well_formed():
-        page = github.get(f"{path}?{urlencode({**query, 'per_page': PAGE_SIZE})}", repository)
-        runs, total = page["workflow_runs"], page["total_count"]
-        if total >= _MOST_FILTERED_RUNS and last - first >= 2 * SECOND:  # the rest would be out of reach
+        first_page = github.get(f"{path}?{first_page_query}", repository)
+        runs = first_page["workflow_runs"]
+        total = first_page["total_count"]
+
+        if total >= _MOST_FILTERED_RUNS and last - first >= 2 * SECOND:
+            # Paging can't reach them all, so ask for each half of the period.
             middle = first + (last - first) / 2
             earlier = scheduled_runs(github, repository, workflow, first, middle)
-            return earlier | scheduled_runs(github, repository, workflow, middle + SECOND, last)
+            later = scheduled_runs(github, repository, workflow, middle + SECOND, last)
+            return earlier | later
+
         if total > len(runs):
-            runs = github.items(path, repository, "workflow_runs", query)
-        return {run["id"]: _time(run.get("created_at")) for run in runs if run["event"] == "schedule"}
+            runs = github.items(path, repository, key="workflow_runs", query=query)
+        created_at = {}
+        for run in runs:
+            if run["event"] == "schedule":
+                run_id = run["id"]
+                created_at[run_id] = _required_instant(run.get("created_at"))
+        return created_at
 
 
 def commits_of(github: GitHub, repository: Identity, workflow: str) -> Iterator[Commit]:
-    """Newest first, and fetched only as far as they are read."""
+    """Yield the commits that changed a workflow, newest first. Pages are fetched as they are needed."""
     query = {"sha": repository.default_branch, "path": _FOLDER + workflow}
     with well_formed():
-        for one in github.items(f"/repos/{repository.name}/commits", repository.name, query=query):
-            yield Commit(one["sha"], _time(one["commit"]["committer"]["date"]))
+        for item in github.items(f"/repos/{repository.name}/commits", repository.name, query=query):
+            yield Commit(sha=item["sha"], at=_required_instant(item["commit"]["committer"]["date"]))
 
 
 def content_at(github: GitHub, repository: str, workflow: str, commit: Commit) -> bytes:
-    """Empty where the commit has no such file."""
-    path = f"/repos/{repository}/contents/{quote(_FOLDER + workflow)}?{urlencode({'ref': commit.sha})}"
+    """Return a workflow's content at a commit. It is empty if the commit has no such file."""
+    query = urlencode({"ref": commit.sha})
+    path = f"/repos/{repository}/contents/{quote(_FOLDER + workflow)}?{query}"
     try:
         with well_formed():
-            return b64decode(github.get(path, repository).get("content") or "")
+            file = github.get(path, repository)
+            return b64decode(file.get("content") or "")
     except Refused as error:
         if is_not_found(error):
             return b""
@@ -64,23 +81,26 @@ def content_at(github: GitHub, repository: str, workflow: str, commit: Commit) -
 
 
 def landed_at(github: GitHub, repository: Identity, commit: Commit) -> datetime:
-    """A merge commit leaves a pull request's commits their own, earlier dates."""
+    """Return when a commit reached the default branch.
+
+    That can be after its own date, since a merge commit leaves the dates of a pull request's commits alone.
+    """
+    path = f"/repos/{repository.name}/commits/{commit.sha}/pulls"
+    merge_times = []
     try:
         with well_formed():
-            merges = [
-                _time(pull["merged_at"])
-                for pull in github.items(
-                    f"/repos/{repository.name}/commits/{commit.sha}/pulls", repository.name
-                )
-                if pull["merged_at"] and pull["base"]["ref"] == repository.default_branch
-            ]
-    except Refused:  # it takes the Pull requests permission, which is optional
+            for pull in github.items(path, repository.name):
+                if pull["merged_at"] and pull["base"]["ref"] == repository.default_branch:
+                    merge_times.append(_required_instant(pull["merged_at"]))
+    except Refused:  # this call takes the Pull requests permission, which is optional
         return commit.at
-    return max(commit.at, min(merges, default=commit.at))
+    first_merge = min(merge_times, default=commit.at)
+    return max(commit.at, first_merge)
 
 
-def _time(text: Any) -> datetime:
-    if (instant := instant_of(text)) is None:
+def _required_instant(text: object) -> datetime:
+    instant = instant_of(text)
+    if instant is None:
         raise NoAnswer(
             "the server doesn't date its runs and commits", "audit needs GitHub or Enterprise Server"
         )

@@ -1,39 +1,55 @@
-"""The issues that tell a repository's owners about an unhealthy job."""
+"""The calls for the issues that tell a repository's owners about an unhealthy job."""
 
 from itertools import islice
+from typing import Any
 
-from cronium_lint.github.client import GitHub, well_formed
-from cronium_lint.github.rest import json_of
+from cronium_lint.github.client import GitHub
+from cronium_lint.github.rest import json_of, well_formed
 
 _MOST_SEARCHED = 500
 
 
 def find_issue(github: GitHub, repository: str, marker: str) -> int | None:
-    """Our own issue with `marker` in its body. Listed, not searched: the search index lags."""
-    author = github.credentials.actor()
-    query = {"state": "all", **({"creator": author} if author else {})}
+    """Return the number of our own issue that has `marker` in its body, if there is one.
+
+    This lists the issues instead of searching them, because GitHub's search index lags.
+    """
+    actor = github.credentials.actor()
+    query = {"state": "all"}
+    if actor:
+        query["creator"] = actor
     with well_formed():
-        for issue in islice(
-            github.items(f"/repos/{repository}/issues", repository, query=query), _MOST_SEARCHED
-        ):
-            user = issue.get("user") or {}
-            ours = user.get("login") == author if author else user.get("type") == "Bot"
-            if ours and not issue.get("pull_request") and marker in (issue.get("body") or ""):
+        issues = github.items(f"/repos/{repository}/issues", repository, query=query)
+        for issue in islice(issues, _MOST_SEARCHED):
+            if not _is_ours(issue, actor) or issue.get("pull_request"):
+                continue
+            body = issue.get("body") or ""
+            if marker in body:
                 return int(issue["number"])
     return None
 
 
+def _is_ours(issue: Any, actor: str | None) -> bool:
+    """Return whether we opened the issue. If we don't know our own login, any bot counts."""
+    author = issue.get("user") or {}
+    if actor:
+        return bool(author.get("login") == actor)
+    return bool(author.get("type") == "Bot")
+
+
 def open_issue(github: GitHub, repository: str, title: str, body: str) -> int:
+    """Create an issue, and return its number."""
     reply = github.call("POST", f"/repos/{repository}/issues", repository, {"title": title, "body": body})
     with well_formed():
         return int(json_of(reply)["number"])
 
 
 def set_issue_state(github: GitHub, repository: str, number: int, *, is_open: bool) -> None:
-    state, reason = ("open", "reopened") if is_open else ("closed", "completed")
-    github.call(
-        "PATCH", f"/repos/{repository}/issues/{number}", repository, {"state": state, "state_reason": reason}
-    )
+    if is_open:
+        change = {"state": "open", "state_reason": "reopened"}
+    else:
+        change = {"state": "closed", "state_reason": "completed"}
+    github.call("PATCH", f"/repos/{repository}/issues/{number}", repository, change)
 
 
 def comment_on(github: GitHub, repository: str, number: int, body: str) -> None:

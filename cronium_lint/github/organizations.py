@@ -1,12 +1,13 @@
-"""Reads the workflows of a whole organization in a few requests."""
+"""The calls that read the workflows of a whole organization in a few requests."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cronium_lint.github.client import GitHub, is_not_found, well_formed
-from cronium_lint.github.errors import CredentialRefused, GitHubError, NoAnswer, Refused
+from cronium_lint.github.client import GitHub, is_not_found
+from cronium_lint.github.errors import GitHubError, NoAnswer, Refused
 from cronium_lint.github.repositories import identity_of, read_blob
+from cronium_lint.github.rest import well_formed
 from cronium_lint.model.names import is_workflow_file
 from cronium_lint.model.run import Identity
 
@@ -26,120 +27,167 @@ query FolderTexts($ids: [ID!]!) {
 _IDS_AT_ONCE = 100
 _TEXTS_AT_ONCE = 25  # GitHub gives a query ten seconds
 _MOST_FAILURES_IN_A_ROW = 10
-_SYMLINK = 0o120000
-
-
-class NotInstalled(CredentialRefused):
-    """The App itself is fine, but this owner doesn't have it."""
+_SYMLINK_MODE = 0o120000
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedRepository:
+    """A repository as it appears in its owner's list."""
+
     identity: Identity
-    node_id: str
+    node_id: str  # its id in GraphQL
     fork: bool
 
 
 @dataclass(frozen=True)
 class Folder:
-    oid: str  # empty if there is no such folder
+    """A repository's .github/workflows folder, with the content of each workflow by file name."""
+
+    oid: str  # git's id of the folder, or empty if there is no such folder
     files: dict[str, bytes]
 
 
-def list_repositories(github: GitHub, owner: str) -> list[Listed]:
+def list_repositories(github: GitHub, owner: str) -> list[ListedRepository]:
+    """Return all of an owner's repositories that the credential reaches."""
     with well_formed():
-        if not github.credentials.is_app:
-            items = _owned_by(github, owner)
+        if github.credentials.is_app:
+            items = list(github.items("/installation/repositories", owner, key="repositories"))
         else:
-            items = list(github.items("/installation/repositories", owner, "repositories"))
+            items = _list_with_token(github, owner)
         if items and not any(item.get("node_id") for item in items):
             raise GitHubError(
                 "this server has no GraphQL, so scans need github.com or GitHub Enterprise Server",
                 "run 'cronium sync' in each repository instead",
             )
-        return [Listed(identity_of(item), item["node_id"], bool(item.get("fork"))) for item in items]
+        return [
+            ListedRepository(identity_of(item), node_id=item["node_id"], fork=bool(item.get("fork")))
+            for item in items
+        ]
 
 
-def _owned_by(github: GitHub, owner: str) -> list[Any]:
+def folder_ids(
+    github: GitHub, owner: str, repositories: Sequence[ListedRepository]
+) -> Iterator[tuple[ListedRepository, str | GitHubError]]:
+    """Yield each repository with the `oid` of its workflow folder, or with the error that hid it."""
+    for repository, node in _query_in_batches(github, owner, FOLDER_IDS, repositories, _IDS_AT_ONCE):
+        if isinstance(node, GitHubError):
+            yield repository, node
+        else:
+            folder = node["folder"] or {}
+            yield repository, folder.get("oid", "")
+
+
+def folders(
+    github: GitHub, owner: str, repositories: Sequence[ListedRepository]
+) -> Iterator[tuple[ListedRepository, Folder | GitHubError]]:
+    """Yield each repository with its workflow folder, or with the error that hid it."""
+    for repository, node in _query_in_batches(github, owner, FOLDER_TEXTS, repositories, _TEXTS_AT_ONCE):
+        if isinstance(node, GitHubError):
+            yield repository, node
+            continue
+        try:
+            folder = _read_folder(github, repository.identity.name, node["folder"])
+        except GitHubError as error:
+            yield repository, error
+        else:
+            yield repository, folder
+
+
+def _list_with_token(github: GitHub, owner: str) -> list[Any]:
+    """List the repositories of an organization, or else of the token's own account."""
     try:
         return list(github.items(f"/orgs/{owner}/repos", owner))
     except Refused as error:
         if not is_not_found(error):
             raise
-        if (github.credentials.actor() or "").lower() != owner:
+        login = github.credentials.actor() or ""
+        if login.lower() != owner:
             raise Refused(404, f"{owner} is neither an organization nor the token's own account") from error
         return list(github.items("/user/repos", owner, query={"affiliation": "owner"}))
 
 
-def folder_ids(
-    github: GitHub, owner: str, repositories: Sequence[Listed]
-) -> Iterator[tuple[Listed, str | GitHubError]]:
-    for listed, node in _nodes(github, owner, FOLDER_IDS, repositories, _IDS_AT_ONCE):
-        yield listed, node if isinstance(node, GitHubError) else (node["folder"] or {}).get("oid", "")
-
-
-def folders(
-    github: GitHub, owner: str, repositories: Sequence[Listed]
-) -> Iterator[tuple[Listed, Folder | GitHubError]]:
-    for listed, node in _nodes(github, owner, FOLDER_TEXTS, repositories, _TEXTS_AT_ONCE):
-        try:
-            yield listed, node if isinstance(node, GitHubError) else _folder(github, listed, node["folder"])
-        except GitHubError as error:
-            yield listed, error
-
-
-def _folder(github: GitHub, listed: Listed, folder: Any) -> Folder:
+def _read_folder(github: GitHub, repository: str, tree: Any) -> Folder:
+    if not tree:
+        return Folder(oid="", files={})
+    files = {}
     with well_formed():
-        files = {
-            entry["name"]: _content(github, listed, entry)
-            for entry in (folder or {}).get("entries", ())
-            if entry["type"] == "blob" and entry.get("mode") != _SYMLINK and is_workflow_file(entry["name"])
-        }
-        return Folder(folder["oid"] if folder else "", files)
+        for entry in tree.get("entries", ()):
+            is_regular_file = entry["type"] == "blob" and entry.get("mode") != _SYMLINK_MODE
+            if is_regular_file and is_workflow_file(entry["name"]):
+                files[entry["name"]] = _read_file(github, repository, entry)
+        return Folder(oid=tree["oid"], files=files)
 
 
-def _content(github: GitHub, listed: Listed, entry: Any) -> bytes:
+def _read_file(github: GitHub, repository: str, entry: Any) -> bytes:
     blob = entry["object"] or {}
     if blob.get("text") is not None and not blob["isTruncated"]:
         content: bytes = blob["text"].encode(errors="replace")
         if len(content) == blob["byteSize"]:
             return content
-    return read_blob(github, listed.identity.name, entry["oid"])  # cut short, UTF-16, or transcoded
+    # GraphQL has cut the text short, transcoded it, or left it out because it is UTF-16.
+    return read_blob(github, repository, entry["oid"])
 
 
-def _nodes(
-    github: GitHub, owner: str, query: str, repositories: Sequence[Listed], size: int
-) -> Iterator[tuple[Listed, Any]]:
-    """Each repository's node, or the error that hid it. Batches shrink when GitHub times out."""
-    waiting, failures = list(repositories), 0
-    while waiting:
-        batch = waiting[:size]
+def _query_in_batches(
+    github: GitHub, owner: str, query: str, repositories: Sequence[ListedRepository], batch_size: int
+) -> Iterator[tuple[ListedRepository, Any]]:
+    """Yield each repository with its node, or with the error that hid it.
+
+    A batch that gets no answer may have timed out, so it is halved. Any other error, or too many
+    failures in a row, is the result for all the remaining repositories.
+    """
+    remaining = list(repositories)
+    failures_in_a_row = 0
+    while remaining:
+        batch = remaining[:batch_size]
         try:
-            nodes = _ask(github, owner, query, batch)
-            failures = 0
+            nodes = _query_batch(github, owner, query, batch)
+            failures_in_a_row = 0
         except GitHubError as error:
-            failures += 1
-            if not isinstance(error, NoAnswer) or failures >= _MOST_FAILURES_IN_A_ROW:
-                batch = waiting
-            elif len(batch) > 1:
-                size = len(batch) // 2
+            failures_in_a_row += 1
+            if not isinstance(error, NoAnswer) or failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
+                for repository in remaining:
+                    yield repository, error
+                return
+            if len(batch) > 1:
+                batch_size = len(batch) // 2
                 continue
-            nodes = [error] * len(batch)
+            nodes = [error]
         yield from zip(batch, nodes, strict=True)
-        waiting = waiting[len(batch) :]
+        remaining = remaining[len(batch) :]
 
 
-def _ask(github: GitHub, owner: str, query: str, batch: Sequence[Listed]) -> list[Any]:
-    reply = github.graphql(query, {"ids": [listed.node_id for listed in batch]}, owner)
+def _query_batch(github: GitHub, owner: str, query: str, batch: Sequence[ListedRepository]) -> list[Any]:
+    """Return a node for each repository, or a NoAnswer in the place of one that GitHub couldn't read."""
+    node_ids = [repository.node_id for repository in batch]
+    reply = github.graphql(query, {"ids": node_ids}, owner)
     with well_formed():
-        nodes = list((reply.get("data") or {}).get("nodes") or ())
+        data = reply.get("data") or {}
+        nodes = list(data.get("nodes") or ())
         errors = reply.get("errors") or ()
+        if len(nodes) != len(batch) or not all(_is_about_one_node(error) for error in errors):
+            if errors:
+                raise _incomplete(errors[0]["message"])
+            raise _incomplete("nodes are missing")
         # A null that comes with an error means "couldn't read", never "not there".
-        if len(nodes) != len(batch) or any(len(error.get("path") or ()) < 2 for error in errors):
-            raise NoAnswer(
-                f"GitHub's reply is incomplete: {errors[0]['message'] if errors else 'nodes are missing'}"
-            )
         for error in errors:
-            nodes[error["path"][1]] = NoAnswer(f"GitHub's reply is incomplete: {error['message']}")
-    unseen = NoAnswer("GitHub's reply leaves it out")
-    return [node if isinstance(node, NoAnswer) or (node and "folder" in node) else unseen for node in nodes]
+            failure = _incomplete(error["message"])
+            index = error["path"][1]
+            nodes[index] = failure
+
+    for index, node in enumerate(nodes):
+        if isinstance(node, NoAnswer):
+            continue
+        if not node or "folder" not in node:
+            nodes[index] = NoAnswer("GitHub's reply leaves it out")
+    return nodes
+
+
+def _is_about_one_node(error: Any) -> bool:
+    """Return whether a GraphQL error has a path such as ["nodes", 3, ...]."""
+    path = error.get("path") or ()
+    return len(path) >= 2
+
+
+def _incomplete(cause: str) -> NoAnswer:
+    return NoAnswer(f"GitHub's reply is incomplete: {cause}")

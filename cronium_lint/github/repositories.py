@@ -1,84 +1,106 @@
-"""A repository's identity, and the workflow files on its default branch."""
+"""The calls that read a repository's identity, and the workflow files on its default branch."""
 
 from base64 import b64decode
 from typing import Any
 from urllib.parse import urlencode
 
-from cronium_lint.github.client import GitHub, is_not_found, well_formed
+from cronium_lint.github.client import GitHub, is_not_found
 from cronium_lint.github.errors import NoAnswer, Refused
+from cronium_lint.github.rest import well_formed
 from cronium_lint.model.names import is_repository_name, is_workflow_file
 from cronium_lint.model.run import Identity
 
-_LONGEST_LISTING = 1000
+_LONGEST_LISTING = 1000  # GitHub cuts a folder's listing here
 
 
 def identify(github: GitHub, repository: str) -> Identity:
-    """A former name leads to the renamed repository."""
+    """Return a repository's identity. A former name leads to the renamed repository."""
     return github.get_if_changed(f"/repos/{repository}", repository, identity_of)
 
 
 def identity_of(item: Any) -> Identity:
+    """Read an Identity from GitHub's JSON for a repository."""
     if not is_repository_name(item["full_name"]):
         raise ValueError("full_name")
     return Identity(
-        int(item["id"]), item["full_name"], item.get("default_branch") or "main", bool(item.get("archived"))
+        id=int(item["id"]),
+        name=item["full_name"],
+        default_branch=item.get("default_branch") or "main",
+        archived=bool(item.get("archived")),
     )
 
 
 def list_workflow_files(github: GitHub, repository: Identity, *, certain: bool = False) -> dict[str, str]:
-    """The blob id of each workflow on the default branch, by its file name.
+    """Return the blob id of each workflow on the default branch, by its file name.
 
-    With `certain`, a missing folder must be confirmed.
+    With `certain`, a missing folder raises NoAnswer unless GitHub confirms that it is gone.
     """
-    listing = _contents(github, repository, ".github/workflows")
+    listing = _get_contents(github, repository, ".github/workflows")
     if listing is None:
-        if certain:
-            _confirm_no_folder(github, repository)
+        if certain and not _folder_is_confirmed_absent(github, repository):
+            raise NoAnswer(
+                f"GitHub finds no workflows in {repository.name}, "
+                "but doesn't confirm that their folder is gone",
+                "if this lasts, check that the credential may read its contents",
+            )
         return {}
     if isinstance(listing, dict) and listing.get("type") in ("file", "symlink"):
         return {}
+
+    blob_ids = {}
     with well_formed():
         if len(listing) >= _LONGEST_LISTING:
             raise NoAnswer(f"GitHub cuts the list of {repository.name}'s workflows at {_LONGEST_LISTING:,}")
-        return {
-            one["name"]: one["sha"]
-            for one in listing
-            if one["type"] == "file" and is_workflow_file(one["name"])
-        }
-
-
-def _confirm_no_folder(github: GitHub, repository: Identity) -> None:
-    """A 404 may be a glitch or a lost permission, so only a listing shows that a folder isn't there."""
-    for parent, child in ((".github", "workflows"), ("", ".github")):
-        if (listing := _contents(github, repository, parent)) is None:
-            continue
-        with well_formed():
-            entries = listing if isinstance(listing, list) else [listing]
-            is_there = any(one["name"] == child and one["type"] == "dir" for one in entries)
-        if not is_there and len(entries) < _LONGEST_LISTING:
-            return
-        break
-    raise NoAnswer(
-        f"GitHub finds no workflows in {repository.name}, but doesn't confirm that their folder is gone",
-        "if this lasts, check that the credential may read its contents",
-    )
-
-
-def _contents(github: GitHub, repository: Identity, path: str) -> Any:
-    """None if GitHub doesn't find the path."""
-    query = urlencode({"ref": repository.default_branch})
-    try:
-        return github.get(f"/repos/{repository.name}/contents/{path}?{query}", repository.name)
-    except Refused as error:
-        if not is_not_found(error) or "No commit found" in error.message:
-            raise
-        return [] if "repository is empty" in error.message else None
+        for entry in listing:
+            if entry["type"] == "file" and is_workflow_file(entry["name"]):
+                blob_ids[entry["name"]] = entry["sha"]
+    return blob_ids
 
 
 def read_blob(github: GitHub, repository: str, oid: str) -> bytes:
     blob = github.get(f"/repos/{repository}/git/blobs/{oid}", repository)
     with well_formed():
         content = b64decode(blob["content"])
-        if blob["encoding"] != "base64" or len(content) != (blob.get("size") or len(content)):
+        expected_size = blob.get("size") or len(content)
+        if blob["encoding"] != "base64" or len(content) != expected_size:
             raise NoAnswer(f"GitHub sent only a part of a workflow of {repository}")
     return content
+
+
+def _folder_is_confirmed_absent(github: GitHub, repository: Identity) -> bool:
+    """Return whether the listing of a parent shows that there is no workflow folder.
+
+    A 404 alone doesn't show that, since it may be a glitch or a lost permission.
+    """
+    listing = _get_contents(github, repository, ".github")
+    if listing is not None:
+        return _lacks_folder(listing, "workflows")
+    listing = _get_contents(github, repository, "")
+    if listing is not None:
+        return _lacks_folder(listing, ".github")
+    return False
+
+
+def _lacks_folder(listing: Any, name: str) -> bool:
+    """Return whether a listing is complete and has no folder of that name."""
+    if not isinstance(listing, list):
+        listing = [listing]  # the parent is a file
+    with well_formed():
+        for entry in listing:
+            if entry["name"] == name and entry["type"] == "dir":
+                return False
+    return len(listing) < _LONGEST_LISTING
+
+
+def _get_contents(github: GitHub, repository: Identity, path: str) -> Any:
+    """Return the file or the listing at a path of the default branch, or None if GitHub doesn't find it."""
+    query = urlencode({"ref": repository.default_branch})
+    try:
+        return github.get(f"/repos/{repository.name}/contents/{path}?{query}", repository.name)
+    except Refused as error:
+        branch_is_missing = "No commit found" in error.message
+        if not is_not_found(error) or branch_is_missing:
+            raise
+        if "repository is empty" in error.message:
+            return []
+        return None

@@ -9,8 +9,7 @@ from datetime import datetime, timedelta
 from cronium_lint.base.durations import MINUTE, SECOND
 from cronium_lint.base.instants import Clock
 from cronium_lint.github.client import is_not_found
-from cronium_lint.github.errors import CredentialRefused, GitHubError, RateLimited
-from cronium_lint.github.organizations import NotInstalled
+from cronium_lint.github.errors import CredentialRefused, GitHubError, NotInstalled, RateLimited
 from cronium_lint.model.run import Identity
 from cronium_lint.registry.document import Document, RegistryError, Unreachable, read_record
 from cronium_lint.registry.export import Export

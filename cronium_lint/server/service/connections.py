@@ -79,22 +79,23 @@ def behind_dispatches(github: GitHub, ledger: Ledger, *, dry_run: bool) -> GitHu
             for scope, served in by_scope.items()
         }
 
-    def reserve(scope: str, until: datetime) -> int:
-        now = ledger.clock()
-        with counting:
-            due = demand((now - EPOCH) // _RECOUNT).get(scope, ())
-        return sum(count for at, count in due if now < at <= until or at == NEVER)
+    class LedgerLimits:
+        def reserved_calls(self, scope: str, until: datetime) -> int:
+            now = ledger.clock()
+            with counting:
+                due = demand((now - EPOCH) // _RECOUNT).get(scope, ())
+            return sum(count for at, count in due if now < at <= until or at == NEVER)
 
-    def shared_hold(scope: str) -> datetime | None:
-        with ledger.read() as tx:
-            return tx.timestamps.get(timestamps.HOLD + scope)
+        def held_until(self, scope: str) -> datetime | None:
+            with ledger.read() as tx:
+                return tx.timestamps.get(timestamps.HOLD + scope)
 
-    def share_hold(scope: str, until: datetime) -> None:
-        if not dry_run:
-            with ledger.write() as tx:
-                tx.timestamps.set({timestamps.HOLD + scope: until})
+        def hold(self, scope: str, until: datetime) -> None:
+            if not dry_run:
+                with ledger.write() as tx:
+                    tx.timestamps.set({timestamps.HOLD + scope: until})
 
-    return GitHub(github.server, github.credentials, Budget(reserve, shared_hold, share_hold))
+    return GitHub(github.server, github.credentials, Budget(LedgerLimits()))
 
 
 def open_feed(

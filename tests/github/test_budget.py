@@ -1,0 +1,71 @@
+import pytest
+
+from cronium_lint.base.durations import MINUTE
+from cronium_lint.github.budget import Budget
+from cronium_lint.github.errors import RateLimited
+from cronium_lint.github.transport import Reply
+from tests.support.clock import at
+
+NOON = at("2027-03-01 12:00")
+
+
+class FakeTime:
+    """The `time` module, with a monotonic clock that only sleeping advances."""
+
+    def __init__(self):
+        self.seconds = 0
+
+    def monotonic(self):
+        return self.seconds
+
+    def sleep(self, seconds):
+        self.seconds += seconds
+
+
+class FakeSharedLimits:
+    def __init__(self, reserved=0):
+        self.reserved = reserved
+        self.holds = {}
+
+    def reserved_calls(self, scope, until):
+        return self.reserved
+
+    def held_until(self, scope):
+        return self.holds.get(scope)
+
+    def hold(self, scope, until):
+        self.holds[scope] = until
+
+
+def reply_with_quota(remaining):
+    reset = int((NOON + 30 * MINUTE).timestamp())
+    return Reply(200, {"x-ratelimit-remaining": str(remaining), "x-ratelimit-reset": str(reset)}, b"")
+
+
+def test_a_scope_makes_800_calls_a_minute_even_on_a_frozen_clock(monkeypatch):
+    time = FakeTime()
+    monkeypatch.setattr("cronium_lint.github.budget.time", time)
+    budget = Budget()
+    for _ in range(800):
+        budget.admit("acme", NOON)
+    budget.admit("beta", NOON)
+    assert time.seconds == 0
+    budget.admit("acme", NOON)
+    assert time.seconds == 60
+
+
+def test_a_hold_reaches_the_other_processes():
+    shared = FakeSharedLimits()
+    Budget(shared).hold("acme", RateLimited("too many", NOON), Reply(429, {}, b""), NOON)
+    with pytest.raises(RateLimited):
+        Budget(shared).admit("acme", NOON)
+    Budget(shared).admit("acme", NOON + MINUTE)
+
+
+def test_calls_stop_where_the_reserve_for_dispatches_begins():
+    budget = Budget(FakeSharedLimits(reserved=10))
+    budget.observe("acme", reply_with_quota(11))
+    budget.admit("acme", NOON)
+    budget.observe("acme", reply_with_quota(10))
+    with pytest.raises(RateLimited):
+        budget.admit("acme", NOON)
