@@ -5,7 +5,7 @@ DEMO := --registry .demo/cronium-registry.json --state .demo/cronium.db
 # sync names a repository after its origin. Without one, a placeholder will do for a dry run.
 ORIGIN = $(if $(filter examples,$(REPO)),,$(shell git -C "$(REPO)" remote get-url origin 2>/dev/null))
 
-.PHONY: run test check bench
+.PHONY: run test check schema bench
 
 run: .venv/.installed  ## Lint, sync and show what the dispatcher would send. Needs no token.
 	@rm -rf .demo && mkdir .demo
@@ -23,6 +23,9 @@ check: .venv/.developing
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+schema: .venv/.installed  ## Regenerate the settings file's JSON Schema from the declarations.
+	$(BIN)/python -c 'import json; from cronium_lint.base.settings import file_schema; print(json.dumps(file_schema(), indent=2))' > cronium_lint/base/settings.schema.json
 
 bench: .venv/.developing
 	$(BIN)/python -m benchmarks $(ARGS)

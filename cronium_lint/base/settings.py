@@ -1,19 +1,28 @@
-"""Shared settings: a flag, else CRONIUM_<NAME>, else the config file, else the default."""
+"""The settings that commands share.
+
+A setting comes from its flag, else from CRONIUM_<NAME>, else from the settings file, else from its default.
+Each is declared once, as a field of Settings. Its flag, its variable and the file's schema follow from that.
+"""
 
 import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, fields
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from cronium_lint.base import config_file
+from cronium_lint.base import setting_schemas as schemas
 from cronium_lint.base.durations import DAY, parse_duration
 from cronium_lint.base.errors import CroniumError, InvalidValue
 from cronium_lint.base.redaction import keep_password_secret, keep_secret
+from cronium_lint.base.setting_schemas import Schema
+
+_T = TypeVar("_T")
 
 _GIT_URL = re.compile(r"(?:https?|ssh|file)://|[\w.-]+@[\w.-]+:")
-_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
+_WEB_URL = r"https?://(?:[^/\s]*@)?(?:[\w.-]+|\[[\da-f:]+\])(?::\d{1,5})?(?:[/?]\S*)?"
 
 
 def is_git_url(location: str) -> bool:
@@ -24,149 +33,318 @@ def is_postgresql_url(state: str) -> bool:
     return state.startswith(("postgresql://", "postgres://"))
 
 
-@dataclass(frozen=True, repr=False)  # several values are credentials
-class Settings:
-    registry: str = "cronium-registry.json"
-    registry_path: str = "cronium-registry.json"
-    registry_branch: str | None = None
-    state: str = "cronium.db"
-    api_url: str = "https://api.github.com"
-    dispatches_per_minute: int = 150
-    concurrency: int = 20
-    verify: bool | None = None
-    channels: Mapping[str, str] = field(default_factory=dict)
-    issues: bool = True
-    heartbeat_url: str | None = None
-    check_ins: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    retention: timedelta = 90 * DAY
-    log_format: str | None = None
-
-    @property
-    def verifies(self) -> bool:
-        return is_git_url(self.registry) if self.verify is None else self.verify
-
-    def hide_secrets(self) -> None:
-        for url in (self.registry, self.state, self.api_url):
-            keep_password_secret(url)
-        for url in (*self.channels.values(), self.heartbeat_url or ""):
-            keep_secret(url)
-        for service in self.check_ins.values():
-            keep_secret(service.get("api-key") or service.get("token", ""))
+# Each parser returns a setting's value, or raises a ValueError that says what it expects. The error never
+# quotes the value, which may be a credential.
 
 
-def _positive(value: object) -> int:
-    if not re.fullmatch("[0-9]{1,9}", str(value)) or int(str(value)) < 1:
+def _parse_count(value: object) -> int:
+    text = str(value)
+    if not re.fullmatch("[0-9]{1,9}", text) or int(text) < 1:
         raise ValueError("a whole number of 1 or more")
-    return int(str(value))
+    return int(text)
 
 
-def _switch(value: object) -> bool:
+def _parse_switch(value: object) -> bool:
     word = str(value).lower()
-    if word not in ("true", "on", "yes", "1", "false", "off", "no", "0"):
-        raise ValueError("true or false")
-    return word in ("true", "on", "yes", "1")
+    if word in ("true", "on", "yes", "1"):
+        return True
+    if word in ("false", "off", "no", "0"):
+        return False
+    raise ValueError("true or false")
 
 
-def _web_address(value: str) -> str:
-    if not re.fullmatch(r"https?://(?:[^/\s]*@)?(?:[\w.-]+|\[[\da-f:]+\])(?::\d{1,5})?(?:[/?]\S*)?", value):
+def _parse_web_url(value: str) -> str:
+    if not re.fullmatch(_WEB_URL, value):
         raise ValueError("a URL that starts with https:// or http://")
     return value
 
 
-def _registry(value: str) -> str:
+def _parse_api_url(value: str) -> str:
+    return _parse_web_url(value).rstrip("/")
+
+
+def _parse_registry(value: str) -> str:
     if "://" in value and not is_git_url(value):
         raise ValueError("a file path, or a git URL (https://, http://, ssh://, git@… or file://)")
     return value
 
 
-def _inner_path(value: str) -> str:
-    parts = value.removeprefix("./").split("/")
-    if {"", ".", "..", ".git"} & set(parts):
-        raise ValueError("a file's path inside the repository, such as cronium-registry.json")
-    return "/".join(parts)
+def _parse_registry_path(value: str) -> str:
+    path = value.removeprefix("./")
+    for part in path.split("/"):
+        if part in ("", ".", "..", ".git"):
+            raise ValueError("a file's path inside the repository, such as cronium-registry.json")
+    return path
 
 
-def _state(value: str) -> str:
+def _parse_state(value: str) -> str:
     if "://" in value and not is_postgresql_url(value):
         raise ValueError("a SQLite file's path or a postgresql:// URL")
     return value
 
 
-def _retention(value: object) -> timedelta:
+def _parse_retention(value: object) -> timedelta:
+    expected = "a duration of a day or more, such as 90d"
     try:
-        if (retention := parse_duration(str(value))) >= DAY:
-            return retention
+        retention = parse_duration(str(value))
     except InvalidValue:
-        pass
-    raise ValueError("a duration of a day or more, such as 90d")
+        raise ValueError(expected) from None
+    if retention < DAY:
+        raise ValueError(expected)
+    return retention
 
 
-def _log_format(value: str) -> str:
+def _parse_log_format(value: str) -> str:
     if value not in ("text", "json"):
         raise ValueError("text or json")
     return value
 
 
-_READERS: Mapping[str, Callable[[Any], object]] = {
-    "registry": _registry,
-    "registry-path": _inner_path,
-    "registry-branch": str,
-    "state": _state,
-    "api-url": lambda value: _web_address(value).rstrip("/"),
-    "dispatches-per-minute": _positive,
-    "concurrency": _positive,
-    "verify": _switch,
-    "channels": dict,
-    "issues": _switch,
-    "heartbeat-url": _web_address,
-    "check-ins": dict,
-    "retention": _retention,
-    "log-format": _log_format,
+class Declaration(NamedTuple):
+    """How one setting is read and presented."""
+
+    parse: Callable[[Any], object]
+    schema: Schema  # for its value in the settings file
+    metavar: str | None  # None for a switch, whose flags are --name and --no-name
+    help: str
+    may_be_path: bool  # a path in the settings file is relative to that file
+    fallback_variable: str | None  # read if the setting is given nowhere else
+
+    @property
+    def is_mapping(self) -> bool:
+        return bool(self.schema["type"] == "object")
+
+
+def _setting(
+    *,
+    default: _T,
+    parse: Callable[[Any], _T],
+    schema: Schema,
+    metavar: str | None,
+    help: str,
+    may_be_path: bool = False,
+    fallback_variable: str | None = None,
+) -> _T:
+    """Return a dataclass field that carries a Declaration. Like `field`, it is typed as the value."""
+    declaration = Declaration(parse, schema, metavar, help, may_be_path, fallback_variable)
+    return field(default_factory=lambda: copy(default), metadata={"declaration": declaration})
+
+
+@dataclass(frozen=True, repr=False)  # no repr, because several values are credentials
+class Settings:
+    """The value of every setting. --help lists their flags in this order."""
+
+    registry: str = _setting(
+        default="cronium-registry.json",
+        parse=_parse_registry,
+        schema=schemas.non_empty_string("a file path or a git URL"),
+        metavar="FILE|URL",
+        help="The registry: a file or a git URL. Default: cronium-registry.json.",
+        may_be_path=True,
+    )
+    registry_path: str = _setting(
+        default="cronium-registry.json",
+        parse=_parse_registry_path,
+        schema=schemas.string("the registry's path inside its git repository"),
+        metavar="PATH",
+        help="The registry's path in its git repository. Default: cronium-registry.json.",
+    )
+    registry_branch: str | None = _setting(
+        default=None,
+        parse=str,
+        schema=schemas.non_empty_string("a branch name"),
+        metavar="NAME",
+        help="The registry's branch. Default: the remote's default.",
+    )
+    state: str = _setting(
+        default="cronium.db",
+        parse=_parse_state,
+        schema=schemas.non_empty_string("a SQLite file's path or a postgresql:// URL"),
+        metavar="FILE|URL",
+        help="The ledger: a SQLite file or a postgresql:// URL. Default: cronium.db.",
+        may_be_path=True,
+    )
+    api_url: str = _setting(
+        default="https://api.github.com",
+        parse=_parse_api_url,
+        schema=schemas.string("the base URL of GitHub's REST API"),
+        metavar="URL",
+        help="GitHub's REST API. Default: GITHUB_API_URL, else github.com's.",
+        fallback_variable="GITHUB_API_URL",
+    )
+    dispatches_per_minute: int = _setting(
+        default=150,
+        parse=_parse_count,
+        schema=schemas.COUNT,
+        metavar="N",
+        help="The pace for each credential. Default: 150.",
+    )
+    concurrency: int = _setting(
+        default=20,
+        parse=_parse_count,
+        schema=schemas.COUNT,
+        metavar="N",
+        help="Dispatches in flight at once. Default: 20.",
+    )
+    verify: bool | None = _setting(
+        default=None,
+        parse=_parse_switch,
+        schema=schemas.SWITCH,
+        metavar=None,
+        help="Run what default branches say, not what the registry says. Default: on for git.",
+    )
+    channels: Mapping[str, str] = _setting(
+        default={},
+        parse=dict,
+        schema=schemas.CHANNELS,
+        metavar="JSON",
+        help="Channel names and their Apprise URLs. Needs the 'server' extra. "
+        "Safer in the environment or --config.",
+    )
+    issues: bool = _setting(
+        default=True,
+        parse=_parse_switch,
+        schema=schemas.SWITCH,
+        metavar=None,
+        help="Open an issue for each unhealthy job. Default: on.",
+    )
+    heartbeat_url: str | None = _setting(
+        default=None,
+        parse=_parse_web_url,
+        schema=schemas.string("a URL to ping while the dispatcher is healthy"),
+        metavar="URL",
+        help="Pinged while the dispatcher is healthy. Safer in the environment.",
+    )
+    check_ins: Mapping[str, Mapping[str, str]] = _setting(
+        default={},
+        parse=dict,
+        schema=schemas.CHECK_INS,
+        metavar="JSON",
+        help="Healthchecks.io or Honeybadger. Safer in the environment or --config.",
+    )
+    retention: timedelta = _setting(  # noqa: RUF009 (ruff can't tell that this returns a field)
+        default=90 * DAY,
+        parse=_parse_retention,
+        schema=schemas.string("a duration such as 90d"),
+        metavar="DURATION",
+        help="How long the ledger keeps slots. Default: 90d.",
+    )
+    log_format: str | None = _setting(
+        default=None,
+        parse=_parse_log_format,
+        schema=schemas.string("text or json"),
+        metavar="text|json",
+        help="Default: as --format.",
+    )
+
+    @property
+    def verifies(self) -> bool:
+        """Whether the registry is verified. Unless `verify` is set, only a git registry is."""
+        if self.verify is None:
+            return is_git_url(self.registry)
+        return self.verify
+
+    def hide_secrets(self) -> None:
+        """Have the credentials among these values redacted from all later output."""
+        for url in (self.registry, self.state, self.api_url):
+            keep_password_secret(url)
+        for url in self.channels.values():
+            keep_secret(url)
+        if self.heartbeat_url:
+            keep_secret(self.heartbeat_url)
+        for service in self.check_ins.values():
+            keep_secret(service.get("api-key") or service.get("token", ""))
+
+
+# By the name that users write, such as "api-url".
+DECLARATIONS: Mapping[str, Declaration] = {
+    setting.name.replace("_", "-"): setting.metadata["declaration"] for setting in fields(Settings)
 }
-SETTING_NAMES = tuple(_READERS)
+SETTING_NAMES = tuple(DECLARATIONS)
+
+
+def file_schema() -> Schema:
+    """Return the JSON Schema of the settings file. `make schema` writes it to settings.schema.json."""
+    # The long, nested schemas go last. Errors are reported, and settings are suggested, in this order.
+    names = sorted(SETTING_NAMES, key=lambda name: DECLARATIONS[name].is_mapping)
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "cronium settings",
+        "description": "a mapping of setting names to values",
+        "type": "object",
+        "additionalProperties": False,
+        "properties": {name: DECLARATIONS[name].schema for name in names},
+    }
 
 
 def load_settings(
     needed: Collection[str], flags: Mapping[str, object], config: Path | None, environ: Mapping[str, str]
 ) -> Settings:
-    """Only `needed` settings are resolved, so that a `pause` doesn't fail for want of a chat URL."""
-    in_file = config_file.read(config) if config else {}
+    """Return the settings from the flags, the environment and the settings file at `config`.
+
+    Only the `needed` ones are read, so that a `pause` doesn't fail for want of a chat URL. The others
+    have their defaults.
+    """
+    sources = _Sources(flags, config, environ)
     values: dict[str, Any] = {}
     for name in needed:
-        variable = "CRONIUM_" + name.upper().replace("-", "_")
-        if flags.get(name) not in (None, ""):
-            origin, value = f"--{name}", flags[name]
-        elif environ.get(variable):
-            origin, value = variable, environ[variable].strip()
-        elif config and name in in_file:
-            origin = f"'{name}' in {config}"
-            value = _expand(in_file[name], origin, environ)
-            if name in ("registry", "state") and "://" not in value and not is_git_url(value):
-                value = str(config.parent / Path(value).expanduser())
-        elif name == "api-url" and environ.get("GITHUB_API_URL"):
-            origin, value = "GITHUB_API_URL", environ["GITHUB_API_URL"]
-        else:
-            continue
-        if name in ("channels", "check-ins") and isinstance(value, str):
-            value = config_file.read_one(name, value, origin)
-        try:
-            values[name.replace("-", "_")] = _READERS[name](value)
-        except ValueError as expected:
-            raise CroniumError(f"the value of {origin} is not valid", f"give {expected}") from None
+        given = sources.find(name)
+        if given is not None:
+            values[name.replace("-", "_")] = _parse(name, given)
     settings = Settings(**values)
     settings.hide_secrets()
     return settings
 
 
-def _expand(value: Any, origin: str, environ: Mapping[str, str]) -> Any:
-    def look_up(match: re.Match[str]) -> str:
-        if not environ.get(match[1]):
-            raise CroniumError(
-                f"{origin} reads the environment variable {match[1]}, which is not set",
-                "set it, or remove the setting",
-            )
-        return environ[match[1]].strip()
+class _Given(NamedTuple):
+    """A setting's value before it is parsed, and where it was given, in words for an error message."""
 
-    if isinstance(value, dict):
-        return {key: _expand(inner, origin, environ) for key, inner in value.items()}
-    return _VARIABLE.sub(look_up, value) if isinstance(value, str) else value
+    value: object
+    origin: str
+
+
+class _Sources:
+    """The places where a setting can be given."""
+
+    def __init__(self, flags: Mapping[str, object], config: Path | None, environ: Mapping[str, str]) -> None:
+        self._flags = flags
+        self._config = config
+        self._environ = environ
+        self._in_file: dict[str, Any] = {}
+        if config:
+            self._in_file = config_file.read(config, file_schema())
+
+    def find(self, name: str) -> _Given | None:
+        """Return the value from the first place that has one. An empty flag or variable doesn't count."""
+        if self._flags.get(name) not in (None, ""):
+            return _Given(self._flags[name], origin=f"--{name}")
+
+        variable = "CRONIUM_" + name.upper().replace("-", "_")
+        if self._environ.get(variable):
+            return _Given(self._environ[variable].strip(), origin=variable)
+
+        if self._config and name in self._in_file:
+            return self._from_file(name, self._config)
+
+        fallback = DECLARATIONS[name].fallback_variable
+        if fallback and self._environ.get(fallback):
+            return _Given(self._environ[fallback], origin=fallback)
+        return None
+
+    def _from_file(self, name: str, config: Path) -> _Given:
+        origin = f"'{name}' in {config}"
+        value = config_file.expand_variables(self._in_file[name], origin, self._environ)
+        if DECLARATIONS[name].may_be_path and "://" not in value and not is_git_url(value):
+            value = str(config.parent / Path(value).expanduser())
+        return _Given(value, origin)
+
+
+def _parse(name: str, given: _Given) -> object:
+    declaration = DECLARATIONS[name]
+    value = given.value
+    if declaration.is_mapping and isinstance(value, str):
+        value = config_file.read_mapping(name, value, file_schema(), given.origin)
+    try:
+        return declaration.parse(value)
+    except ValueError as expected:
+        raise CroniumError(f"the value of {given.origin} is not valid", f"give {expected}") from None

@@ -1,8 +1,11 @@
+import json
+import pickle
 from pathlib import Path
 
 import pytest
 
-from cronium_lint.base.settings import SETTING_NAMES, load_settings
+import cronium_lint.base
+from cronium_lint.base.settings import SETTING_NAMES, file_schema, load_settings
 
 SECRET = "hunter2-s3cret"
 
@@ -37,6 +40,16 @@ def test_paths_in_the_file_are_relative_to_it(encoding):
         "git@host.invalid:a/b",
         True,
     )
+
+
+def test_the_published_schema_is_that_of_the_declarations():
+    published = Path(cronium_lint.base.__file__).with_name("settings.schema.json")
+    assert json.loads(published.read_text()) == file_schema(), "run 'make schema'"
+
+
+def test_settings_can_be_sent_to_another_process():
+    settings = load("concurrency: 3\nchannels: {default: 'json://127.0.0.1:9'}")
+    assert pickle.loads(pickle.dumps(settings)) == settings
 
 
 def test_a_command_needs_only_the_variables_of_its_own_settings():
