@@ -17,18 +17,23 @@ _LONGEST = 3650 * DAY
 
 
 def parse_duration(text: str) -> timedelta:
+    """Return the duration that `text` stands for, or raise InvalidValue."""
     compact = text.lower().replace(" ", "")
     parts = _PART.findall(compact)
-    if not parts or len(parts) > len(_UNITS) or _PART.sub("", compact):
+    leftover = _PART.sub("", compact)
+    if not parts or len(parts) > len(_UNITS) or leftover:
         raise InvalidValue(f"{quoted(text)} is not a duration", "write it like 90s, 5m, 4h, 2d or 1h30m")
-    duration = sum((int(number) * _UNITS[unit] for number, unit in parts), timedelta())
+
+    duration = timedelta()
+    for number, unit in parts:
+        duration += int(number) * _UNITS[unit]
     if duration > _LONGEST:
         raise InvalidValue(f"{quoted(text)} is longer than ten years", "use a shorter duration")
     return duration
 
 
 def format_duration(duration: timedelta) -> str:
-    """The two largest units, which is as much as a reader takes in."""
+    """Return a duration without its sign, in its two largest units, which is all that a reader takes in."""
     rest = abs(duration)
     if timedelta() < rest < SECOND:
         return f"{rest.microseconds // 1000}ms"
@@ -37,4 +42,6 @@ def format_duration(duration: timedelta) -> str:
         number, rest = divmod(rest, length)
         if number:
             parts.append(f"{number}{unit}")
-    return "".join(parts[:2]) or "0s"
+    if not parts:
+        return "0s"
+    return "".join(parts[:2])

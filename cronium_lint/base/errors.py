@@ -2,7 +2,7 @@
 
 
 class CroniumError(Exception):
-    """Says what went wrong and, in `fix`, what to do about it."""
+    """An expected failure. `message` says what went wrong, and `fix` what to do about it."""
 
     exit_status = 2
 
@@ -12,7 +12,9 @@ class CroniumError(Exception):
         self.fix = fix
 
     def __str__(self) -> str:
-        return f"{self.message}; {self.fix}" if self.fix else self.message
+        if self.fix:
+            return f"{self.message}; {self.fix}"
+        return self.message
 
 
 class InvalidValue(CroniumError):
@@ -20,12 +22,13 @@ class InvalidValue(CroniumError):
 
 
 class Rejected(CroniumError):
-    """The command ran, and its answer is no."""
+    """A negative result of a command that was able to run, such as a name that matches nothing."""
 
     exit_status = 1
 
 
 def missing_extra(feature: str) -> CroniumError:
+    """Return the error for a feature whose optional dependencies aren't installed."""
     return CroniumError(
         f"{feature} needs the 'server' extra",
         "install it from your clone of cronium with: pip install '.[server]'",

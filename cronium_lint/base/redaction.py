@@ -1,10 +1,10 @@
-"""Keeps credentials out of everything that cronium prints or stores."""
+"""Redaction, which keeps credentials out of everything that cronium prints or stores."""
 
 import re
 from urllib.parse import unquote, urlsplit
 
 _HIDDEN = "***"
-_SHAPES = re.compile(
+_CREDENTIAL_PATTERNS = re.compile(
     r"""
       (?<=://)[^/\s]+(?=@)                       # a URL's user and password
     | (?<=password=)[^&\s]+
@@ -15,11 +15,12 @@ _SHAPES = re.compile(
 )
 _SHORTEST_SECRET = 6  # hiding anything shorter would garble ordinary words
 
+# Replaced rather than changed, so that other threads can read it without a lock.
 _secrets: frozenset[str] = frozenset()
 
 
 def keep_secret(value: str) -> str:
-    """Hide `value` from now on, and return it."""
+    """Have `value` redacted from now on, and return it."""
     global _secrets
     if len(value) >= _SHORTEST_SECRET:
         _secrets |= {value}
@@ -27,7 +28,7 @@ def keep_secret(value: str) -> str:
 
 
 def keep_password_secret(url: str) -> str:
-    """Hide the password in `url`, also where it is quoted without the rest."""
+    """Have the password in `url` redacted, even where it appears alone, and return the URL."""
     try:
         password = urlsplit(url).password or ""
     except ValueError:
@@ -38,6 +39,8 @@ def keep_password_secret(url: str) -> str:
 
 
 def redact(text: str) -> str:
+    """Return `text` with the known secrets hidden, and anything else that looks like a credential."""
+    # The longest go first, since one secret may contain another.
     for secret in sorted(_secrets, key=len, reverse=True):
         text = text.replace(secret, _HIDDEN)
-    return _SHAPES.sub(_HIDDEN, text)
+    return _CREDENTIAL_PATTERNS.sub(_HIDDEN, text)

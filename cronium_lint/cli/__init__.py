@@ -3,7 +3,7 @@
 import os
 import sys
 from importlib import import_module
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
@@ -14,6 +14,7 @@ from cronium_lint.base.logs import start_logging
 from cronium_lint.base.redaction import redact
 from cronium_lint.base.text import did_you_mean, printable, quoted
 
+# The summaries are here, so that --help needn't import any command.
 _COMMANDS = {
     "lint": "Check annotations, and warn when a moved schedule would double or drop a run.",
     "next": "Show the coming runs of workflows, or of one schedule.",
@@ -31,15 +32,20 @@ _COMMANDS = {
     "copy-ledger": "Copy the ledger to a new database, such as PostgreSQL.",
 }
 
+_INTERRUPTED = 130  # click would exit with 1, which here means "found problems"
 
-class _Commands(click.Group):
+
+class _LazyGroup(click.Group):
+    """A group that imports a command when it is chosen, and reports expected errors without a traceback."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
+        module_name = cmd_name.replace("-", "_")
+        command: click.Command = import_module(f"{__name__}.{module_name}").command
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -47,7 +53,7 @@ class _Commands(click.Group):
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
             if error.possibilities:
-                raise
+                raise  # click suggests the flag that was meant
             flag = printable(error.option_name)
             ctx.fail(f"A command's flags go after its name: cronium COMMAND {flag} ...")
 
@@ -68,22 +74,31 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:
             click.echo(err=True)  # ends the line that the terminal's ^C is on
-            raise SystemExit(130) from None  # click's 1 would mean "found problems"
+            raise SystemExit(_INTERRUPTED) from None
         except BrokenPipeError:
             raise  # click ends quietly on it
         except OSError as error:
-            where = f"{error.filename}: " if error.filename else ""
-            failure = CroniumError(f"{where}{error.strerror or error}", "check permissions and free space")
+            _exit_with(_explain_os_error(error))
         except CroniumError as error:
-            failure = error
-        click.echo(f"error: {printable(redact(failure.message))}", err=True)
-        if failure.fix:
-            click.echo(f"help: {printable(redact(failure.fix))}", err=True)
-        raise SystemExit(failure.exit_status)
+            _exit_with(error)
+
+
+def _explain_os_error(error: OSError) -> CroniumError:
+    message = error.strerror or str(error)
+    if error.filename:
+        message = f"{error.filename}: {message}"
+    return CroniumError(message, "check permissions and free space")
+
+
+def _exit_with(error: CroniumError) -> NoReturn:
+    click.echo(f"error: {printable(redact(error.message))}", err=True)
+    if error.fix:
+        click.echo(f"help: {printable(redact(error.fix))}", err=True)
+    raise SystemExit(error.exit_status)
 
 
 @click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
 )
 @click.version_option(__version__, prog_name="cronium")
 @click.pass_context
@@ -92,7 +107,8 @@ def cronium(context: click.Context) -> None:
 
     Exit status: 0 fine, 1 found problems, 2 could not run.
     """
-    context.obj = context.obj or system_clock  # tests pass a clock of their own
+    if context.obj is None:  # tests pass a clock of their own
+        context.obj = system_clock
     start_logging(os.environ.get("CRONIUM_LOG_FORMAT", "text"))
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -19,25 +18,37 @@ paths_argument = click.argument("paths", nargs=-1, type=click.Path(path_type=Pat
 
 
 def whole_number(most: int | None = None) -> Callable[[str], int]:
-    """An option's type, from 1 up. click's IntRange would print its bounds in --help as a formula."""
+    """Return an option type for whole numbers from 1 up to `most`.
+
+    click's IntRange would print its bounds in --help as a formula.
+    """
+    advice = "give a whole number of 1 or more"
+    if most:
+        advice = f"give a whole number from 1 to {most}"
 
     def read(value: str) -> int:
-        with suppress(ValueError):
-            if (number := int(value)) >= 1 and (most is None or number <= most):
-                return number
-        raise click.BadParameter(f"give a whole number {f'from 1 to {most}' if most else 'of 1 or more'}")
+        try:
+            number = int(value)
+        except ValueError:
+            raise click.BadParameter(advice) from None
+        if number < 1 or (most is not None and number > most):
+            raise click.BadParameter(advice)
+        return number
 
     return read
 
 
 def print_json(document: Mapping[str, object]) -> None:
+    """Print a command's result for --format json, with the version of the format."""
     click.echo(json.dumps({"version": 1, **document}, indent=2))
 
 
 def this_repository() -> Path:
+    """Return the root of the repository that the current folder is in, as a relative path."""
     if Path(WORKFLOWS_FOLDER).is_dir():
         return Path()
-    if checkout := find_checkout(Path()):
+    checkout = find_checkout(Path())
+    if checkout:
         return Path(os.path.relpath(checkout.root))
     raise CroniumError(
         f"this folder is not in a git repository, and has no {WORKFLOWS_FOLDER}",
@@ -46,11 +57,13 @@ def this_repository() -> Path:
 
 
 def targets_of(paths: Sequence[Path]) -> list[Target]:
+    """Return the workflows that the paths name, or those of this repository if there are no paths."""
     return find_targets(paths or [this_repository()])
 
 
 def user_name() -> str:
-    from getpass import getuser
+    """Return the name of the person who runs the command, also under sudo."""
+    from getpass import getuser  # few commands need it, so it stays out of start-up
 
     try:
         return os.environ.get("SUDO_USER") or getuser()

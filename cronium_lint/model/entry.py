@@ -1,4 +1,4 @@
-"""One schedule of a workflow with its options: what an annotation says and the registry holds."""
+"""Entries, which are what an annotation says and what the registry holds."""
 
 import json
 from dataclasses import dataclass
@@ -12,16 +12,21 @@ from cronium_lint.schedule.schedule import Schedule
 
 MOST_ANNOTATIONS = 100
 
+_MOST_CACHED = 20_000
+_cache: dict[str, "Entry"] = {}
+
 
 @dataclass(frozen=True)
 class Entry:
+    """One schedule of a workflow, with its options and the line of its annotation."""
+
     schedule: Schedule
     options: Options
     line: int
 
     @property
     def work(self) -> object:
-        """What a run is given to do, whenever it runs."""
+        """The ref and the inputs, as a value to compare. Entries with equal work start the same run."""
         return self.options.ref, self.options.inputs
 
     def to_json(self) -> dict[str, Any]:
@@ -29,16 +34,22 @@ class Entry:
 
     @cached_property
     def text(self) -> str:
+        """The entry as compact JSON, which `entry_from_text` reads."""
         return json.dumps(self.to_json(), separators=(",", ":"))
 
 
 def entry_from_json(given: object) -> Entry:
-    """Raises InvalidValue. Equal entries share one object, which keeps 100,000 of them cheap."""
-    key = repr(given)
-    if (entry := _known.get(key)) is None:
-        if len(_known) >= _MOST_KNOWN:
-            _known.clear()
-        entry = _known[key] = _read(given)
+    """Return the entry that the registry's JSON describes, or raise InvalidValue.
+
+    Equal entries share one object, which keeps 100,000 of them cheap.
+    """
+    key = repr(given)  # a dict can't be a key, which also rules out lru_cache
+    entry = _cache.get(key)
+    if entry is None:
+        if len(_cache) >= _MOST_CACHED:
+            _cache.clear()
+        entry = _parse_entry(given)
+        _cache[key] = entry
     return entry
 
 
@@ -47,14 +58,16 @@ def entry_from_text(text: str) -> Entry:
     return entry_from_json(json.loads(text))
 
 
-_MOST_KNOWN = 20_000
-_known: dict[str, Entry] = {}
+def _parse_entry(given: object) -> Entry:
+    wrong_shape = "an entry needs 'schedule' as text, 'line' as a number and 'options' as an object"
+    if not isinstance(given, dict):
+        raise InvalidValue(wrong_shape)
+    schedule_text = given.get("schedule")
+    line = given.get("line", 1)
+    written_options = given.get("options", {})
+    # isinstance would take a boolean for a line number.
+    if not isinstance(schedule_text, str) or type(line) is not int or not isinstance(written_options, dict):
+        raise InvalidValue(wrong_shape)
 
-
-def _read(given: object) -> Entry:
-    if isinstance(given, dict):
-        text, line, written = given.get("schedule"), given.get("line", 1), given.get("options", {})
-        if isinstance(text, str) and type(line) is int and isinstance(written, dict):
-            options = options_from_json(written)
-            return Entry(parse_schedule(text, options.timezone), options, line)
-    raise InvalidValue("an entry needs 'schedule' as text, 'line' as a number and 'options' as an object")
+    options = options_from_json(written_options)
+    return Entry(parse_schedule(schedule_text, options.timezone), options, line)

@@ -5,18 +5,23 @@ from fnmatch import fnmatchcase
 
 _REPOSITORY = re.compile(r"[\w-][\w.-]*/(?!\.\.?\Z)[\w.-]+", re.ASCII)
 _WORKFLOW = re.compile(r"[^/\x00-\x1f\x7f\ud800-\udfff]+\.ya?ml")
+_LONGEST_REPOSITORY = 200
+_LONGEST_WORKFLOW = 255
 
 
 def is_repository_name(name: str) -> bool:
-    return len(name) <= 200 and bool(_REPOSITORY.fullmatch(name))
+    """Return whether `name` is a well-formed owner/name."""
+    return len(name) <= _LONGEST_REPOSITORY and bool(_REPOSITORY.fullmatch(name))
 
 
 def is_workflow_file(name: str) -> bool:
-    return len(name) <= 255 and bool(_WORKFLOW.fullmatch(name))
+    return len(name) <= _LONGEST_WORKFLOW and bool(_WORKFLOW.fullmatch(name))
 
 
 def owner_of(name: str) -> str:
-    return name.partition("/")[0].lower()
+    """Return the lower-case owner in the name of a job, a repository or an owner."""
+    owner, _, _ = name.partition("/")
+    return owner.lower()
 
 
 def is_glob(pattern: str) -> bool:
@@ -24,6 +29,10 @@ def is_glob(pattern: str) -> bool:
 
 
 def matches(pattern: str, job: str) -> bool:
-    """A pattern is a job, a repository, an owner, or a glob in which * also matches /."""
-    pattern, job = pattern.lower().rstrip("/"), job.lower()
+    """Return whether a pattern covers a job.
+
+    A pattern is a job, a repository, an owner, or a glob in which * also matches /.
+    """
+    pattern = pattern.lower().rstrip("/")
+    job = job.lower()
     return job == pattern or job.startswith(pattern + "/") or fnmatchcase(job, pattern)

@@ -17,23 +17,24 @@ PLACEHOLDERS = (
     "last_executed_session_time",
     "dispatch_id",
 )
-_PLACEHOLDER = re.compile(r"\$\{([^}]*)(\}?)")
+_PLACEHOLDER = re.compile(r"\$\{(?P<name>[^}]*)\}?")  # also matches one that isn't closed
 
 
 def check_placeholders(template: str) -> None:
+    """Raise InvalidValue if a placeholder in the template is malformed or unknown."""
     for match in _PLACEHOLDER.finditer(template):
-        if match[1].startswith("{"):
+        placeholder = match[0]
+        name = match["name"]
+        if name.startswith("{"):
             raise InvalidValue(
                 "GitHub doesn't evaluate ${{ … }} in an annotation",
                 "use it in the workflow itself, or a placeholder such as ${session_date}",
             )
-        if not match[2]:
-            raise InvalidValue(f"the placeholder {quoted(match[0])} is not closed", "end it with }")
-        if match[1] not in PLACEHOLDERS:
-            raise InvalidValue(
-                f"unknown placeholder {quoted(match[0])}",
-                did_you_mean(match[1], PLACEHOLDERS, f"use {listed(PLACEHOLDERS, 'or')}"),
-            )
+        if not placeholder.endswith("}"):
+            raise InvalidValue(f"the placeholder {quoted(placeholder)} is not closed", "end it with }")
+        if name not in PLACEHOLDERS:
+            fix = did_you_mean(name, PLACEHOLDERS, f"use {listed(PLACEHOLDERS, 'or')}")
+            raise InvalidValue(f"unknown placeholder {quoted(placeholder)}", fix)
 
 
 def has_placeholder(template: str) -> bool:
@@ -41,25 +42,31 @@ def has_placeholder(template: str) -> bool:
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:
-    """Placeholders without a value stay as they are."""
-    return _PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), template)
+    """Return the template with its placeholders replaced. One without a value stays as it is."""
+    return _PLACEHOLDER.sub(lambda match: values.get(match["name"], match[0]), template)
 
 
 def local_time(instant: datetime, schedule: Schedule) -> str:
+    """Return an instant as placeholders show it: ISO 8601, in the schedule's zone."""
     return instant.astimezone(schedule.zone).isoformat(timespec="seconds")
 
 
 def session_values(schedule: Schedule, due: datetime) -> dict[str, str]:
-    """The placeholders that follow from the schedule alone."""
-    session = local_time(schedule.session_time(due), schedule)
-    # A run triggered between two runs of `daily>` shares a session with one of them, which is no neighbour.
-    own = schedule.session_time(due)
-    last = next(time for time in map(schedule.session_time, schedule.before(due)) if time < own)
-    following = next(time for time in map(schedule.session_time, schedule.after(due)) if time > own)
+    """Return the values of the placeholders that follow from the schedule alone."""
+    session = schedule.session_time(due)
+    # A run that is triggered between two runs of `daily>` shares its session with one of them, so the
+    # nearest run doesn't always belong to a neighbouring session.
+    earlier_sessions = map(schedule.session_time, schedule.before(due))
+    last_session = next(time for time in earlier_sessions if time < session)
+    later_sessions = map(schedule.session_time, schedule.after(due))
+    next_session = next(time for time in later_sessions if time > session)
+
+    session_time = local_time(session, schedule)
+    session_date, _, _ = session_time.partition("T")
     return {
         "scheduled_time": local_time(due, schedule),
-        "session_time": session,
-        "session_date": session.partition("T")[0],
-        "last_session_time": local_time(last, schedule),
-        "next_session_time": local_time(following, schedule),
+        "session_time": session_time,
+        "session_date": session_date,
+        "last_session_time": local_time(last_session, schedule),
+        "next_session_time": local_time(next_session, schedule),
     }

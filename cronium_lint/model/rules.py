@@ -10,6 +10,8 @@ Severity = Literal["error", "warning", "notice"]
 
 
 class Rule(NamedTuple):
+    """A lint rule's severity, and a one-line summary of what it reports."""
+
     severity: Severity
     summary: str
 
@@ -40,7 +42,7 @@ RULES: Mapping[str, Rule] = {
 
 
 def ignorable_rules(text: str) -> list[str]:
-    """The rules in a comma-separated list. Raises InvalidValue."""
+    """Return the rules in a comma-separated list, or raise InvalidValue if one can't be ignored."""
     names = [name.strip().lower() for name in text.split(",")]
     ignorable = [name for name, rule in RULES.items() if rule.severity != "error"]
     for name in names:

@@ -6,6 +6,8 @@ from datetime import datetime
 
 @dataclass(frozen=True, slots=True)
 class Identity:
+    """A repository as GitHub knows it. Its id stays the same when it is renamed."""
+
     id: int
     name: str  # the current owner/name
     default_branch: str
@@ -14,6 +16,8 @@ class Identity:
 
 @dataclass(frozen=True, slots=True)
 class Run:
+    """A run of a workflow. A field is None where the server doesn't give it."""
+
     id: int
     workflow: str  # the file's name
     event: str
@@ -38,5 +42,7 @@ class Run:
 
 @dataclass(frozen=True, slots=True)
 class Artifact:
+    """An artifact that a run uploaded."""
+
     name: str
-    size: int
+    size: int  # in bytes
