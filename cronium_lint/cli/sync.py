@@ -1,9 +1,12 @@
+"""The `sync` command."""
+
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -18,7 +21,9 @@ from cronium_lint.registry.document import Document
 from cronium_lint.registry.export import with_repositories
 from cronium_lint.registry.local import export_clone, repository_name
 from cronium_lint.registry.stores import Store, open_store
-from cronium_lint.registry.sync import Edited, Synced, sync
+from cronium_lint.registry.sync import Edit, Edited, SyncResult, sync
+
+_REPOSITORIES_PER_PROGRESS_LINE = 100
 
 
 @click.command("sync")
@@ -56,27 +61,73 @@ def command(
 
     A workflow with errors keeps its last good entry. DIR defaults to this repository.
     """
-    if sum(map(bool, (folder or repo or source, owners, everywhere, remove))) > 1:
+    one_repository = folder or repo or source
+    chosen_modes = [mode for mode in (one_repository, owners, everywhere, remove) if mode]
+    if len(chosen_modes) > 1:
         raise click.UsageError(
             "Choose one of: a repository (DIR, --repo, --source), --org, --all or --remove."
         )
+
     store = open_store(settings, os.environ)
     if remove:
-        synced = sync(
-            store, lambda document: _without(document, remove), f"the removal of {remove}", check=check
-        )
+        result = sync(store, _removal_edit(remove), f"the removal of {remove}", check=check)
     elif owners or everywhere:
-        with _scanning(settings, owners, allow_mass_removal, clock) as edit:
-            synced = sync(store, edit, ", ".join(owners) or "every installation", check=check)
+        subject = ", ".join(owners) or "every installation"
+        with closing(_ScanProgress()) as progress:
+            edit = _scan_edit(settings, clock, owners, progress, allow_mass_removal=allow_mass_removal)
+            result = sync(store, edit, subject, check=check)
     else:
-        source = source or ("origin" if is_git_url(settings.registry) else "worktree")
-        name = repository_name(folder or Path(), repo, os.environ)
-        synced = sync(store, _exporting(folder or Path(), name, source), name, check=check)
-    _report(synced, store, check, output)
-    sys.exit(1 if synced.errors or synced.unread or (check and synced.changed) else 0)
+        folder = folder or Path()
+        name = repository_name(folder, repo, os.environ)
+        edit = _clone_edit(folder, name, source or _default_source(settings))
+        result = sync(store, edit, name, check=check)
+
+    _print_problems(result, check=check)
+    _write_action_outputs(result)
+    if output == "json":
+        _print_as_json(result)
+    else:
+        _print_as_text(result, store, check=check)
+
+    is_out_of_date = check and result.changed
+    if result.errors or result.unread or is_out_of_date:
+        sys.exit(1)
 
 
-def _exporting(folder: Path, name: str, source: str) -> Callable[[Document], Edited]:
+class _ScanProgress:
+    """A scan's progress on stderr: a bar for each owner on a terminal, and occasional lines elsewhere."""
+
+    def __init__(self) -> None:
+        self._on_terminal = sys.stderr.isatty()
+        self._bar: Any = None  # click doesn't export the class
+        self._exit_stack = ExitStack()
+
+    def show(self, owner: str, done: int, total: int) -> None:
+        if self._on_terminal:
+            self._advance_bar(owner, done, total)
+        elif done == total or done % _REPOSITORIES_PER_PROGRESS_LINE == 0:
+            click.echo(f"{owner}: read {done:,} of {count(total, 'repository', 'repositories')}", err=True)
+
+    def close(self) -> None:
+        """End the current bar's line, if there is one, and give the terminal its cursor back."""
+        self._exit_stack.close()
+
+    def _advance_bar(self, owner: str, done: int, total: int) -> None:
+        if done == 1:
+            bar = click.progressbar(length=total, label=owner, show_pos=True, file=sys.stderr)
+            self._bar = self._exit_stack.enter_context(bar)
+        self._bar.update(1)
+        if done == total:
+            self.close()
+
+
+def _default_source(settings: Settings) -> str:
+    if is_git_url(settings.registry):
+        return "origin"
+    return "worktree"
+
+
+def _clone_edit(folder: Path, name: str, source: str) -> Edit:
     def edit(document: Document) -> Edited:
         read = [export_clone(folder, name, source, os.environ)]
         return Edited(with_repositories(document, read), read)
@@ -84,70 +135,92 @@ def _exporting(folder: Path, name: str, source: str) -> Callable[[Document], Edi
     return edit
 
 
-def _without(document: Document, name: str) -> Edited:
-    updated = with_repositories(document, (), [name])
-    if updated == document:
-        fix = did_you_mean(name, document["repositories"], "there is nothing to remove")
-        raise Rejected(f"{quoted(name)} is not in the registry", fix)
-    return Edited(updated)
+def _removal_edit(name: str) -> Edit:
+    def edit(document: Document) -> Edited:
+        updated = with_repositories(document, read=[], gone=[name])
+        if updated == document:
+            fix = did_you_mean(name, document["repositories"], "there is nothing to remove")
+            raise Rejected(f"{quoted(name)} is not in the registry", fix)
+        return Edited(updated)
+
+    return edit
 
 
-@contextmanager
-def _scanning(
-    settings: Settings, owners: Sequence[str], allow_mass_removal: bool, clock: Clock
-) -> Iterator[Callable[[Document], Edited]]:
-    # Imported here, so that the Action can sync one repository without installing them.
-    from rich.console import Console
-    from rich.progress import Progress
-
+def _scan_edit(
+    settings: Settings,
+    clock: Clock,
+    owners: Sequence[str],
+    progress: _ScanProgress,
+    *,
+    allow_mass_removal: bool,
+) -> Edit:
+    # Imported here, so that the Action can sync one repository without installing an HTTP library.
     from cronium_lint.github.client import GitHub
     from cronium_lint.registry.scan import scanning
     from cronium_lint.registry.scan_cache import ScanCache, cache_path
 
-    if odd := [owner for owner in owners if not is_repository_name(f"{owner}/x")]:
-        raise CroniumError(f"{quoted(odd[0])} is not an organization's name", "write it like --org acme")
+    for owner in owners:
+        if not is_repository_name(f"{owner}/x"):
+            raise CroniumError(f"{quoted(owner)} is not an organization's name", "write it like --org acme")
     github = GitHub.connect(settings.api_url, os.environ, clock)
     cache = ScanCache(cache_path(os.environ, "scan", settings.api_url))
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Listing repositories", total=None)
-
-        def show(owner: str, done: int, total: int) -> None:
-            bar.update(task, description=owner, completed=done, total=total)
-            if bar.disable and (done == total or done % 100 == 0):
-                click.echo(
-                    f"{owner}: read {done:,} of {count(total, 'repository', 'repositories')}", err=True
-                )
-
-        yield scanning(github, owners, cache, show, allow_mass_removal=allow_mass_removal)
+    return scanning(github, owners, cache, progress.show, allow_mass_removal=allow_mass_removal)
 
 
-def _report(synced: Synced, store: Store, check: bool, output: str) -> None:
-    for job, error in synced.errors.items():
+def _print_problems(result: SyncResult, *, check: bool) -> None:
+    for job, error in result.errors.items():
         click.echo(printable(f"error: {job} keeps its last good entry, if it has one: {error}"), err=True)
-    for name, error in synced.unread.items():
+    for name, error in result.unread.items():
         click.echo(printable(f"error: {name} was left as it is: {error}"), err=True)
-    for lost in synced.displaced:
-        click.echo(printable(f"warning: {'without --check, ' if check else ''}{lost}"), err=True)
-    errors = len(synced.errors) + len(synced.unread)
-    if outputs := os.environ.get("GITHUB_OUTPUT"):
-        with Path(outputs).open("a", encoding="utf-8") as file:
-            file.write(f"changed={str(synced.changed).lower()}\nerrors={errors}\n")
-            file.write(f"warnings={len(synced.displaced)}\n")
-    changes = asdict(synced.difference)
-    if output == "json":
-        problems = [
-            {"subject": name, "message": error} for name, error in {**synced.errors, **synced.unread}.items()
-        ]
-        print_json({"changed": synced.changed, "errors": errors, "jobs": changes, "problems": problems})
+    for displaced in result.displaced:
+        warning = str(displaced)
+        if check:
+            warning = f"without --check, {warning}"
+        click.echo(printable(f"warning: {warning}"), err=True)
+
+
+def _write_action_outputs(result: SyncResult) -> None:
+    """Set the step's outputs, when running in GitHub Actions."""
+    path = os.environ.get("GITHUB_OUTPUT")
+    if not path:
         return
-    for one in synced.read:
-        if one.source:
-            click.echo(printable(f"read {one.name} from {one.source}"))
+    with Path(path).open("a", encoding="utf-8") as file:
+        file.write(f"changed={str(result.changed).lower()}\n")
+        file.write(f"errors={_count_errors(result)}\n")
+        file.write(f"warnings={len(result.displaced)}\n")
+
+
+def _print_as_json(result: SyncResult) -> None:
+    messages = {**result.errors, **result.unread}
+    problems = [{"subject": subject, "message": message} for subject, message in messages.items()]
+    print_json(
+        {
+            "changed": result.changed,
+            "errors": _count_errors(result),
+            "jobs": asdict(result.difference),
+            "problems": problems,
+        }
+    )
+
+
+def _print_as_text(result: SyncResult, store: Store, *, check: bool) -> None:
+    for repository in result.read:
+        if repository.source:
+            click.echo(printable(f"read {repository.name} from {repository.source}"))
     if store.created_branch:
         click.echo(printable(f"created the branch {store.created_branch}, which the registry didn't have"))
-    for kind, jobs in changes.items():
+    for change, jobs in asdict(result.difference).items():
         for job in jobs:
-            click.echo(f"{kind:<8}{printable(job)}")
-    state = "is up to date" if not synced.changed else "is out of date" if check else "was updated"
-    click.echo(f"{store.location} {state}: {count(synced.jobs, 'job')}")
+            click.echo(f"{change:<8}{printable(job)}")
+
+    if not result.changed:
+        state = "is up to date"
+    elif check:
+        state = "is out of date"
+    else:
+        state = "was updated"
+    click.echo(f"{store.location} {state}: {count(result.jobs, 'job')}")
+
+
+def _count_errors(result: SyncResult) -> int:
+    return len(result.errors) + len(result.unread)

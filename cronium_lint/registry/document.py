@@ -1,6 +1,11 @@
-"""The registry file's format. It stays plain JSON data, so that what a newer release wrote survives."""
+"""The registry file's format.
+
+A registry is handled as plain JSON data, so that what a newer release wrote survives a sync by this one.
+Its "repositories" object holds a record for each repository, with an optional "id" and its "workflows".
+"""
 
 import json
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,15 +21,15 @@ Document = dict[str, Any]
 Workflows = Mapping[str, tuple[Entry, ...]]
 
 # The setting may point at a file that matters, such as the ledger, so never advise deleting it.
-_RESTORE = "check the registry setting; if it is right, restore the file, or sync into a new one"
+_RESTORE_ADVICE = "check the registry setting; if it is right, restore the file, or sync into a new one"
 
 
 class RegistryError(CroniumError):
-    pass
+    """A registry that can't be read or written."""
 
 
 class Unreachable(RegistryError):
-    """The registry may be fine, but couldn't be got at."""
+    """A registry that couldn't be accessed. Its content may be fine."""
 
 
 def empty_registry() -> Document:
@@ -37,31 +42,49 @@ def check_size(size: int, where: str) -> None:
 
 
 def parse_registry(content: bytes, where: str) -> Document:
+    """Return the registry in `content`, or raise RegistryError. Its records are left for `read_record`."""
     try:
-        document = json.loads(content, object_pairs_hook=_without_repeats)
+        document = json.loads(content, object_pairs_hook=_dict_without_repeats)
     except (ValueError, RecursionError) as error:
-        cause = "it is empty" if not content.strip() else error
-        raise RegistryError(f"the registry {where} is not valid JSON: {cause}", _RESTORE) from None
-    version = document.get("version") if isinstance(document, dict) else None
+        cause = str(error)
+        if not content.strip():
+            cause = "it is empty"
+        raise RegistryError(f"the registry {where} is not valid JSON: {cause}", _RESTORE_ADVICE) from None
+    if not isinstance(document, dict):
+        raise _not_a_registry(where)
+
+    # Types are compared exactly, because both True and 1.0 equal 1.
+    version = document.get("version")
     if type(version) is int and version > VERSION:
         raise RegistryError(
             f"the registry {where} has version {version}, from a newer cronium", "upgrade cronium"
         )
-    if type(version) in (float, str) and isinstance(document.get("repositories"), dict):
-        message = f'the registry {where} has "version": {shorten(json.dumps(version), 20)}, not an integer'
-        raise RegistryError(message, f'write "version": {VERSION}, with no quotes and no decimal point')
-    if type(version) is not int or version != VERSION or not isinstance(document.get("repositories"), dict):
-        message = f'{where} is not a registry: it needs "version": {VERSION} and a "repositories" object'
-        raise RegistryError(message, _RESTORE)
-    return dict(document)
+    if not isinstance(document.get("repositories"), dict):
+        raise _not_a_registry(where)
+    if type(version) in (float, str):
+        written = shorten(json.dumps(version), 20)
+        raise RegistryError(
+            f'the registry {where} has "version": {written}, not an integer',
+            f'write "version": {VERSION}, with no quotes and no decimal point',
+        )
+    if type(version) is not int or version != VERSION:
+        raise _not_a_registry(where)
+    return document
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    merged = dict(pairs)
-    if len(merged) < len(pairs):  # a bad merge; the last one would silently win
-        keys = [key for key, _ in pairs]
-        raise ValueError(f"{quoted(next(key for key in merged if keys.count(key) > 1))} appears twice")
-    return merged
+def _not_a_registry(where: str) -> RegistryError:
+    message = f'{where} is not a registry: it needs "version": {VERSION} and a "repositories" object'
+    return RegistryError(message, _RESTORE_ADVICE)
+
+
+def _dict_without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Build a JSON object, and refuse a repeated key. After a bad merge, the last would silently win."""
+    result = dict(pairs)
+    if len(result) < len(pairs):
+        counts = Counter(key for key, _ in pairs)
+        repeated = [key for key in result if counts[key] > 1]
+        raise ValueError(f"{quoted(repeated[0])} appears twice")
+    return result
 
 
 def dump_registry(document: Document) -> bytes:
@@ -70,30 +93,51 @@ def dump_registry(document: Document) -> bytes:
 
 
 def listed_id(record: object) -> int | None:
-    number = record.get("id") if isinstance(record, dict) else None
-    return number if type(number) is int else None
+    """Return the repository id in a record, or None if it has none or is malformed."""
+    if not isinstance(record, dict):
+        return None
+    repository_id = record.get("id")
+    if type(repository_id) is not int:
+        return None
+    return repository_id
 
 
 def listed_workflows(record: object) -> dict[str, Any]:
-    workflows = record.get("workflows") if isinstance(record, dict) else None
-    return workflows if isinstance(workflows, dict) else {}
+    """Return a record's unchecked entries by workflow. A malformed record has none."""
+    if not isinstance(record, dict):
+        return {}
+    workflows = record.get("workflows")
+    if not isinstance(workflows, dict):
+        return {}
+    return workflows
 
 
 def read_record(name: str, record: object) -> tuple[dict[str, tuple[Entry, ...]], dict[str, str]]:
-    """A repository's usable workflows, and why the others aren't. Raises InvalidValue if none can be told."""
+    """Return the entries of a repository's usable workflows, and the error of each of the others.
+
+    Raise InvalidValue if the record as a whole is malformed.
+    """
     if not is_repository_name(name):
         raise InvalidValue(f"{quoted(name)} is not an owner/name")
     if not isinstance(record, dict) or not isinstance(record.get("workflows"), dict):
         raise InvalidValue('it has no "workflows" object')
-    usable, unusable = {}, {}
-    for workflow, entries in record["workflows"].items():
+
+    usable = {}
+    errors = {}
+    for workflow, written in record["workflows"].items():
         try:
-            if not is_workflow_file(workflow):
-                raise InvalidValue("that is not a workflow's file name")
-            if not isinstance(entries, list) or len(entries) > MOST_ANNOTATIONS:
-                raise InvalidValue(f"its entries are not a list of at most {MOST_ANNOTATIONS}")
-            if entries:
-                usable[workflow] = tuple(map(entry_from_json, entries))
+            entries = _read_entries(workflow, written)
         except InvalidValue as error:
-            unusable[workflow] = str(error)
-    return usable, unusable
+            errors[workflow] = str(error)
+            continue
+        if entries:
+            usable[workflow] = entries
+    return usable, errors
+
+
+def _read_entries(workflow: str, written: object) -> tuple[Entry, ...]:
+    if not is_workflow_file(workflow):
+        raise InvalidValue("that is not a workflow's file name")
+    if not isinstance(written, list) or len(written) > MOST_ANNOTATIONS:
+        raise InvalidValue(f"its entries are not a list of at most {MOST_ANNOTATIONS}")
+    return tuple(map(entry_from_json, written))

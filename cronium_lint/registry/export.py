@@ -1,4 +1,4 @@
-"""From a repository's workflow files to its record in the registry."""
+"""Exporting: turning a repository's workflow files into its record, and merging records into the registry."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -11,45 +11,31 @@ from cronium_lint.workflow.read import read_workflow
 
 @dataclass(frozen=True)
 class Export:
-    workflows: Mapping[str, list[Any]]  # each one's entries, as JSON
+    """What was read from a folder of workflows. Both mappings are by file name."""
+
+    workflows: Mapping[str, list[Any]]  # the entries, as JSON
     errors: Mapping[str, str]  # the first error of each workflow that has any
 
 
 @dataclass(frozen=True)
-class Exported:
+class RepositoryExport:
+    """An Export, and the repository that it is from."""
+
     name: str
     id: int | None
-    export: Export | None  # None if only its name is known
-    source: str = ""  # what was read of a clone, in words
-
-
-@dataclass(frozen=True)
-class Displaced:
-    name: str
-    id: int
-    workflows: list[str]
-
-    def __str__(self) -> str:
-        return (
-            f"{self.name} now names another repository, so the jobs of repository {self.id} were removed "
-            f"and NO LONGER RUN: {', '.join(self.workflows)}. If it was renamed, sync it under its new name"
-        )
-
-
-@dataclass(frozen=True)
-class Difference:
-    added: list[str]
-    changed: list[str]
-    removed: list[str]
+    export: Export | None  # None if its workflows couldn't be read
+    source: str = ""  # for a clone, which part of it was read, in words
 
 
 def export_files(files: Mapping[str, bytes]) -> Export:
-    workflows, errors = {}, {}
+    """Export workflows, which are given by file name. Those without annotations are left out."""
+    workflows = {}
+    errors = {}
     for name, content in sorted(files.items()):
         workflow = read_workflow(content)
         if workflow.errors:
             error = workflow.errors[0]
-            line = workflow.source.position(error.span.start)[0]
+            line, _ = workflow.source.position(error.span.start)
             errors[name] = f"line {line}: {error.message} [{error.rule}]; {error.help}"
         elif workflow.entries and not is_workflow_file(name):
             errors[name] = "its file name holds a control character; rename it"
@@ -58,57 +44,64 @@ def export_files(files: Mapping[str, bytes]) -> Export:
     return Export(workflows, errors)
 
 
-def with_repositories(document: Document, read: Iterable[Exported], gone: Collection[str] = ()) -> Document:
-    """Replaces the records of the repositories that were read, drops those `gone`, and keeps the rest."""
-    old = document["repositories"]
-    by_name = {name.lower(): name for name in old}
-    by_id = {listed_id(record): name for name, record in old.items() if listed_id(record) is not None}
-    replaced, records = {name.lower() for name in gone}, {}
-    for one in read:
-        former = by_id.get(one.id) or by_name.get(one.name.lower())
-        previous = old[former] if former else None
-        if one.id and listed_id(previous) not in (None, one.id):
-            previous = None  # a new repository under an old name inherits nothing
-        replaced |= {one.name.lower(), (former or one.name).lower()}
-        if record := _record(one, previous):
-            records[one.name] = record
-    kept = {name: record for name, record in old.items() if name.lower() not in replaced}
-    return {**document, "repositories": kept | records}
+def with_repositories(
+    document: Document, read: Iterable[RepositoryExport], gone: Collection[str] = ()
+) -> Document:
+    """Return the registry with new records for the repositories that were `read`, and without those `gone`.
+
+    A record is matched to its repository by id before name, so that it follows a rename.
+    """
+    old_records = document["repositories"]
+    names_by_lower_case = {name.lower(): name for name in old_records}
+    names_by_id: dict[int | None, str] = {}
+    for name, record in old_records.items():
+        repository_id = listed_id(record)
+        if repository_id is not None:
+            names_by_id[repository_id] = name
+
+    dropped = {name.lower() for name in gone}
+    new_records = {}
+    for repository in read:
+        dropped.add(repository.name.lower())
+        old_record = None
+        old_name = names_by_id.get(repository.id) or names_by_lower_case.get(repository.name.lower())
+        if old_name:
+            dropped.add(old_name.lower())
+            old_record = old_records[old_name]
+        record = _updated_record(repository, old_record)
+        if record:
+            new_records[repository.name] = record
+
+    records = {name: record for name, record in old_records.items() if name.lower() not in dropped}
+    records.update(new_records)
+    return {**document, "repositories": records}
 
 
-def _record(one: Exported, previous: Any) -> Any:
-    if one.export is None:
-        return previous
-    last_good = {
-        name: entries for name, entries in listed_workflows(previous).items() if name in one.export.errors
-    }
-    workflows = {**one.export.workflows, **last_good}
-    number = one.id or listed_id(previous)
-    return workflows and {**({"id": number} if number else {}), "workflows": workflows}
+def _updated_record(repository: RepositoryExport, old_record: Any) -> Any:
+    """Return a repository's record, or None if it has no jobs. What couldn't be read stays as it was."""
+    old_id = listed_id(old_record)
+    if repository.id and old_id is not None and old_id != repository.id:
+        old_record = None  # a new repository under an old name inherits nothing
+    if repository.export is None:
+        return old_record
 
+    workflows = dict(repository.export.workflows)
+    for name, last_good_entries in listed_workflows(old_record).items():
+        if name in repository.export.errors:
+            workflows[name] = last_good_entries
+    if not workflows:
+        return None
 
-def displaced(before: Document, after: Document, read: Iterable[Exported]) -> list[Displaced]:
-    """The records that were lost to another repository of the same name."""
-    kept = set(map(listed_id, after["repositories"].values()))
-    taken = {one.name.lower(): one.id for one in read}
-    return [
-        Displaced(name, number, sorted(listed_workflows(record)))
-        for name, record in before["repositories"].items()
-        if (number := listed_id(record))
-        and number not in kept
-        and taken.get(name.lower()) not in (None, number)
-    ]
+    repository_id = repository.id or old_id
+    if repository_id:
+        return {"id": repository_id, "workflows": workflows}
+    return {"workflows": workflows}
 
 
 def jobs_in(document: Document) -> dict[str, Any]:
-    return {
-        f"{name}/{workflow}": entries
-        for name, record in document["repositories"].items()
-        for workflow, entries in listed_workflows(record).items()
-    }
-
-
-def difference(before: Document, after: Document) -> Difference:
-    old, new = jobs_in(before), jobs_in(after)
-    changed = (job for job in old.keys() & new.keys() if old[job] != new[job])
-    return Difference(sorted(new.keys() - old.keys()), sorted(changed), sorted(old.keys() - new.keys()))
+    """Return each job's entries as JSON, by the job's name."""
+    jobs = {}
+    for repository, record in document["repositories"].items():
+        for workflow, entries in listed_workflows(record).items():
+            jobs[f"{repository}/{workflow}"] = entries
+    return jobs

@@ -1,155 +1,212 @@
-"""Exports whole organizations. What couldn't be read is left as it is, never taken for absent."""
+"""The scan, which exports whole organizations.
 
-from collections.abc import Callable, Collection, Sequence
+What can't be read is left as it is in the registry. It is never taken to be absent.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from cronium_lint.base.errors import Rejected
 from cronium_lint.github.client import GitHub, is_not_found
 from cronium_lint.github.errors import GitHubError
-from cronium_lint.github.organizations import Listed, folder_ids, folders, list_repositories
+from cronium_lint.github.organizations import ListedRepository, folder_ids, folders, list_repositories
 from cronium_lint.github.repositories import identify
 from cronium_lint.model.names import is_repository_name, owner_of
+from cronium_lint.model.run import Identity
 from cronium_lint.registry.document import Document, listed_id, listed_workflows
-from cronium_lint.registry.export import Export, Exported, export_files, jobs_in, with_repositories
+from cronium_lint.registry.export import Export, RepositoryExport, export_files, jobs_in, with_repositories
 from cronium_lint.registry.scan_cache import ScanCache
-from cronium_lint.registry.sync import Edited
+from cronium_lint.registry.sync import Edit, Edited
 
-Progress = Callable[[str, int, int], None]  # an owner, and how many of how many repositories are read
+# Called after each repository, with its owner, how many of the owner's are done, and how many there are.
+Progress = Callable[[str, int, int], None]
 
-_MANY_JOBS = 10
-_LARGE_SHARE = 1 / 5
+# A mass removal is one of more than this many jobs, and of more than this share of the registry.
+_MASS_REMOVAL_JOBS = 10
+_MASS_REMOVAL_SHARE = 1 / 5
 
 
 class MassRemoval(Rejected):
-    pass
-
-
-@dataclass
-class _Scan:
-    read: list[Exported] = field(default_factory=list)
-    gone: set[str] = field(default_factory=set)
-    renamed: dict[str, int] = field(default_factory=dict)  # ids, by former name
-    unread: dict[str, GitHubError] = field(default_factory=dict)  # by owner or repository
-
-
-def _scan(
-    github: GitHub, owners: Sequence[str], known: Document, cache: ScanCache, progress: Progress
-) -> _Scan:
-    """Without `owners`, every installation of the App. `known` says which repositories to account for."""
-    result, registered = _Scan(), list(filter(is_repository_name, known["repositories"]))
-    if not owners:
-        owners = github.credentials.installed_on()
-        result.gone.update(name for name in registered if owner_of(name) not in owners)
-    listed: dict[str, list[Listed]] = {}
-    for owner in dict.fromkeys(owner.lower() for owner in owners):
-        try:
-            listed[owner] = list_repositories(github, owner)
-        except GitHubError as error:
-            result.unread[owner] = error
-        else:
-            active = [one for one in listed[owner] if not one.fork and not one.identity.archived]
-            _read_folders(github, owner, active, cache, progress, result)
-    everything = [one.identity for repositories in listed.values() for one in repositories]
-    by_name, by_id = {one.name.lower(): one for one in everything}, {one.id: one for one in everything}
-    for name in (name for name in registered if owner_of(name) in listed):
-        found = by_id.get(listed_id(known["repositories"][name]) or 0) or by_name.get(name.lower())
-        if found is None:
-            _account_for(github, name, by_id, result)
-        elif found.archived:
-            result.gone.add(name)
-    cache.save()
-    return result
-
-
-def _read_folders(
-    github: GitHub,
-    owner: str,
-    repositories: Sequence[Listed],
-    cache: ScanCache,
-    progress: Progress,
-    result: _Scan,
-) -> None:
-    done, changed = 0, []
-
-    def finish(listed: Listed, outcome: Export | GitHubError) -> None:
-        nonlocal done
-        if isinstance(outcome, GitHubError):
-            result.unread[listed.identity.name] = outcome
-        export = outcome if isinstance(outcome, Export) else None
-        result.read.append(Exported(listed.identity.name, listed.identity.id, export))
-        progress(owner, done := done + 1, len(repositories))
-
-    for listed, oid in folder_ids(github, owner, repositories):
-        if outcome := (oid if isinstance(oid, GitHubError) else cache.get(oid) if oid else export_files({})):
-            finish(listed, outcome)
-        else:
-            changed.append(listed)
-    for listed, folder in folders(github, owner, changed):
-        finish(
-            listed,
-            folder if isinstance(folder, GitHubError) else cache.put(folder.oid, export_files(folder.files)),
-        )
-
-
-def _account_for(github: GitHub, name: str, listed_ids: Collection[int], result: _Scan) -> None:
-    """A list that is paged while repositories come and go can miss one, so ask before dropping it."""
-    try:
-        identity = identify(github, name)
-        if identity.id in listed_ids:
-            result.renamed[name] = identity.id
-        if identity.archived or identity.id in listed_ids or not github.credentials.covers(name):
-            result.gone.add(name)
-    except GitHubError as error:
-        if is_not_found(error):
-            result.gone.add(name)
-        else:
-            result.unread[name] = error
-
-
-def _with_scan(document: Document, result: _Scan, allow_mass_removal: bool) -> Document:
-    document = _with_ids(document, result)
-    updated = with_repositories(document, result.read, result.gone)
-    total, removed = len(jobs_in(document)), _removed_jobs(document, updated)
-    if removed > max(_MANY_JOBS, total * _LARGE_SHARE) and not allow_mass_removal:
-        raise MassRemoval(
-            f"the scan would remove {removed:,} of the registry's {total:,} jobs, so nothing was changed",
-            "check that the credential still reaches them, or pass --allow-mass-removal",
-        )
-    return updated
-
-
-def _with_ids(document: Document, result: _Scan) -> Document:
-    """A record needs an id to follow its repository to a new name, unless that name has a record already."""
-    records = dict(document["repositories"])
-    names = {name.lower() for name in records}
-    recorded = {one.id for one in result.read if one.name.lower() in names}
-    for name, number in result.renamed.items():
-        if number not in recorded and listed_workflows(records[name]) and listed_id(records[name]) is None:
-            records[name] = {**records[name], "id": number}
-    return {**document, "repositories": records}
-
-
-def _removed_jobs(before: Document, after: Document) -> int:
-    """A renamed repository's jobs are still there."""
-    by_id = {listed_id(record): record for record in after["repositories"].values() if listed_id(record)}
-    by_name = {name.lower(): record for name, record in after["repositories"].items()}
-    return sum(
-        workflow not in listed_workflows(by_id.get(listed_id(record)) or by_name.get(name.lower()))
-        for name, record in before["repositories"].items()
-        for workflow in listed_workflows(record)
-    )
+    """A scan that would remove so many jobs that the credential has more likely lost access to them."""
 
 
 def scanning(
     github: GitHub, owners: Sequence[str], cache: ScanCache, progress: Progress, *, allow_mass_removal: bool
-) -> Callable[[Document], Edited]:
-    """The edit that `sync` applies."""
+) -> Edit:
+    """Return an edit for `sync` that scans `owners`, or every installation of the App if there are none."""
 
     def edit(document: Document) -> Edited:
-        result = _scan(github, owners, document, cache, progress)
-        if result.unread and not any(one.export for one in result.read):
+        result = _Scan(github, cache, progress).run(owners, document)
+        could_read_any = any(repository.export for repository in result.read)
+        if result.unread and not could_read_any:
             name, error = next(iter(result.unread.items()))
             raise GitHubError(f"can't scan {name}: {error.message}", error.fix or "nothing was changed")
-        return Edited(_with_scan(document, result, allow_mass_removal), result.read, result.unread)
+
+        document = _with_ids_of_renamed(document, result)
+        updated = with_repositories(document, result.read, result.gone)
+        if not allow_mass_removal:
+            _check_for_mass_removal(document, updated)
+        return Edited(updated, result.read, result.unread)
 
     return edit
+
+
+@dataclass
+class _ScanResult:
+    """What a scan has found."""
+
+    read: list[RepositoryExport] = field(default_factory=list)
+    gone: set[str] = field(default_factory=set)  # the names of the records to drop
+    renamed: dict[str, int] = field(default_factory=dict)  # ids, by former name
+    unread: dict[str, GitHubError] = field(default_factory=dict)  # by owner or repository
+
+
+class _Scan:
+    """One pass over some owners' repositories."""
+
+    def __init__(self, github: GitHub, cache: ScanCache, progress: Progress) -> None:
+        self._github = github
+        self._cache = cache
+        self._progress = progress
+        self._result = _ScanResult()
+
+    def run(self, owners: Sequence[str], registry: Document) -> _ScanResult:
+        """Export the owners' repositories, and find out which of those in the registry are gone."""
+        records = {
+            name: record for name, record in registry["repositories"].items() if is_repository_name(name)
+        }
+        if not owners:
+            owners = self._github.credentials.installed_on()
+            for name in records:
+                if owner_of(name) not in owners:
+                    self._result.gone.add(name)
+
+        listed_owners = set()
+        listed: list[Identity] = []
+        for owner in dict.fromkeys(owner.lower() for owner in owners):  # each once, in the given order
+            try:
+                repositories = list_repositories(self._github, owner)
+            except GitHubError as error:
+                self._result.unread[owner] = error
+                continue
+            listed_owners.add(owner)
+            listed.extend(repository.identity for repository in repositories)
+            self._read_owner(owner, repositories)
+
+        records_to_check = {name: records[name] for name in records if owner_of(name) in listed_owners}
+        self._find_gone(records_to_check, listed)
+        self._cache.save()
+        return self._result
+
+    def _read_owner(self, owner: str, repositories: Sequence[ListedRepository]) -> None:
+        active = []
+        for repository in repositories:
+            if not repository.fork and not repository.identity.archived:
+                active.append(repository)
+
+        for done, (identity, outcome) in enumerate(self._export_each(owner, active), start=1):
+            if isinstance(outcome, GitHubError):
+                self._result.unread[identity.name] = outcome
+                self._result.read.append(RepositoryExport(identity.name, identity.id, export=None))
+            else:
+                self._result.read.append(RepositoryExport(identity.name, identity.id, export=outcome))
+            self._progress(owner, done, len(active))
+
+    def _export_each(
+        self, owner: str, repositories: Sequence[ListedRepository]
+    ) -> Iterator[tuple[Identity, Export | GitHubError]]:
+        """Yield each repository with its export or its error. Only uncached folders are downloaded."""
+        uncached = []
+        for repository, folder_id in folder_ids(self._github, owner, repositories):
+            if isinstance(folder_id, GitHubError):
+                yield repository.identity, folder_id
+            elif not folder_id:
+                yield repository.identity, export_files({})
+            else:
+                cached = self._cache.get(folder_id)
+                if cached is None:
+                    uncached.append(repository)
+                else:
+                    yield repository.identity, cached
+
+        for repository, folder in folders(self._github, owner, uncached):
+            if isinstance(folder, GitHubError):
+                yield repository.identity, folder
+            else:
+                export = export_files(folder.files)
+                self._cache.put(folder.oid, export)
+                yield repository.identity, export
+
+    def _find_gone(self, records: Mapping[str, object], listed: Sequence[Identity]) -> None:
+        by_name = {identity.name.lower(): identity for identity in listed}
+        by_id: dict[int | None, Identity] = {identity.id: identity for identity in listed}
+        for name, record in records.items():
+            identity = by_id.get(listed_id(record)) or by_name.get(name.lower())
+            if identity is None:
+                self._check_unlisted(name, listed_ids=by_id.keys())
+            elif identity.archived:
+                self._result.gone.add(name)
+
+    def _check_unlisted(self, name: str, listed_ids: Collection[int | None]) -> None:
+        """Ask GitHub about a registered repository that wasn't listed, before dropping it.
+
+        A list that is paged while repositories come and go can miss one.
+        """
+        try:
+            identity = identify(self._github, name)
+            if identity.id in listed_ids:
+                self._result.renamed[name] = identity.id
+                self._result.gone.add(name)
+            elif identity.archived or not self._github.credentials.covers(name):
+                self._result.gone.add(name)
+        except GitHubError as error:
+            if is_not_found(error):
+                self._result.gone.add(name)
+            else:
+                self._result.unread[name] = error
+
+
+def _with_ids_of_renamed(document: Document, result: _ScanResult) -> Document:
+    """Return the registry with ids in the records of renamed repositories that lack one.
+
+    A record needs its id to follow the repository to its new name. It gets none if that name already has
+    a record.
+    """
+    records = dict(document["repositories"])
+    registered_names = {name.lower() for name in records}
+    registered_ids = set()
+    for repository in result.read:
+        if repository.name.lower() in registered_names:
+            registered_ids.add(repository.id)
+
+    for former_name, repository_id in result.renamed.items():
+        record = records[former_name]
+        if repository_id not in registered_ids and listed_workflows(record) and listed_id(record) is None:
+            records[former_name] = {**record, "id": repository_id}
+    return {**document, "repositories": records}
+
+
+def _check_for_mass_removal(before: Document, after: Document) -> None:
+    total = len(jobs_in(before))
+    removed = _count_removed_jobs(before, after)
+    if removed > _MASS_REMOVAL_JOBS and removed > total * _MASS_REMOVAL_SHARE:
+        raise MassRemoval(
+            f"the scan would remove {removed:,} of the registry's {total:,} jobs, so nothing was changed",
+            "check that the credential still reaches them, or pass --allow-mass-removal",
+        )
+
+
+def _count_removed_jobs(before: Document, after: Document) -> int:
+    """Return how many jobs are gone. Those of a renamed repository don't count."""
+    by_id = {}
+    by_name = {}
+    for name, record in after["repositories"].items():
+        by_name[name.lower()] = record
+        if listed_id(record):
+            by_id[listed_id(record)] = record
+
+    removed = 0
+    for name, old_record in before["repositories"].items():
+        new_record = by_id.get(listed_id(old_record)) or by_name.get(name.lower())
+        removed += len(listed_workflows(old_record).keys() - listed_workflows(new_record).keys())
+    return removed

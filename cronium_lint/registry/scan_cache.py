@@ -1,12 +1,12 @@
-"""What each workflow folder exported to, by the folder's content, so that only changed ones are fetched.
+"""A cache of exports by the content of their workflow folder, so that only changed folders are fetched.
 
-It is not in the registry, which would then change with every edit of any workflow, and could be forged.
+It is not kept in the registry, which would then change with every edit of any workflow, and where it could
+be forged.
 """
 
 import json
 import logging
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict
 from hashlib import sha256
 from pathlib import Path
@@ -22,28 +22,35 @@ _MOST_FOLDERS = 25_000
 
 
 class ScanCache:
+    """A least-recently-used cache of exports. It is kept in the file at `path`, or only in memory."""
+
     def __init__(self, path: Path | None) -> None:
         self._path = path
         self._exports: dict[str, Export] = {}  # least recently used first
         self._changed = False
-        with suppress(OSError, ValueError, TypeError, AttributeError):  # a lost cache costs only requests
-            stored = json.loads(path.read_bytes()) if path else {}
-            self._exports = {key: Export(**export) for key, export in stored.items()}
+        if path:
+            self._exports = _load(path)
 
     def get(self, key: str) -> Export | None:
-        if export := self._exports.pop(key, None):
-            self._exports[key] = export
+        export = self._exports.pop(key, None)
+        if export is not None:
+            self._exports[key] = export  # moves it to the end
         return export
 
     def put(self, key: str, export: Export) -> Export:
-        self._exports[key], self._changed = export, True
+        """Store an export, and return it."""
+        self._exports[key] = export
+        self._changed = True
         return export
 
     def save(self) -> None:
-        if not (self._path and self._changed):
+        """Write the most recently used exports to the file. A failure is only logged."""
+        if not self._path or not self._changed:
             return
-        self._exports, self._changed = dict(list(self._exports.items())[-_MOST_FOLDERS:]), False
-        content = json.dumps({key: asdict(export) for key, export in self._exports.items()})
+        most_recent = list(self._exports.items())[-_MOST_FOLDERS:]
+        self._exports = dict(most_recent)
+        self._changed = False
+        content = json.dumps({key: asdict(export) for key, export in most_recent})
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             write_atomically(self._path, content.encode())
@@ -52,8 +59,16 @@ class ScanCache:
 
 
 def cache_path(environ: Mapping[str, str], purpose: str, api_url: str) -> Path:
-    """Each release has its own, since it may read the same text differently."""
-    folder = Path(environ.get("XDG_CACHE_HOME") or Path(environ.get("HOME") or ".") / ".cache")
-    return (
-        folder / "cronium" / f"{purpose}-{sha256(f'{__version__} {api_url}'.encode()).hexdigest()[:16]}.json"
-    )
+    """Return the path of a cache file. Each release has its own, since it may read a workflow differently."""
+    home = Path(environ.get("HOME") or ".")
+    cache_home = Path(environ.get("XDG_CACHE_HOME") or home / ".cache")
+    digest = sha256(f"{__version__} {api_url}".encode()).hexdigest()
+    return cache_home / "cronium" / f"{purpose}-{digest[:16]}.json"
+
+
+def _load(path: Path) -> dict[str, Export]:
+    try:
+        stored = json.loads(path.read_bytes())
+        return {key: Export(**export) for key, export in stored.items()}
+    except (OSError, ValueError, TypeError, AttributeError):
+        return {}  # a missing or damaged cache costs only requests

@@ -1,4 +1,4 @@
-"""Where the registry is kept: in a file, or in a git repository."""
+"""The stores in which a registry is kept: a file, or a git repository."""
 
 import random
 import time
@@ -27,25 +27,53 @@ from cronium_lint.registry.document import (
 Change = Callable[[Document], Document]
 
 _MOST_PUSHES = 60
-_LOCK_SECONDS = 120
+_FIRST_BACKOFF_SECONDS = 0.2
+_LONGEST_BACKOFF_SECONDS = 5
+_LOCK_TIMEOUT_SECONDS = 120
 
 
 class Store(Protocol):
-    location: str
+    """A place that holds a registry, and that several processes may write at once."""
+
+    location: str  # for messages, so without credentials
     poll_interval: timedelta
-    created_branch: str | None  # by `update`
+    created_branch: str | None  # the branch that `update` had to create, if any
 
     def revision(self) -> object:
-        """Cheap to ask, and different after every write."""
+        """Return a value that is cheap to get, and different after every write."""
 
     def read(self) -> Document | None:
-        """At least as new as the last `revision`. None if there is no registry yet."""
+        """Return the registry, or None if there is none yet. It is at least as new as the last `revision`."""
 
     def update(self, change: Change, message: str) -> bool:
-        """Says whether anything changed. After a lost race, `change` is called again."""
+        """Replace the registry by what `change` makes of it, and return whether that differs.
+
+        If another writer gets in first, `change` is called again.
+        """
+
+
+def open_store(settings: Settings, environ: Mapping[str, str]) -> Store:
+    if not is_git_url(settings.registry):
+        return FileStore(Path(settings.registry))
+    token = environ.get("CRONIUM_REGISTRY_TOKEN", "").strip()
+    keep_secret(token)
+    return GitStore(settings.registry, settings.registry_path, settings.registry_branch, token or None)
+
+
+def read_existing(store: Store) -> Document:
+    """Return the registry, or raise RegistryError if there is none."""
+    document = store.read()
+    if document is None:
+        raise RegistryError(
+            f"there is no registry at {store.location}",
+            "run 'cronium sync' first, or check the registry setting",
+        )
+    return document
 
 
 class FileStore:
+    """A registry in a local file. Writers take turns through a lock file beside it."""
+
     poll_interval = SECOND / 4
     created_branch: str | None = None
 
@@ -74,9 +102,9 @@ class FileStore:
         from filelock import FileLock, Timeout  # slow to import, and only writers need it
 
         try:
-            with FileLock(f"{self._path.resolve()}.lock", timeout=_LOCK_SECONDS):
-                content = _changed(self.read(), change)
-                if content:
+            with FileLock(f"{self._path.resolve()}.lock", timeout=_LOCK_TIMEOUT_SECONDS):
+                content = _new_content(self.read(), change)
+                if content is not None:
                     write_atomically(self._path, content)
         except Timeout:
             raise RegistryError(f"another sync has held {self.location} for minutes", "stop it") from None
@@ -86,40 +114,49 @@ class FileStore:
 
 
 class GitStore:
+    """A registry in a remote git repository. A writer whose push loses to another starts over."""
+
     poll_interval = 15 * SECOND
     created_branch: str | None = None
 
     def __init__(self, url: str, path: str, branch: str | None, token: str | None) -> None:
-        self.location = f"{redact(url)} ({path} on branch {branch})" if branch else f"{redact(url)} ({path})"
+        if branch:
+            self.location = f"{redact(url)} ({path} on branch {branch})"
+        else:
+            self.location = f"{redact(url)} ({path})"
         self._remote = RemoteFile(url, path, branch, token)
 
     def revision(self) -> object:
-        with self._reaching("read"):
+        with self._explaining_git_errors("read"):
             return self._remote.fetch()
 
     def read(self) -> Document | None:
-        self.revision()
-        with self._reaching("read"):
-            if (size := self._remote.size()) is None:
+        with self._explaining_git_errors("read"):
+            self._remote.fetch()
+            size = self._remote.size()
+            if size is None:
                 return None
             check_size(size, self.location)
             return parse_registry(self._remote.read(), self.location)
 
     def update(self, change: Change, message: str) -> bool:
         for attempt in range(_MOST_PUSHES):
-            if (content := _changed(self.read(), change)) is None:
+            content = _new_content(self.read(), change)
+            if content is None:
                 return False
-            with self._reaching("push to"):
+            with self._explaining_git_errors("push to"):
                 if self._remote.push(content, message):
                     self.created_branch = self._remote.missing_branch
                     return True
-            time.sleep(random.uniform(0, min(0.2 * 2**attempt, 5)))
+            backoff = min(_FIRST_BACKOFF_SECONDS * 2**attempt, _LONGEST_BACKOFF_SECONDS)
+            time.sleep(random.uniform(0, backoff))
         raise RegistryError(
             f"{_MOST_PUSHES} pushes to {self.location} lost to other pushes", "run sync again"
         )
 
     @contextmanager
-    def _reaching(self, action: str) -> Iterator[None]:
+    def _explaining_git_errors(self, action: str) -> Iterator[None]:
+        """Turn a GitError into an Unreachable that says which action failed."""
         try:
             yield
         except GitError as error:
@@ -128,22 +165,9 @@ class GitStore:
             raise Unreachable(message, error.fix or fix) from error
 
 
-def _changed(document: Document | None, change: Change) -> bytes | None:
+def _new_content(document: Document | None, change: Change) -> bytes | None:
+    """Return what to write after applying `change`, or None if the registry stays the same."""
     updated = change(document or empty_registry())
-    return None if updated == document else dump_registry(updated)
-
-
-def open_store(settings: Settings, environ: Mapping[str, str]) -> Store:
-    if not is_git_url(settings.registry):
-        return FileStore(Path(settings.registry))
-    token = keep_secret(environ.get("CRONIUM_REGISTRY_TOKEN", "").strip()) or None
-    return GitStore(settings.registry, settings.registry_path, settings.registry_branch, token)
-
-
-def read_existing(store: Store) -> Document:
-    if (document := store.read()) is None:
-        raise RegistryError(
-            f"there is no registry at {store.location}",
-            "run 'cronium sync' first, or check the registry setting",
-        )
-    return document
+    if updated == document:
+        return None
+    return dump_registry(updated)

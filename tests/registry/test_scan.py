@@ -1,4 +1,8 @@
 import json
+import os
+import subprocess
+import sys
+from contextlib import suppress
 from math import inf
 from pathlib import Path
 
@@ -44,6 +48,32 @@ def test_500_repositories_cost_few_requests(scan, github):
     cold = len(github.requests)
     assert "is up to date: 2,500 jobs" in scan().stdout
     assert (cold, len(github.requests) - cold) == (30, 10)
+
+
+def test_progress_is_a_line_for_each_100_repositories_off_a_terminal(scan, github):
+    populate(github, 101)
+    assert scan().stderr == "acme: read 100 of 101 repositories\nacme: read 101 of 101 repositories\n"
+
+
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")
+def test_progress_is_a_bar_for_each_owner_on_a_terminal(github):
+    populate(github, 3)
+    populate(github, 2, owner="beta")
+    screen, terminal = os.openpty()
+    command = [sys.executable, "-m", "cronium_lint", "sync", "--org", "acme", "--org", "beta"]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=terminal, text=True, check=True)
+    os.close(terminal)
+    shown = b""
+    with suppress(OSError):  # on Linux, that is how a closed terminal's output ends
+        while chunk := os.read(screen, 4096):
+            shown += chunk
+    os.close(screen)
+
+    acme, beta, after = shown.decode().split("\n")
+    assert "acme  [" in acme and "#]  3/3" in acme
+    assert "beta  [" in beta and "#]  2/2" in beta
+    assert after == ""
+    assert done.stdout.endswith("was updated: 5 jobs\n")
 
 
 def test_text_is_fetched_only_where_the_folder_changed(scan, github):
