@@ -1,0 +1,45 @@
+"""The socket behind --listen. This module loads nothing of the page, so that start-up can check it early."""
+
+import socket
+from importlib.util import find_spec
+from typing import NamedTuple
+
+from cronium_lint.base.errors import CroniumError, missing_extra
+
+_BACKLOG = 64
+
+
+class Address(NamedTuple):
+    """Where to listen."""
+
+    host: str
+    port: int
+
+    @property
+    def is_ipv6(self) -> bool:
+        return ":" in self.host
+
+    def __str__(self) -> str:
+        if self.is_ipv6:
+            return f"[{self.host}]:{self.port}"
+        return f"{self.host}:{self.port}"
+
+
+def require_server_extra() -> None:
+    if not find_spec("jinja2") or not find_spec("prometheus_client"):
+        raise missing_extra("--listen")
+
+
+def open_listener(address: Address) -> socket.socket:
+    """Return a socket that listens at the address, or raise an error that says why there can be none."""
+    family = socket.AF_INET
+    takes_ipv4_too = False
+    if address.is_ipv6:
+        family = socket.AF_INET6
+        takes_ipv4_too = socket.has_dualstack_ipv6()
+    try:
+        return socket.create_server(address, family=family, backlog=_BACKLOG, dualstack_ipv6=takes_ipv4_too)
+    except (OSError, TypeError) as error:  # TypeError is for a host name that can't be encoded
+        cause = getattr(error, "strerror", None) or error
+        message = f"can't listen on {address}: {cause}"
+        raise CroniumError(message, "give --listen a free port, on an address of this host") from None
