@@ -9,9 +9,9 @@ from cronium_lint.audit.lateness import Lateness, cross_check, measure
 from cronium_lint.base.durations import DAY
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.github import history
-from cronium_lint.github.client import GitHub, is_not_found
+from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import workflow_states
-from cronium_lint.github.errors import NoAnswer, Refused
+from cronium_lint.github.errors import NoAnswer, Refused, is_not_found
 from cronium_lint.github.repositories import identify, list_workflow_files, read_blob
 from cronium_lint.model.run import Identity
 from cronium_lint.schedule.schedule import Schedule

@@ -21,7 +21,7 @@ from cronium_lint.registry.document import Document
 from cronium_lint.registry.export import with_repositories
 from cronium_lint.registry.local import export_clone, repository_name
 from cronium_lint.registry.stores import Store, open_store
-from cronium_lint.registry.sync import Edit, Edited, SyncResult, sync
+from cronium_lint.registry.sync import Edit, EditResult, SyncResult, sync
 
 _REPOSITORIES_PER_PROGRESS_LINE = 100
 
@@ -128,20 +128,20 @@ def _default_source(settings: Settings) -> str:
 
 
 def _clone_edit(folder: Path, name: str, source: str) -> Edit:
-    def edit(document: Document) -> Edited:
+    def edit(document: Document) -> EditResult:
         read = [export_clone(folder, name, source, os.environ)]
-        return Edited(with_repositories(document, read), read)
+        return EditResult(with_repositories(document, read), read)
 
     return edit
 
 
 def _removal_edit(name: str) -> Edit:
-    def edit(document: Document) -> Edited:
+    def edit(document: Document) -> EditResult:
         updated = with_repositories(document, read=[], gone=[name])
         if updated == document:
             fix = did_you_mean(name, document["repositories"], "there is nothing to remove")
             raise Rejected(f"{quoted(name)} is not in the registry", fix)
-        return Edited(updated)
+        return EditResult(updated)
 
     return edit
 
@@ -156,7 +156,7 @@ def _scan_edit(
 ) -> Edit:
     # Imported here, so that the Action can sync one repository without installing an HTTP library.
     from cronium_lint.github.client import GitHub
-    from cronium_lint.registry.scan import scanning
+    from cronium_lint.registry.scan import scan_edit
     from cronium_lint.registry.scan_cache import ScanCache, cache_path
 
     for owner in owners:
@@ -164,7 +164,7 @@ def _scan_edit(
             raise CroniumError(f"{quoted(owner)} is not an organization's name", "write it like --org acme")
     github = GitHub.connect(settings.api_url, os.environ, clock)
     cache = ScanCache(cache_path(os.environ, "scan", settings.api_url))
-    return scanning(github, owners, cache, progress.show, allow_mass_removal=allow_mass_removal)
+    return scan_edit(github, owners, cache, progress.show, allow_mass_removal=allow_mass_removal)
 
 
 def _print_problems(result: SyncResult, *, check: bool) -> None:

@@ -7,7 +7,7 @@ from cronium_lint.base.durations import SECOND
 from cronium_lint.base.instants import Clock
 from cronium_lint.github.auth import Credentials, find_credentials
 from cronium_lint.github.budget import Budget
-from cronium_lint.github.errors import NoAnswer, NotConnected, RateLimited, Refused
+from cronium_lint.github.errors import NoAnswer, NotConnected, RateLimited
 from cronium_lint.github.rest import Server, failure_of, json_of, limited_until, pages, well_formed
 from cronium_lint.github.transport import Reply, Transport
 from cronium_lint.model.names import owner_of
@@ -167,7 +167,3 @@ class GitHub:
             retry_at = self.server.clock() + _NEW_TOKEN_WAIT
             raise RateLimited("GitHub doesn't accept the App's new token yet", retry_at)
         return reply
-
-
-def is_not_found(error: Exception) -> bool:
-    return isinstance(error, Refused) and error.status == 404

@@ -42,3 +42,7 @@ class CredentialRefused(Refused):
 
 class NotInstalled(CredentialRefused):
     """A refusal because one owner hasn't installed the App. The App itself is fine."""
+
+
+def is_not_found(error: Exception) -> bool:
+    return isinstance(error, Refused) and error.status == 404

@@ -8,9 +8,9 @@ from urllib.parse import quote, urlencode
 
 from cronium_lint.base.durations import SECOND
 from cronium_lint.base.instants import iso
-from cronium_lint.github.client import GitHub, is_not_found
+from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import workflow_path
-from cronium_lint.github.errors import NoAnswer, Refused
+from cronium_lint.github.errors import NoAnswer, Refused, is_not_found
 from cronium_lint.github.rest import PAGE_SIZE, instant_of, well_formed
 from cronium_lint.model.run import Identity
 

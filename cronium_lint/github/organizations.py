@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cronium_lint.github.client import GitHub, is_not_found
-from cronium_lint.github.errors import GitHubError, NoAnswer, Refused
+from cronium_lint.github.client import GitHub
+from cronium_lint.github.errors import GitHubError, NoAnswer, Refused, is_not_found
 from cronium_lint.github.repositories import identity_of, read_blob
 from cronium_lint.github.rest import well_formed
 from cronium_lint.model.names import is_workflow_file

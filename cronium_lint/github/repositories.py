@@ -4,8 +4,8 @@ from base64 import b64decode
 from typing import Any
 from urllib.parse import urlencode
 
-from cronium_lint.github.client import GitHub, is_not_found
-from cronium_lint.github.errors import NoAnswer, Refused
+from cronium_lint.github.client import GitHub
+from cronium_lint.github.errors import NoAnswer, Refused, is_not_found
 from cronium_lint.github.rest import well_formed
 from cronium_lint.model.names import is_repository_name, is_workflow_file
 from cronium_lint.model.run import Identity

@@ -7,9 +7,9 @@ from datetime import datetime
 from itertools import islice
 from typing import Any
 
-from cronium_lint.github.client import GitHub, is_not_found
+from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import workflow_path
-from cronium_lint.github.errors import NoAnswer, Refused
+from cronium_lint.github.errors import NoAnswer, Refused, is_not_found
 from cronium_lint.github.rest import PAGE_SIZE, USER_AGENT, instant_of, run_id_of, text_of, well_formed
 from cronium_lint.model.run import Artifact, Run
 

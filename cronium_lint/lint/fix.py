@@ -16,13 +16,13 @@ def fix_files(targets: Iterable[Target]) -> Iterator[Path]:
     for target in targets:
         for path in target.files():
             content = read_bytes(path)
-            corrected = fixed(content)
+            corrected = apply_fixes(content)
             if corrected != content:
                 write_atomically(path, corrected)
                 yield path
 
 
-def fixed(content: bytes) -> bytes:
+def apply_fixes(content: bytes) -> bytes:
     """Return a workflow with its fixes applied.
 
     It works in rounds, since one fix may uncover the next. A line has at most one fix in a round, so no

@@ -28,7 +28,7 @@ class RegistryError(CroniumError):
     """A registry that can't be read or written."""
 
 
-class Unreachable(RegistryError):
+class RegistryUnreachable(RegistryError):
     """A registry that couldn't be accessed. Its content may be fine."""
 
 
@@ -92,7 +92,7 @@ def dump_registry(document: Document) -> bytes:
     return (text + "\n").encode(errors="backslashreplace")
 
 
-def listed_id(record: object) -> int | None:
+def record_id(record: object) -> int | None:
     """Return the repository id in a record, or None if it has none or is malformed."""
     if not isinstance(record, dict):
         return None
@@ -102,7 +102,7 @@ def listed_id(record: object) -> int | None:
     return repository_id
 
 
-def listed_workflows(record: object) -> dict[str, Any]:
+def record_workflows(record: object) -> dict[str, Any]:
     """Return a record's unchecked entries by workflow. A malformed record has none."""
     if not isinstance(record, dict):
         return {}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cronium_lint.model.names import is_workflow_file
-from cronium_lint.registry.document import Document, listed_id, listed_workflows
+from cronium_lint.registry.document import Document, record_id, record_workflows
 from cronium_lint.workflow.read import read_workflow
 
 
@@ -55,7 +55,7 @@ def with_repositories(
     names_by_lower_case = {name.lower(): name for name in old_records}
     names_by_id: dict[int | None, str] = {}
     for name, record in old_records.items():
-        repository_id = listed_id(record)
+        repository_id = record_id(record)
         if repository_id is not None:
             names_by_id[repository_id] = name
 
@@ -79,14 +79,14 @@ def with_repositories(
 
 def _updated_record(repository: RepositoryExport, old_record: Any) -> Any:
     """Return a repository's record, or None if it has no jobs. What couldn't be read stays as it was."""
-    old_id = listed_id(old_record)
+    old_id = record_id(old_record)
     if repository.id and old_id is not None and old_id != repository.id:
         old_record = None  # a new repository under an old name inherits nothing
     if repository.export is None:
         return old_record
 
     workflows = dict(repository.export.workflows)
-    for name, last_good_entries in listed_workflows(old_record).items():
+    for name, last_good_entries in record_workflows(old_record).items():
         if name in repository.export.errors:
             workflows[name] = last_good_entries
     if not workflows:
@@ -102,6 +102,6 @@ def jobs_in(document: Document) -> dict[str, Any]:
     """Return each job's entries as JSON, by the job's name."""
     jobs = {}
     for repository, record in document["repositories"].items():
-        for workflow, entries in listed_workflows(record).items():
+        for workflow, entries in record_workflows(record).items():
             jobs[f"{repository}/{workflow}"] = entries
     return jobs

@@ -7,16 +7,16 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from cronium_lint.base.errors import Rejected
-from cronium_lint.github.client import GitHub, is_not_found
-from cronium_lint.github.errors import GitHubError
+from cronium_lint.github.client import GitHub
+from cronium_lint.github.errors import GitHubError, is_not_found
 from cronium_lint.github.organizations import ListedRepository, folder_ids, folders, list_repositories
 from cronium_lint.github.repositories import identify
 from cronium_lint.model.names import is_repository_name, owner_of
 from cronium_lint.model.run import Identity
-from cronium_lint.registry.document import Document, listed_id, listed_workflows
+from cronium_lint.registry.document import Document, record_id, record_workflows
 from cronium_lint.registry.export import Export, RepositoryExport, export_files, jobs_in, with_repositories
 from cronium_lint.registry.scan_cache import ScanCache
-from cronium_lint.registry.sync import Edit, Edited
+from cronium_lint.registry.sync import Edit, EditResult
 
 # Called after each repository, with its owner, how many of the owner's are done, and how many there are.
 Progress = Callable[[str, int, int], None]
@@ -30,12 +30,12 @@ class MassRemoval(Rejected):
     """A scan that would remove so many jobs that the credential has more likely lost access to them."""
 
 
-def scanning(
+def scan_edit(
     github: GitHub, owners: Sequence[str], cache: ScanCache, progress: Progress, *, allow_mass_removal: bool
 ) -> Edit:
     """Return an edit for `sync` that scans `owners`, or every installation of the App if there are none."""
 
-    def edit(document: Document) -> Edited:
+    def edit(document: Document) -> EditResult:
         result = _Scan(github, cache, progress).run(owners, document)
         could_read_any = any(repository.export for repository in result.read)
         if result.unread and not could_read_any:
@@ -46,7 +46,7 @@ def scanning(
         updated = with_repositories(document, result.read, result.gone)
         if not allow_mass_removal:
             _check_for_mass_removal(document, updated)
-        return Edited(updated, result.read, result.unread)
+        return EditResult(updated, result.read, result.unread)
 
     return edit
 
@@ -141,7 +141,7 @@ class _Scan:
         by_name = {identity.name.lower(): identity for identity in listed}
         by_id: dict[int | None, Identity] = {identity.id: identity for identity in listed}
         for name, record in records.items():
-            identity = by_id.get(listed_id(record)) or by_name.get(name.lower())
+            identity = by_id.get(record_id(record)) or by_name.get(name.lower())
             if identity is None:
                 self._check_unlisted(name, listed_ids=by_id.keys())
             elif identity.archived:
@@ -181,7 +181,7 @@ def _with_ids_of_renamed(document: Document, result: _ScanResult) -> Document:
 
     for former_name, repository_id in result.renamed.items():
         record = records[former_name]
-        if repository_id not in registered_ids and listed_workflows(record) and listed_id(record) is None:
+        if repository_id not in registered_ids and record_workflows(record) and record_id(record) is None:
             records[former_name] = {**record, "id": repository_id}
     return {**document, "repositories": records}
 
@@ -202,11 +202,11 @@ def _count_removed_jobs(before: Document, after: Document) -> int:
     by_name = {}
     for name, record in after["repositories"].items():
         by_name[name.lower()] = record
-        if listed_id(record):
-            by_id[listed_id(record)] = record
+        if record_id(record):
+            by_id[record_id(record)] = record
 
     removed = 0
     for name, old_record in before["repositories"].items():
-        new_record = by_id.get(listed_id(old_record)) or by_name.get(name.lower())
-        removed += len(listed_workflows(old_record).keys() - listed_workflows(new_record).keys())
+        new_record = by_id.get(record_id(old_record)) or by_name.get(name.lower())
+        removed += len(record_workflows(old_record).keys() - record_workflows(new_record).keys())
     return removed

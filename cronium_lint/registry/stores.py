@@ -17,7 +17,7 @@ from cronium_lint.git.remote import RemoteFile
 from cronium_lint.registry.document import (
     Document,
     RegistryError,
-    Unreachable,
+    RegistryUnreachable,
     check_size,
     dump_registry,
     empty_registry,
@@ -96,7 +96,9 @@ class FileStore:
             return None
         except OSError as error:
             message = f"can't read the registry {self.location}: {error.strerror}"
-            raise Unreachable(message, "check the registry setting and the file's permissions") from error
+            raise RegistryUnreachable(
+                message, "check the registry setting and the file's permissions"
+            ) from error
 
     def update(self, change: Change, message: str) -> bool:
         from filelock import FileLock, Timeout  # slow to import, and only writers need it
@@ -156,13 +158,13 @@ class GitStore:
 
     @contextmanager
     def _explaining_git_errors(self, action: str) -> Iterator[None]:
-        """Turn a GitError into an Unreachable that says which action failed."""
+        """Turn a GitError into an RegistryUnreachable that says which action failed."""
         try:
             yield
         except GitError as error:
             fix = "check the URL, the server, and that CRONIUM_REGISTRY_TOKEN gives access to the branch"
             message = f"can't {action} the registry {self.location}: {error.message}"
-            raise Unreachable(message, error.fix or fix) from error
+            raise RegistryUnreachable(message, error.fix or fix) from error
 
 
 def _new_content(document: Document | None, change: Change) -> bytes | None:

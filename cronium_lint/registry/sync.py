@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from cronium_lint.registry.document import Document, empty_registry, listed_id, listed_workflows
+from cronium_lint.registry.document import Document, empty_registry, record_id, record_workflows
 from cronium_lint.registry.export import RepositoryExport, jobs_in
 from cronium_lint.registry.stores import Store
 
 
 @dataclass(frozen=True)
-class Edited:
+class EditResult:
     """A registry after an edit, with the repositories that the edit read and those that it couldn't."""
 
     document: Document
@@ -18,7 +18,7 @@ class Edited:
     unread: Mapping[str, Exception] = field(default_factory=dict)  # by owner or repository
 
 
-Edit = Callable[[Document], Edited]
+Edit = Callable[[Document], EditResult]
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class _Attempt(NamedTuple):
     """One application of an edit."""
 
     before: Document
-    edited: Edited
+    edited: EditResult
 
 
 def sync(store: Store, edit: Edit, subject: str, *, check: bool = False) -> SyncResult:
@@ -117,15 +117,15 @@ def _errors_by_job(read: Sequence[RepositoryExport]) -> dict[str, str]:
     return errors
 
 
-def _displaced_records(before: Document, edited: Edited) -> list[Displaced]:
-    remaining_ids = {listed_id(record) for record in edited.document["repositories"].values()}
+def _displaced_records(before: Document, edited: EditResult) -> list[Displaced]:
+    remaining_ids = {record_id(record) for record in edited.document["repositories"].values()}
     current_ids = {repository.name.lower(): repository.id for repository in edited.read}
     displaced = []
     for name, record in before["repositories"].items():
-        old_id = listed_id(record)
+        old_id = record_id(record)
         if not old_id or old_id in remaining_ids:
             continue
         current_id = current_ids.get(name.lower())
         if current_id is not None and current_id != old_id:
-            displaced.append(Displaced(name, old_id, workflows=sorted(listed_workflows(record))))
+            displaced.append(Displaced(name, old_id, workflows=sorted(record_workflows(record))))
     return displaced

@@ -151,7 +151,7 @@ def test_the_encoding_and_line_ends_survive_both_ways(cronium, repo, save):
     assert path.read_bytes() == save("# 🌙\n" + NATIVE)
 
 
-def test_a_legacy_encoding_is_refused_by_name(cronium, repo):
+def test_a_legacy_encoding_is_refused(cronium, repo):
     path = repo.write(content := ("# 毎日のバッチ\n" + NATIVE).encode("cp932"))
     assert "the file is not UTF-8" in cronium("migrate", path, "--write", status=1).stdout
     assert path.read_bytes() == content

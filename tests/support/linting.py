@@ -23,7 +23,7 @@ class Linter:
         runs = self.cronium.json("next", self.repo.write(content), "--count", 20, status=0)["runs"]
         return sorted({(run["schedule"], run["timezone"]) for run in runs})
 
-    def fixed(self, content):
+    def apply_fixes(self, content):
         path = self.repo.write(content)
         self.cronium("lint", "--fix", path)
         return path.read_bytes() if isinstance(content, bytes) else path.read_bytes().decode()

@@ -87,7 +87,7 @@ def test_a_slip_is_one_error_and_is_fixed_only_where_there_is_one_answer(lint, l
     assert (finding["rule"], finding["line"]) == ("annotation-syntax", 2)
     assert cause in finding["message"]
     assert finding["fixable"] == bool(corrected)
-    assert lint.fixed(with_line(line)) == with_line(corrected or line)
+    assert lint.apply_fixes(with_line(line)) == with_line(corrected or line)
 
 
 @pytest.mark.parametrize(
@@ -112,8 +112,8 @@ def test_prose_gives_no_finding_and_no_schedule(lint, line):
 def test_a_zone_prefix_is_moved_unless_a_zone_is_given_already(lint):
     prefixed = "'CRON_TZ=Asia/Tokyo 0 2 * * *'"
     assert lint.only(workflow(prefixed))["rule"] == "invalid-schedule"
-    assert lint.fixed(workflow(prefixed)) == workflow("'0 2 * * *' timezone=Asia/Tokyo")
-    assert lint.fixed(workflow(prefixed, "timezone=UTC")) == workflow(prefixed, "timezone=UTC")
+    assert lint.apply_fixes(workflow(prefixed)) == workflow("'0 2 * * *' timezone=Asia/Tokyo")
+    assert lint.apply_fixes(workflow(prefixed, "timezone=UTC")) == workflow(prefixed, "timezone=UTC")
 
 
 def test_a_malformed_line_is_not_blamed_for_the_input_that_it_may_hold(lint):

@@ -32,7 +32,7 @@ def test_a_file_gives_the_same_findings_however_it_was_saved(lint, way):
 @pytest.mark.parametrize("way", SAVED)
 def test_fix_keeps_every_other_byte(lint, way):
     wrong = f"name: Nightly\n# cronium： 0 2 * * *  # 毎晩\non:\n  workflow_dispatch:\n{JOBS}"
-    assert lint.fixed(SAVED[way](wrong)) == SAVED[way](workflow("'0 2 * * *'  # 毎晩"))
+    assert lint.apply_fixes(SAVED[way](wrong)) == SAVED[way](workflow("'0 2 * * *'  # 毎晩"))
 
 
 def test_a_french_cp1252_file_is_not_utf_8(lint):
@@ -58,7 +58,7 @@ def test_a_french_cp1252_file_is_not_utf_8(lint):
 def test_another_encoding_is_refused_and_left_alone(lint, remark, encoding):
     content = workflow(f"0 2 * * * # {remark}").encode(encoding)
     assert lint.only(content, status=1)["message"] == "the file is not UTF-8"
-    assert lint.fixed(content) == content
+    assert lint.apply_fixes(content) == content
 
 
 @pytest.mark.parametrize("bom", ["", "\ufeff"], ids=["no BOM", "BOM"])

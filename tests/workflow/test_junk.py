@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cronium_lint.lint.findings import locate
-from cronium_lint.lint.fix import fixed
+from cronium_lint.lint.fix import apply_fixes
 from cronium_lint.workflow.read import read_workflow
 from tests.support.repo import workflow
 
@@ -48,8 +48,8 @@ def check(content):
     for error in read.errors:
         finding = locate(error, "a.yml", read.source)
         assert finding.line >= 1 and 1 <= finding.column < finding.end_column
-    if (corrected := fixed(content)) != content:
-        assert fixed(corrected) == corrected
+    if (corrected := apply_fixes(content)) != content:
+        assert apply_fixes(corrected) == corrected
         assert "yaml-syntax" not in [error.rule for error in read_workflow(corrected).errors]
     return read
 

@@ -76,7 +76,7 @@ def test_text_in_a_scalar_is_never_an_annotation(lint, parser, content):
 )
 def test_a_misplaced_annotation_is_an_error_that_fix_moves(lint, parser, content):
     assert lint.rules(content.replace("@", NOTE), status=1) == ["misplaced-annotation"]
-    assert lint.fixed(content.replace("@", NOTE)) == f"on:\n  push:\n  {NOTE}\n  workflow_dispatch:\n"
+    assert lint.apply_fixes(content.replace("@", NOTE)) == f"on:\n  push:\n  {NOTE}\n  workflow_dispatch:\n"
 
 
 @pytest.mark.parametrize("scalar", ["| @\n  text\n", "&anchor\n  @\n  text\n", "'a # b' @\n"])
@@ -87,7 +87,7 @@ def test_a_comment_beside_a_scalar_is_still_a_comment(lint, parser, scalar):
 
 def test_fix_keeps_the_order_of_the_annotations_that_it_moves(lint):
     first, second = "# cronium: '0 2 * * *'\n", "# cronium: '0 9 * * *'\n"
-    assert lint.fixed(f"{first}on:\n  workflow_dispatch:\n{second}") == (
+    assert lint.apply_fixes(f"{first}on:\n  workflow_dispatch:\n{second}") == (
         f"on:\n  {first}  {second}  workflow_dispatch:\n"
     )
 

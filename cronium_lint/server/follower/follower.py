@@ -8,10 +8,9 @@ from datetime import datetime, timedelta
 
 from cronium_lint.base.durations import MINUTE, SECOND
 from cronium_lint.base.instants import Clock
-from cronium_lint.github.client import is_not_found
-from cronium_lint.github.errors import CredentialRefused, GitHubError, NotInstalled, RateLimited
+from cronium_lint.github.errors import CredentialRefused, GitHubError, NotInstalled, RateLimited, is_not_found
 from cronium_lint.model.run import Identity
-from cronium_lint.registry.document import Document, RegistryError, Unreachable, read_record
+from cronium_lint.registry.document import Document, RegistryError, RegistryUnreachable, read_record
 from cronium_lint.registry.export import Export
 from cronium_lint.registry.stores import FileStore, Store, read_existing
 from cronium_lint.server.follower.lookups import Found, Lookups
@@ -96,12 +95,12 @@ class RegistryFollower:
             self._compare(document or read_existing(self._store))
             self._resolve(REGISTRY_TROUBLE)
         except RegistryError as error:
-            if isinstance(error, Unreachable):
+            if isinstance(error, RegistryUnreachable):
                 self._revision = self
                 self._polled_at += 1  # every try writes to the ledger
             elif self._is_being_written():
                 return
-            patience = 2 * MINUTE if isinstance(error, Unreachable) else timedelta()
+            patience = 2 * MINUTE if isinstance(error, RegistryUnreachable) else timedelta()
             title = "The registry can't be used, so the last good one stays in force"
             self._report(Trouble(REGISTRY_TROUBLE, title, str(error), patience))
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from heapq import heappop, heappush
 
-from cronium_lint.github.client import GitHub, is_not_found
-from cronium_lint.github.errors import GitHubError, NoAnswer
+from cronium_lint.github.client import GitHub
+from cronium_lint.github.errors import GitHubError, NoAnswer, is_not_found
 from cronium_lint.github.repositories import identify
 from cronium_lint.model.run import Identity
 from cronium_lint.registry.export import Export

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.base.text import listed, printable, quoted, shorten
-from cronium_lint.registry.document import Document, Workflows, listed_id, read_record
+from cronium_lint.registry.document import Document, Workflows, read_record, record_id
 from cronium_lint.server.model.job import record_from_json, record_to_json
 
 
@@ -45,7 +45,7 @@ def _read_claim(name: str, record: object, in_force: str | None) -> tuple[Regist
     workflows, unusable = read_record(name, record)
     workflows |= last_good(in_force, unusable)
     fault = listed(f"{file}: {why}" for file, why in list(unusable.items())[:5]) if unusable else ""
-    return RegistryRecord(name, listed_id(record), record_to_json(listed_id(record), workflows)), fault
+    return RegistryRecord(name, record_id(record), record_to_json(record_id(record), workflows)), fault
 
 
 def last_good(listing: str | None, files: Collection[str]) -> Workflows:

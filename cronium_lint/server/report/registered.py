@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.base.instants import EPOCH
-from cronium_lint.registry.document import Document, listed_id, read_record
+from cronium_lint.registry.document import Document, read_record, record_id
 from cronium_lint.server.model.job import Job, Repository, record_to_json
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ def registered_jobs(document: Document, known: Iterable[Repository]) -> list[Job
             continue
         for workflow, cause in unusable.items():
             log.warning("%s/%s is left out: %s", name, workflow, cause)
-        github_id = ids.get(name.lower()) or listed_id(record)
+        github_id = ids.get(name.lower()) or record_id(record)
         repository = Repository(
             key, name, EPOCH, github_id, records={name.lower(): record_to_json(None, workflows)}
         )

@@ -10,10 +10,10 @@ from cronium_lint.base.text import listed
 from cronium_lint.github.client import GitHub
 from cronium_lint.model.names import is_repository_name, owner_of
 from cronium_lint.registry.document import Document
-from cronium_lint.registry.scan import MassRemoval, scanning
+from cronium_lint.registry.scan import MassRemoval, scan_edit
 from cronium_lint.registry.scan_cache import ScanCache, cache_path
 from cronium_lint.registry.stores import open_store
-from cronium_lint.registry.sync import Edited, sync
+from cronium_lint.registry.sync import EditResult, sync
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.trouble import Trouble
 from cronium_lint.server.service.options import DispatchOptions
@@ -67,7 +67,7 @@ class Scanner:
         unread = {name.lower() for name in synced.unread}
         self._report(troubles, lambda key: not _is_hidden(key, unread))
 
-    def _edit(self, document: Document) -> Edited:
+    def _edit(self, document: Document) -> EditResult:
         owners = self._orders.owners
         if not owners and not self._github.credentials.is_app:
             registered = map(owner_of, filter(is_repository_name, document["repositories"]))
@@ -76,7 +76,7 @@ class Scanner:
                     "--scan has no organization to scan", "name one with --org, or use a GitHub App"
                 )
         allowed = self._orders.allow_mass_removal
-        edit = scanning(self._github, owners, self._cache, lambda *_: None, allow_mass_removal=allowed)
+        edit = scan_edit(self._github, owners, self._cache, lambda *_: None, allow_mass_removal=allowed)
         return edit(document)
 
     def _report(self, troubles: list[Trouble], is_over: Callable[[str], bool]) -> None:

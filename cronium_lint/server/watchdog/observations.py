@@ -7,9 +7,9 @@ from datetime import datetime
 from functools import partial
 from typing import TypeVar
 
-from cronium_lint.github.client import GitHub, is_not_found
+from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import workflow_states
-from cronium_lint.github.errors import GitHubError, NoAnswer, NotConnected
+from cronium_lint.github.errors import GitHubError, NoAnswer, NotConnected, is_not_found
 from cronium_lint.github.runs import artifacts_of, failure_text, get_run, newest_runs, runs_since
 from cronium_lint.model.run import Run
 from cronium_lint.server.model.health import Health
