@@ -7,7 +7,7 @@ from datetime import datetime
 
 from cronium_lint.base.durations import HOUR
 from cronium_lint.base.instants import EPOCH
-from cronium_lint.github.dispatches import refusal_reason
+from cronium_lint.github.dispatches import RefusalKind, refusal_kind, refusal_reason
 from cronium_lint.github.errors import CredentialRefused, GitHubError, RateLimited, Refused
 from cronium_lint.model.run import Identity
 from cronium_lint.server.dispatcher import decisions
@@ -83,6 +83,8 @@ class Receiver:
     def _outcome(self, tx: Transaction, call: Call, now: datetime) -> Slot:
         slot, answer = call.slot, call.future.result()
         self._note_credential(tx, call.scope, answer, now)
+        if isinstance(answer, Refused) and refusal_kind(answer) is RefusalKind.ACTIONS_DISABLED:
+            tx.timestamps.set({f"{timestamps.ACTIONS_DISABLED}{slot.job.repository}": now})
         if call.purpose == "look":
             matches = answer if isinstance(answer, GitHubError) else self._matches(tx, slot, answer)
             return decisions.after_look(slot, matches, call.started_at)
