@@ -1,3 +1,5 @@
+"""`cronium copy-ledger`."""
+
 import click
 
 from cronium_lint.base.errors import CroniumError
@@ -28,9 +30,9 @@ def command(clock: Clock, target: str, output: str, settings: Settings) -> None:
 
     Stop the dispatcher first, and start it on the copy afterwards.
     """
-    target = load_settings(["state"], {"state": target}, None, {}).state
-    with Ledger(settings.state, clock) as source, Lease(source) as duty:
-        if not duty.acquire():
+    target = load_settings(["state"], flags={"state": target}, config=None, environ={}).state  # checks it
+    with Ledger(settings.state, clock) as source, Lease(source) as lease:
+        if not lease.acquire():
             raise CroniumError("a dispatcher is using the ledger", "stop every replica first")
         with Ledger(target, clock, create=True) as copy:
             slots = copy_ledger(source, copy)

@@ -1,3 +1,5 @@
+"""`cronium dispatch`."""
+
 import re
 import sys
 from collections.abc import Sequence
@@ -11,15 +13,19 @@ from cronium_lint.cli.common import format_option
 from cronium_lint.cli.shared_settings import with_settings
 from cronium_lint.server.service.options import DispatchOptions
 from cronium_lint.server.service.supervisor import Supervisor
+from cronium_lint.server.web.listener import Address
+
+_ADDRESS = re.compile(r"(?:\[?(?P<host>.*?)\]?:)?(?P<port>[0-9]{1,5})")
+_HIGHEST_PORT = 65535
 
 
-def _address(context: click.Context, option: click.Parameter, text: str | None) -> tuple[str, int] | None:
+def _parse_address(context: click.Context, option: click.Parameter, text: str | None) -> Address | None:
     if text is None:
         return None
-    match = re.fullmatch(r"(?:\[?(.*?)\]?:)?([0-9]{1,5})", text)
-    if not match or int(match[2]) > 65535:
+    match = _ADDRESS.fullmatch(text)
+    if not match or int(match["port"]) > _HIGHEST_PORT:
         raise click.BadParameter("write it like 8080, :8080 or 0.0.0.0:8080")
-    return match[1] or "127.0.0.1", int(match[2])
+    return Address(match["host"] or "127.0.0.1", int(match["port"]))
 
 
 @click.command("dispatch")
@@ -37,7 +43,7 @@ def _address(context: click.Context, option: click.Parameter, text: str | None) 
 @click.option(
     "--listen",
     metavar="HOST:PORT",
-    callback=_address,
+    callback=_parse_address,
     help="Serve /healthz, /metrics and a status page. Default host: loopback. Needs the server extra.",
 )
 @format_option
@@ -52,7 +58,7 @@ def command(
     owners: Sequence[str],
     allow_mass_removal: bool,
     no_watch: bool,
-    listen: tuple[str, int] | None,
+    listen: Address | None,
     output: str,
     settings: Settings,
 ) -> None:
@@ -60,26 +66,42 @@ def command(
 
     It needs GITHUB_TOKEN, or CRONIUM_APP_ID with CRONIUM_APP_PRIVATE_KEY_FILE.
     """
-    if (owners or allow_mass_removal) and not scan:
-        raise click.UsageError("--org and --allow-mass-removal go with --scan.")
-    if scan and dry_run:
-        raise click.UsageError(
-            "--scan writes the registry, which --dry-run must not. Try 'cronium sync --check'."
-        )
-    if listen and once:
-        raise click.UsageError(
-            "--listen needs a dispatcher that keeps running, so it can't be used with --once."
-        )
-    settings = replace(settings, log_format=settings.log_format or output)
-    orders = DispatchOptions(settings, dry_run, not no_watch, scan, owners, allow_mass_removal, listen, once)
-    if once or check:
-        from cronium_lint.cli.dispatch_once import check_settings, run_once
+    options = DispatchOptions(
+        settings=replace(settings, log_format=settings.log_format or output),
+        once=once,
+        dry_run=dry_run,
+        watch=not no_watch,
+        scan=scan,
+        owners=owners,
+        allow_mass_removal=allow_mass_removal,
+        listen=listen,
+    )
+    _refuse_conflicts(options)
+    # The server is imported only below, so that the daemon's worker process can start up at the same time.
+    if check:
+        from cronium_lint.cli.dispatch_once import run_check
 
-        sys.exit((check_settings if check else run_once)(orders, clock, output))
-    with Supervisor() as companion:
-        # Imported only now, so that the second process starts up at the same time.
+        sys.exit(run_check(options, clock, output))
+    if once:
+        from cronium_lint.cli.dispatch_once import run_once
+
+        sys.exit(run_once(options, clock, output))
+    with Supervisor() as supervisor:
         from cronium_lint.server.service.daemon import serve
         from cronium_lint.server.service.runtime import open_runtime
 
-        with open_runtime(orders, clock) as station:
-            serve(station, companion)
+        with open_runtime(options, clock) as runtime:
+            serve(runtime, supervisor)
+
+
+def _refuse_conflicts(options: DispatchOptions) -> None:
+    if (options.owners or options.allow_mass_removal) and not options.scan:
+        raise click.UsageError("--org and --allow-mass-removal go with --scan.")
+    if options.scan and options.dry_run:
+        raise click.UsageError(
+            "--scan writes the registry, which --dry-run must not. Try 'cronium sync --check'."
+        )
+    if options.listen and options.once:
+        raise click.UsageError(
+            "--listen needs a dispatcher that keeps running, so it can't be used with --once."
+        )

@@ -1,7 +1,6 @@
-"""The two ways of running `dispatch` that end by themselves. Each gives its exit status."""
+"""`cronium dispatch --check` and `--once`, which end by themselves and print a result."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from datetime import datetime
 
 import click
@@ -14,78 +13,98 @@ from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.slot import Slot, slots_at
 from cronium_lint.server.report.slots import slot_json
-from cronium_lint.server.service.once import Outcome, dispatch_once
+from cronium_lint.server.service.once import OnceResult, dispatch_once
 from cronium_lint.server.service.options import DispatchOptions
-from cronium_lint.server.service.preflight import run_checks
+from cronium_lint.server.service.preflight import Check, run_checks
 from cronium_lint.server.service.runtime import open_runtime
 
-_MOST_LINES = 20
+_MOST_SLOTS_SHOWN = 200
+_MOST_COMING_SHOWN = 20
 _EXIT_STATUS = {"ok": 0, "note": 0, "problem": 1, "fatal": 2}
 
 
-def check_settings(orders: DispatchOptions, clock: Clock, output: str) -> int:
-    checks = run_checks(orders, clock)
+def run_check(options: DispatchOptions, clock: Clock, output: str) -> int:
+    """Run --check, and return its exit status."""
+    checks = run_checks(options, clock)
     if output == "json":
-        print_json({"checks": [asdict(check) | {"detail": redact(check.detail)} for check in checks]})
+        print_json({"checks": [_check_json(check) for check in checks]})
     width = max(len(check.subject) for check in checks) + 1
     for check in checks:
         if check.result == "fatal":
             click.echo(printable(redact(f"error: {check.subject}: {check.detail}")), err=True)
         elif output == "text":
-            click.echo(printable(redact(f"{check.result:<9}{check.subject + ':':<{width}} {check.detail}")))
+            label = f"{check.subject}:".ljust(width)
+            click.echo(printable(redact(f"{check.result:<9}{label} {check.detail}")))
     return max(_EXIT_STATUS[check.result] for check in checks)
 
 
-def run_once(orders: DispatchOptions, clock: Clock, output: str) -> int:
-    with open_runtime(orders, clock) as station:
-        outcome = dispatch_once(station)
-        _show(outcome, station.ledger.clock(), orders.dry_run, output)
-    return int(outcome.has_problems)
+def _check_json(check: Check) -> dict[str, object]:
+    return {"subject": check.subject, "result": check.result, "detail": redact(check.detail)}
 
 
-def _show(outcome: Outcome, now: datetime, dry_run: bool, output: str) -> None:
-    coming = sorted(_coming(outcome.jobs, now), key=lambda pair: pair[1].send_at) if dry_run else []
+def run_once(options: DispatchOptions, clock: Clock, output: str) -> int:
+    """Run --once, and return its exit status."""
+    with open_runtime(options, clock) as runtime:
+        result = dispatch_once(runtime)
+        now = runtime.ledger.clock()
     if output == "json":
-        slots, following = (
-            [slot_json(job, slot) for job, slot in pairs] for pairs in (outcome.slots, coming)
-        )
-        print_json(
-            {"dry_run": dry_run, "at": iso(now), "slots": slots, **({"next": following} if dry_run else {})}
-        )
-        return
-    if not outcome.slots:
+        print_json(_once_json(result, now, dry_run=options.dry_run))
+    else:
+        _print_slots(result.slots, dry_run=options.dry_run)
+        if options.dry_run:
+            _print_coming(_coming_slots(result.jobs, now))
+    if result.has_problems:
+        return 1
+    return 0
+
+
+def _once_json(result: OnceResult, now: datetime, *, dry_run: bool) -> dict[str, object]:
+    document: dict[str, object] = {
+        "dry_run": dry_run,
+        "at": iso(now),
+        "slots": [slot_json(job, slot) for job, slot in result.slots],
+    }
+    if dry_run:
+        document["next"] = [slot_json(job, slot) for job, slot in _coming_slots(result.jobs, now)]
+    return document
+
+
+def _coming_slots(jobs: Sequence[Job], now: datetime) -> list[tuple[Job, Slot]]:
+    """Return the next slot of each schedule, soonest first."""
+    coming = []
+    for job in jobs:
+        instants = {entry.schedule.next_after(now) for entry in job.entries}
+        for due in instants:
+            for slot in slots_at(job, due, job.entries_due_at(due)):
+                coming.append((job, slot))
+    return sorted(coming, key=lambda job_and_slot: job_and_slot[1].send_at)
+
+
+def _print_slots(slots: Sequence[tuple[Job, Slot]], *, dry_run: bool) -> None:
+    if not slots:
         click.echo("Nothing is due now.")
-    for job, slot in outcome.slots[-_MOST_LINES * 10 :]:
-        state = "would be sent" if dry_run and slot.state is State.SENT else slot.state
-        click.echo(_line(job, slot, f"{state} ({slot.reason})" if slot.reason else state))
+    for job, slot in slots[-_MOST_SLOTS_SHOWN:]:
+        if dry_run and slot.state is State.SENT:
+            outcome = "would be sent"
+        elif slot.reason:
+            outcome = f"{slot.state} ({slot.reason})"
+        else:
+            outcome = slot.state
+        click.echo(_slot_line(job, slot, outcome))
+
+
+def _print_coming(coming: Sequence[tuple[Job, Slot]]) -> None:
     if coming:
         click.echo("The dispatcher will send next:")
-    for job, slot in coming[:_MOST_LINES]:
-        click.echo(
-            "  "
-            + _line(
-                job,
-                slot,
-                f"on {slot.entry.options.ref or job.repository.default_branch or 'the default branch'}",
-            )
-        )
+    for job, slot in coming[:_MOST_COMING_SHOWN]:
+        ref = slot.entry.options.ref or job.repository.default_branch or "the default branch"
+        click.echo("  " + _slot_line(job, slot, f"on {ref}"))
         for name, value in slot.inputs.items():
             click.echo(printable(f"      {name}={value}"))
-    if len(coming) > _MOST_LINES:
-        click.echo(
-            f"  and {count(len(coming) - _MOST_LINES, 'more slot')}; 'cronium forecast' charts them all"
-        )
+    if len(coming) > _MOST_COMING_SHOWN:
+        more = count(len(coming) - _MOST_COMING_SHOWN, "more slot")
+        click.echo(f"  and {more}; 'cronium forecast' charts them all")
 
 
-def _coming(jobs: Sequence[Job], now: datetime) -> list[tuple[Job, Slot]]:
-    """The next slot of each schedule."""
-    return [
-        (job, slot)
-        for job in jobs
-        for due in {entry.schedule.next_after(now) for entry in job.entries}
-        for slot in slots_at(job, due, (entry for entry in job.entries if entry.schedule.holds(due)))
-    ]
-
-
-def _line(job: Job, slot: Slot, outcome: str) -> str:
+def _slot_line(job: Job, slot: Slot, outcome: str) -> str:
     return printable(f"{readable(slot.send_at, slot.entry.schedule.zone)}  {job.name}  {outcome}")

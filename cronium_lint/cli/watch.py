@@ -1,3 +1,5 @@
+"""`cronium watch`."""
+
 import sys
 from collections import Counter
 
@@ -11,7 +13,7 @@ from cronium_lint.cli.shared_settings import with_settings
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.report.slots import slot_json
-from cronium_lint.server.service.watching import Watched, watch_once
+from cronium_lint.server.service.watching import WatchResult, watch_once
 from cronium_lint.server.watchdog.evaluation import Evaluation
 
 
@@ -26,51 +28,73 @@ def command(clock: Clock, dry_run: bool, output: str, settings: Settings) -> Non
     Exits 1 while a job is unhealthy or the dispatcher is silent.
     """
     with Ledger(settings.state, clock) as ledger:
-        watched = watch_once(settings, ledger, dry_run=dry_run)
+        result = watch_once(settings, ledger, dry_run=dry_run)
     if output == "json":
-        dispatcher = {"silent": bool(watched.silence.title), "detail": watched.silence.detail}
-        jobs = [_as_json(checkup, dry_run) for checkup in watched.checkups]
-        print_json({"dry_run": dry_run, "dispatcher": dispatcher, "jobs": jobs})
+        print_json(_result_json(result, dry_run=dry_run))
     else:
-        _print(watched, dry_run)
-    if watched.refusal:
-        raise watched.refusal
-    sys.exit(1 if watched.has_problems else 0)
+        _print_result(result, dry_run=dry_run)
+    if result.refusal:
+        raise result.refusal
+    if result.has_problems:
+        sys.exit(1)
 
 
-def _as_json(checkup: Evaluation, dry_run: bool) -> dict[str, object]:
-    slot = checkup.verdict.slot
+def _result_json(result: WatchResult, *, dry_run: bool) -> dict[str, object]:
+    dispatcher = {"silent": False, "detail": ""}
+    if result.silence:
+        dispatcher = {"silent": True, "detail": result.silence.detail}
+    jobs = [_job_json(evaluation, dry_run=dry_run) for evaluation in result.evaluations]
+    return {"dry_run": dry_run, "dispatcher": dispatcher, "jobs": jobs}
+
+
+def _job_json(evaluation: Evaluation, *, dry_run: bool) -> dict[str, object]:
+    verdict = evaluation.verdict
+    recorded_slot = None
+    if verdict.slot and verdict.slot.id:
+        recorded_slot = slot_json(evaluation.job, verdict.slot)
+    is_repairable = evaluation.repair is not None
     return {
-        "job": checkup.job.name,
-        "health": checkup.verdict.health,
-        "detail": checkup.verdict.detail,
-        "cause": checkup.watch.cause,
-        "bad_days": checkup.watch.bad_days,
-        "escalated": checkup.watch.escalated,
-        "repairable": bool(checkup.repair),
-        "repair_queued": bool(checkup.repair) and not dry_run,
-        "slot": slot_json(checkup.job, slot) if slot and slot.id else None,
+        "job": evaluation.job.name,
+        "health": verdict.health,
+        "detail": verdict.detail,
+        "cause": evaluation.watch.cause,
+        "bad_days": evaluation.watch.bad_days,
+        "escalated": evaluation.watch.escalated,
+        "repairable": is_repairable,
+        "repair_queued": is_repairable and not dry_run,
+        "slot": recorded_slot,
     }
 
 
-def _print(watched: Watched, dry_run: bool) -> None:
-    if watched.silence.title:
-        click.echo(f"{watched.silence.title}: {watched.silence.detail}")
-    for checkup in watched.checkups:
-        verdict, watch = checkup.verdict, checkup.watch
-        if verdict.health.is_problem or verdict.health is Health.UNKNOWN:
-            notes = [
-                verdict.detail,
-                watch.cause and f"likely cause: {watch.cause}",
-                watch.escalated and "escalated",
-                checkup.repair and ("a real pass would queue a repair" if dry_run else "a repair is queued"),
-                verdict.slot and verdict.slot.run_url,
-            ]
-            click.echo(
-                printable(
-                    f"{verdict.health:<12}{checkup.job.name}: {'; '.join(map(str, filter(None, notes)))}"
-                )
-            )
-    totals = Counter(checkup.verdict.health for checkup in watched.checkups)
-    summary = f": {listed(f'{total:,} {health}' for health, total in totals.items())}" if totals else ""
-    click.echo(count(len(watched.checkups), "job") + summary)
+def _print_result(result: WatchResult, *, dry_run: bool) -> None:
+    if result.silence:
+        click.echo(f"{result.silence.title}: {result.silence.detail}")
+    for evaluation in result.evaluations:
+        health = evaluation.verdict.health
+        if health.is_problem or health is Health.UNKNOWN:
+            notes = "; ".join(_notes_on(evaluation, dry_run=dry_run))
+            click.echo(printable(f"{health:<12}{evaluation.job.name}: {notes}"))
+
+    summary = count(len(result.evaluations), "job")
+    totals = Counter(evaluation.verdict.health for evaluation in result.evaluations)
+    if totals:
+        summary += ": " + listed(f"{total:,} {health}" for health, total in totals.items())
+    click.echo(summary)
+
+
+def _notes_on(evaluation: Evaluation, *, dry_run: bool) -> list[str]:
+    verdict = evaluation.verdict
+    notes = []
+    if verdict.detail:
+        notes.append(verdict.detail)
+    if evaluation.watch.cause:
+        notes.append(f"likely cause: {evaluation.watch.cause}")
+    if evaluation.watch.escalated:
+        notes.append("escalated")
+    if evaluation.repair and dry_run:
+        notes.append("a real pass would queue a repair")
+    elif evaluation.repair:
+        notes.append("a repair is queued")
+    if verdict.slot and verdict.slot.run_url:
+        notes.append(verdict.slot.run_url)
+    return notes

@@ -79,18 +79,6 @@ def refusal_kind(refusal: Refused) -> RefusalKind:
     return RefusalKind.UNRECOGNIZED
 
 
-def refusal_reason(refusal: Refused) -> str | None:
-    """Return the ledger's reason for a refusal, or None if it is of no known kind."""
-    reasons = {
-        RefusalKind.WORKFLOW_DISABLED: "disabled",
-        RefusalKind.ACTIONS_DISABLED: "disabled",
-        RefusalKind.NOT_FOUND: "not-found",
-        RefusalKind.FORBIDDEN: "forbidden",
-        RefusalKind.BAD_REQUEST: "bad-request",
-    }
-    return reasons.get(refusal_kind(refusal))
-
-
 def workflow_state(github: GitHub, repository: str, workflow: str) -> str:
     """Return a workflow's state: 'active', 'disabled_manually' and so on."""
     with well_formed():

@@ -1,1 +1,1 @@
-"""The registry: its format, where it is kept, and how it is filled and verified."""
+"""The registry: its format, where it is kept, and how it is filled."""

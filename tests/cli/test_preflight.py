@@ -43,7 +43,7 @@ def test_an_address_where_nothing_is_found_accepts_nothing(world, cronium):
 
 @pytest.mark.usefixtures("world")
 def test_listen_needs_the_server_extra(cronium, monkeypatch):
-    monkeypatch.setitem(sys.modules, "cronium_lint.server.web.server", None)
+    monkeypatch.setitem(sys.modules, "jinja2", None)
 
     assert (
         "--listen needs the 'server' extra"

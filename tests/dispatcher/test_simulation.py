@@ -19,9 +19,9 @@ def ledger(clock, either_database):
 
 
 @pytest.fixture(autouse=True)
-def always_on_duty(monkeypatch):
+def always_the_leader(monkeypatch):
     """The lease runs on the database's real clock, which a simulation outruns."""
-    monkeypatch.setattr("cronium_lint.server.ledger.lease.Lease.write", lambda duty: duty.ledger.write())
+    monkeypatch.setattr("cronium_lint.server.ledger.lease.Lease.write", lambda lease: lease.ledger.write())
 
 
 @pytest.mark.parametrize(("seed", "start"), [(1, "2027-03-08 00:00"), (2, "2027-10-28 00:00")])

@@ -4,7 +4,7 @@ import pytest
 
 from cronium_lint.server.ledger.ledger import Ledger
 from tests.support.repo import workflow
-from tests.support.simulation import HeldBack, Rig
+from tests.support.simulation import Rig
 
 
 def registry(**options):
@@ -26,31 +26,28 @@ def run_successor(rig, jobs, until):
 
 
 def start_held_up_call(rig, jobs):
-    """Takes up the 02:00 slot, and returns the workers that are holding its first call back."""
+    """Plans the 02:00 slot and starts its first call, whose thread then doesn't run."""
     rig.start(jobs)
     rig.run_until(rig.clock().replace(hour=1, minute=59))  # it learns the repository's id at 01:00
     rig.github.repositories[0].runs.clear()
-    workers = HeldBack()
-    rig.start(jobs, workers)
     rig.clock.set("02:00")
     rig.dispatcher.step()
-    return workers
 
 
 def test_a_dispatch_that_was_held_up_after_its_claim_never_leaves(rig):
     jobs = registry(idempotent=True)
-    workers = start_held_up_call(rig, jobs)
+    start_held_up_call(rig, jobs)
     run_successor(rig, jobs, until=3)  # it finds no run, and sends the slot again
-    workers.release()
+    rig.threads.run_waiting()
     assert len(rig.github.repositories[0].runs) == 1
 
 
 def test_the_answer_to_a_precheck_of_an_earlier_term_sends_nothing(rig):
     jobs = registry(**{"skip-on-overtime": True})
-    workers = start_held_up_call(rig, jobs)
+    start_held_up_call(rig, jobs)
     run_successor(rig, jobs, until=1)
     rig.begin_term()
     for _ in range(3):
         rig.dispatcher.step()
-        workers.release()
+        rig.threads.run_waiting()
     assert len(rig.github.repositories[0].runs) == 1

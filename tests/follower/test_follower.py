@@ -1,4 +1,4 @@
-"""What a feed does over time, which `dispatch --once` can't show."""
+"""What a follower does over time, which `dispatch --once` can't show."""
 
 import errno
 import time
@@ -17,24 +17,24 @@ from tests.support.world import REGISTRY, write_registry
 
 
 @pytest.fixture
-def feed(github, clock):
+def follower(github, clock):
     lookups = Lookups(GitHub.connect(github.url, {"GITHUB_TOKEN": TOKEN}, clock), ScanCache(None))
     return RegistryFollower(FileStore(REGISTRY), lookups, (), (), clock)
 
 
 @pytest.mark.parametrize("has_id", [True, False])
-def test_a_name_that_passes_to_another_repository_is_verified_again(world, github, clock, feed, has_id):
+def test_a_name_that_passes_to_another_repository_is_verified_again(world, github, clock, follower, has_id):
     world.schedule("'0 2 * * *'")
     old = world.repository()
     if has_id:
         write_registry({"acme/app": world.records["acme/app"] | {"id": old.id}})
-    feed.poll(5)
+    follower.poll(5)
     old.rename("acme/billing")
     new = github.add("acme/app")
     new.write(workflow("'0 2 * * *'" if has_id else "'0 9 * * *'"))
     clock.advance(minutes=16)
-    assert not feed.poll(5)
-    update = feed.poll(5)
+    assert follower.poll(5).is_empty
+    update = follower.poll(5)
     assert f'"id":{new.id}' in update.records["acme/app"]
     assert [one.title for one in update.troubles] == [
         "The registry disagrees with the default branch of acme/app"
@@ -42,28 +42,28 @@ def test_a_name_that_passes_to_another_repository_is_verified_again(world, githu
 
 
 @pytest.mark.parametrize("exists", [True, False])
-def test_an_unverified_name_is_asked_about_less_often_once_it_has_alerted(github, clock, feed, exists):
+def test_an_unverified_name_is_asked_about_less_often_once_it_has_alerted(github, clock, follower, exists):
     if exists:
         github.add("acme/app")
     write_registry({"acme/app": {"workflows": {"a.yml": [{"schedule": "0 2 * * *"}]}}})
     reported = []
     for minute in range(45):
-        reported += [minute] * len(feed.poll(5).troubles)
+        reported += [minute] * len(follower.poll(5).troubles or ())
         clock.advance(minutes=1)
     assert reported == [*range(13), 27, 42]
 
 
-def test_a_passing_read_error_is_retried_though_the_file_is_unchanged(world, feed, monkeypatch):
+def test_a_passing_read_error_is_retried_though_the_file_is_unchanged(world, follower, monkeypatch):
     def fail(path):
         raise OSError(errno.EIO, "Input/output error")
 
     world.schedule("'0 2 * * *'")
     with monkeypatch.context() as patch:
         patch.setattr(Path, "read_bytes", fail)
-        assert "Input/output error" in feed.poll().troubles[0].detail
+        assert "Input/output error" in follower.poll().troubles[0].detail
     time.sleep(1.3)
-    update = feed.poll(5)
-    assert (list(update.records), [one.title for one in update.troubles]) == (["acme/app"], [""])
+    update = follower.poll(5)
+    assert (list(update.records), update.troubles) == (["acme/app"], [])
 
 
 def test_names_that_differ_only_in_case_alert_and_keep_the_last_good_form(world):

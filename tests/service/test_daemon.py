@@ -56,12 +56,12 @@ def test_kill_around_the_post(world, github, daemons, running, moment, stalled, 
     github.stall(*stalled, takes_effect=takes_effect)
     world.schedule(daily_at(in_seconds(3), "skip-on-overtime"))
     eventually(lambda: github.calls(*stalled))
-    (background,) = children_of(running)
+    (worker,) = children_of(running)
     running.kill()
     daemons("--no-watch").wait_for("ready")
     eventually(lambda: [slot.state for slot in world.slots()] == [state])
     assert (len(github.dispatches), len(world.runs)) == (1, runs)
-    eventually(lambda: not is_running(background))
+    eventually(lambda: not is_running(worker))
 
 
 def test_sigterm_finishes_a_call_in_flight(world, github, running):
@@ -87,10 +87,10 @@ def test_a_slow_repository_delays_no_other(world, github, daemons):
     assert len(github.calls("POST", "acme/slow")) <= 4
 
 
-def test_the_background_is_restarted_and_a_renamed_default_branch_is_followed(world, running):
+def test_the_worker_is_restarted_and_a_renamed_default_branch_is_followed(world, running):
     eventually(lambda: world.github.calls("GET", "/repos/acme/app$"))
-    (background,) = children_of(running)
-    os.kill(background, signal.SIGKILL)
+    (worker,) = children_of(running)
+    os.kill(worker, signal.SIGKILL)
     running.wait_for("is being restarted")
     eventually(lambda: children_of(running))
     world.repository().default_branch = "trunk"
@@ -144,14 +144,14 @@ def test_a_registry_update_of_an_earlier_term_is_dropped(world, github):
     world.start("'0 2 * * *'")
     world.schedule("'0 3 * * *'")
     has_arrived = threading.Event()
-    with Supervisor() as companion:
-        companion.begin(DispatchOptions(Settings(api_url=github.url), dry_run=True), has_arrived.set)
-        companion.go_on_duty()
+    with Supervisor() as supervisor:
+        supervisor.start(DispatchOptions(Settings(api_url=github.url), dry_run=True), has_arrived.set)
+        supervisor.begin_term()
         assert has_arrived.wait(60)
-        companion.stand_down()
+        supervisor.end_term()
         world.schedule("'0 4 * * *'")
-        companion.go_on_duty()
-        first = eventually(companion.receive)
+        supervisor.begin_term()
+        first = eventually(supervisor.receive)
     assert "0 4 * * *" in first.update.records["acme/app"]
 
 
@@ -175,3 +175,12 @@ def test_healthz_fails_while_the_loop_is_stalled(world, daemons):
         eventually(lambda: statuses() == [503, 503], seconds=60)
     started["frozen"].process.send_signal(signal.SIGCONT)
     eventually(lambda: statuses() == [200, 200])
+
+
+def test_a_stray_print_in_the_worker_breaks_nothing(world, daemons, tmp_path):
+    """As a library might print, or a site's own start-up hook."""
+    (tmp_path / "sitecustomize.py").write_text("print('hello', flush=True)")
+    world.schedule(daily_at(in_seconds(-3600)))
+    daemon = daemons("--no-watch", env={"PYTHONPATH": str(tmp_path)})
+    eventually(lambda: "ready" in daemon.log or "being restarted" in daemon.log)
+    assert "ready: 1 job" in daemon.log

@@ -20,7 +20,7 @@ def database(monkeypatch):
         yield server
 
 
-def on_duty(replicas):
+def leader_of(replicas):
     def leader():
         working = (one for one in replicas if one.process.poll() is None and "ready" in one.log)
         return next((one for one in working if one.log.rfind("ready") > one.log.rfind("standing by")), None)
@@ -34,14 +34,14 @@ def test_three_replicas_through_kills_and_a_database_restart(world, github, daem
         world.schedule(daily_at(in_seconds(-3600)), job=job)
     arguments = "--no-watch", "--dispatches-per-minute", str(pace)
     replicas = [daemons(*arguments) for _ in range(3)]
-    on_duty(replicas)
+    leader_of(replicas)
     start = in_seconds(8)
     for number, job in enumerate(jobs):
         world.schedule(daily_at(start + timedelta(seconds=number)), job=job, inputs="{}")
     for round_number in range(3):
         sent = len(github.dispatches)
         eventually(lambda sent=sent: len(github.dispatches) > sent, seconds=60)
-        on_duty(replicas).kill()
+        leader_of(replicas).kill()
         replicas.append(daemons(*arguments))
         if round_number == 1:
             database.crash()

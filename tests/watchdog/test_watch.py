@@ -13,8 +13,8 @@ from cronium_lint.base.settings import Settings
 from cronium_lint.github.client import GitHub
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.service.periodic_tasks import report_watchdog_silence
 from cronium_lint.server.watchdog.passes import Watchdog
-from cronium_lint.server.watchdog.silence import report_silence
 from tests.support.fake_github import TOKEN
 from tests.support.simulation import Rig
 from tests.support.world import JOB, write_registry
@@ -460,7 +460,7 @@ def test_the_dispatcher_reports_a_silent_watchdog(world):
     for time in ("01:29", "01:31", "01:32"):
         world.clock.set(time)
         with world.ledger() as ledger:
-            report_silence(ledger, timestamps.WATCHDOG_HEARTBEAT, patient=False)
+            report_watchdog_silence(ledger, has_own_watchdog=False)
         heard.append(world.alerts())
     assert heard == [[], ["The watchdog is silent"], ["The watchdog is silent"]]
 

@@ -1,1 +1,1 @@
-"""What is due (pure), and the loop that carries it out."""
+"""The dispatcher, which plans slots, sends them to GitHub and records the answers. Start at loop.py."""

@@ -1,69 +1,218 @@
-"""The dispatcher: reconcile, record what is due, send it. One thread decides; workers only call GitHub."""
+"""The dispatcher's loop: plan what is due, send it, and record GitHub's answers.
 
+One thread runs the loop, and makes every decision and every write. Other threads only call GitHub.
+"""
+
+import logging
+from collections.abc import Iterable
 from datetime import datetime
 
-from cronium_lint.base.durations import SECOND
+from cronium_lint.base.durations import SECOND, format_duration
+from cronium_lint.base.instants import readable
 from cronium_lint.base.settings import Settings
-from cronium_lint.server.dispatcher.calls import Calls
-from cronium_lint.server.dispatcher.github_calls import DryRunCalls, GitHubCalls
+from cronium_lint.base.text import count, listed
+from cronium_lint.server.dispatcher.calls import CallPool, GitHubCalls
+from cronium_lint.server.dispatcher.catalog import Catalog
+from cronium_lint.server.dispatcher.clock_change import rewind_ledger
+from cronium_lint.server.dispatcher.credentials import CredentialTroubles
 from cronium_lint.server.dispatcher.planner import Planner
+from cronium_lint.server.dispatcher.prechecks import PrecheckPolicy
+from cronium_lint.server.dispatcher.receiver import Receiver
 from cronium_lint.server.dispatcher.recorder import SlotRecorder
 from cronium_lint.server.dispatcher.sender import Sender
+from cronium_lint.server.dispatcher.slot_log import SlotLog
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.lease import Lease
+from cronium_lint.server.ledger.ledger import Transaction
+from cronium_lint.server.model.slot import Slot
+from cronium_lint.server.model.trouble import Source
 from cronium_lint.server.model.update import RegistryUpdate
 
+log = logging.getLogger(__name__)
+
 _HEARTBEAT_EVERY = 5 * SECOND
+_CLOCK_JITTER = SECOND  # a clock that steps back by less is simply waited for
+_SLOTS_PER_TRANSACTION = 2000
+_MOST_NAMES_LOGGED = 3
 
 
 class Dispatcher:
-    """One term of duty. Its memory is a copy of the ledger, so after a ledger error a new one is built."""
+    """The dispatcher, for one term as the leader.
 
-    def __init__(self, duty: Lease, errands: GitHubCalls, calls: Calls, settings: Settings) -> None:
-        self._clock = duty.ledger.clock
+    All that it holds in memory is a copy of the ledger. So after a ledger error or a takeover, a new one is
+    built. Only `pool` is kept, so that no answer from GitHub is lost.
+    """
+
+    def __init__(
+        self,
+        lease: Lease,
+        github: GitHubCalls,
+        pool: CallPool,
+        settings: Settings,
+        *,
+        runs_once: bool = False,
+    ) -> None:
+        self._lease = lease
+        self._pool = pool
+        self._clock = lease.ledger.clock
+        self._last_heartbeat: datetime | None = None
         now = self._clock()
-        self._journal = SlotRecorder(duty, dry_run=isinstance(errands, DryRunCalls))
-        self._planner = Planner(self._journal, settings.retention, now)
-        self._sender = Sender(self._journal, self._planner, errands, calls, settings, now)
-        self._beat_at: datetime | None = None
-        self.catalog = self._journal.catalog
 
-    @property
-    def is_busy(self) -> bool:
-        return self._sender.is_busy
+        with lease.ledger.read() as tx:
+            self.catalog = Catalog(tx.repositories.all())
+        with lease.write() as tx:
+            planned_through = _planned_through(tx, now)
+            self._prechecks = PrecheckPolicy(self.catalog, tx.slots.refused_jobs(), started_at=now)
+            self._credentials = CredentialTroubles(tx.troubles.of(Source.DISPATCHER))
+        self._log = SlotLog(dry_run=github.is_dry_run)
+        self._recorder = SlotRecorder(self.catalog, self._log)
+        self._planner = Planner(lease.ledger, self.catalog, settings.retention, planned_through)
+        self._sender = Sender(
+            lease, self.catalog, self._recorder, self._prechecks, github, pool, settings, runs_once=runs_once
+        )
+        self._receiver = Receiver(self.catalog, self._recorder, self._prechecks, self._credentials)
+
+        pool.begin_term()
+        self._sender.recover(now)
 
     @property
     def next_due(self) -> datetime:
+        """When the next schedule fires."""
         return self._planner.next_due
 
-    def reconcile(self, update: RegistryUpdate) -> None:
-        self._planner.reconcile(update, self._clock())
-        self._sender.review_soon()
+    @property
+    def is_busy(self) -> bool:
+        """Whether a call is in flight, or a slot is waiting for nothing but its turn."""
+        return self._sender.is_busy
 
     def step(self) -> datetime:
-        """Does what is due, and gives the time of the next step, unless a call or an update comes first."""
-        if self._planner.plan(self._clock()):
-            self._sender.review_soon()
-        wake_at = self._sender.step(now := self._clock(), look_once=False)
-        if self._beat_at is None or abs(now - self._beat_at) >= _HEARTBEAT_EVERY:
-            self._checkpoint({timestamps.DISPATCHER_HEARTBEAT: now})
-            self._beat_at = now
-        return min(wake_at, self._planner.next_due)
+        """Do all that can be done now. Return when to step again, unless a call or an update comes sooner."""
+        self.plan()
+        self.send()
+        self.record()
+        self._beat()
+        return min(self.next_due, self.next_send())
 
-    def take_up(self) -> None:
-        """For --once, which plans one time, and then calls `send` until it is no longer busy."""
-        self._planner.plan(self._clock())
-        self._checkpoint({})
+    def plan(self) -> None:
+        """Put a slot in the ledger for every instant that has fallen due."""
+        now = self._clock()
+        self._notice_clock_change(now)
+        jobs = self._planner.take_due_jobs(now)
+        if jobs:
+            last_part = self._add_all_but_last_part(self._planner.slots_due(jobs, now), now)
+            with self._lease.write() as tx:
+                self._recorder.add(tx, last_part, now)
+                tx.timestamps.set({timestamps.PLANNED: now})
+            self._sender.request_review()
+        self._planner.mark_planned(now)
 
-    def send(self) -> datetime:
-        return self._sender.step(self._clock(), look_once=True)
+    def send(self) -> None:
+        """Start a call to GitHub for each queued slot whose turn has come."""
+        self._sender.send(self._clock(), self.next_due)
+        if not self._sender.is_in_burst:
+            self._log.flush()
 
-    def collect(self) -> None:
-        """Records the calls that have ended, and starts none."""
-        self._sender.collect(self._clock())
-        self._journal.write_log()
+    def record(self) -> None:
+        """Write the answers of the calls that have ended into the ledger."""
+        calls = self._pool.finished()
+        if not calls:
+            return
+        now = self._clock()
 
-    def _checkpoint(self, heartbeat: dict[str, datetime]) -> None:
-        with self._journal.write() as tx:
-            tx.timestamps.set({timestamps.PLANNED: self._planner.planned_through, **heartbeat})
-            tx.recent_sends.prune(self._clock())
+        # Another leader may have sent a slot since a precheck of an earlier term, so its answer is void.
+        # The answer to a dispatch is always worth recording.
+        current = [call for call in calls if call.is_dispatch or call.term == self._pool.term]
+
+        identities = self._receiver.learn_identities(current)
+        if identities:
+            self.reconcile(RegistryUpdate(identities=identities))
+        with self._lease.write() as tx:
+            results = self._receiver.record(tx, current, now)
+        self._sender.take_back(calls, results, now)
+
+    def next_send(self) -> datetime:
+        """Return when `send` will next have something to do, unless a call ends sooner."""
+        return self._sender.next_send(self._clock())
+
+    def reconcile(self, update: RegistryUpdate) -> None:
+        """Take in a change to the registry, or to what its names lead to."""
+        now = self._clock()
+        self._notice_clock_change(now)
+        changes = self.catalog.apply(update, now)
+        self._planner.reset_timers(changes)
+        _log_registry_change(update)
+
+        # What the old schedules still owed is recorded first: afterwards nobody knows what they were.
+        last_part = self._add_all_but_last_part(self._planner.slots_owed(changes, now), now)
+        with self._lease.write() as tx:
+            tx.repositories.save(self.catalog[key] for key in changes.before)
+            for old_key, new_key in changes.merged.items():
+                tx.slots.move(old_key, new_key)
+                tx.pauses.move(old_key, new_key)
+            self._recorder.add(tx, last_part, now)
+            if update.troubles is not None:
+                tx.troubles.replace(Source.FOLLOWER, update.troubles, now)
+            self._credentials.update(tx, update.credential_refusals, now, in_use=update.credential_scopes)
+        self._sender.request_review()
+
+    def checkpoint(self, *, with_heartbeat: bool = False) -> None:
+        """Store how far planning has got, which `plan` does only when something fell due."""
+        now = self._clock()
+        instants = {timestamps.PLANNED: self._planner.planned_through}
+        if with_heartbeat:
+            instants[timestamps.DISPATCHER_HEARTBEAT] = now
+        with self._lease.write() as tx:
+            tx.timestamps.set(instants)
+            tx.recent_sends.prune(now)
+
+    def flush_log(self) -> None:
+        self._log.flush()
+
+    def _beat(self) -> None:
+        now = self._clock()
+        if self._last_heartbeat is None or abs(now - self._last_heartbeat) >= _HEARTBEAT_EVERY:
+            self.checkpoint(with_heartbeat=True)
+            self._last_heartbeat = now
+
+    def _add_all_but_last_part(self, instants: Iterable[list[Slot]], now: datetime) -> list[Slot]:
+        """Write a long backlog in several transactions, which is safe to repeat after a crash.
+
+        The last part, which is usually all of it, is returned for the caller to commit with its own changes.
+        """
+        part: list[Slot] = []
+        for slots in instants:
+            part += slots
+            if len(part) >= _SLOTS_PER_TRANSACTION:
+                with self._lease.write() as tx:
+                    self._recorder.add(tx, part, now)
+                part = []
+        return part
+
+    def _notice_clock_change(self, now: datetime) -> None:
+        """If the clock was set back, plan again from there. What was sent is on record, so isn't repeated."""
+        planned_through = self._planner.planned_through
+        if now > planned_through - _CLOCK_JITTER:
+            return
+        log.warning("the clock went back by %s", format_duration(planned_through - now))
+        with self._lease.write() as tx:
+            repositories = rewind_ledger(tx, self.catalog, planned_through, now)
+        for repository in repositories:
+            self.catalog.put(repository)
+        self._planner.start_from(now)
+
+
+def _planned_through(tx: Transaction, now: datetime) -> datetime:
+    """Return how far earlier dispatchers have planned. A new ledger is marked as starting now."""
+    planned_through = tx.timestamps.get(timestamps.PLANNED)
+    if planned_through:
+        return planned_through
+    log.info("the ledger is new, so it starts from now: nothing due before %s will run", readable(now))
+    tx.timestamps.set({timestamps.STARTED: now, timestamps.PLANNED: now})
+    return now
+
+
+def _log_registry_change(update: RegistryUpdate) -> None:
+    if len(update.records) > _MOST_NAMES_LOGGED:
+        log.info("the registry changed: %s", count(len(update.records), "entry", "entries"))
+    elif update.records:
+        log.info("the registry changed: %s", listed(update.records))

@@ -1,89 +1,112 @@
-"""How many dispatches each credential may send now, and whose turn it is."""
+"""Pacing: how many dispatches each credential may send now, and whose turn it is."""
 
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from itertools import count
 
 from cronium_lint.base.durations import MINUTE, SECOND
 from cronium_lint.base.instants import NEVER
+from cronium_lint.base.sliding_window import SlidingWindow
 from cronium_lint.server.model.slot import Kind, Slot
 
 _USUAL_CALL = 2 * SECOND
 
+_Queues = OrderedDict[int, deque[Slot]]  # by repository, in the order of their turns
+
 
 class RateLimiter:
-    """A sliding minute. A send counts from its answer, the latest moment at which GitHub can have seen it."""
+    """Keeps each credential to `dispatches-per-minute`.
 
-    def __init__(self, per_minute: int, earlier: Iterable[tuple[str, datetime]] = ()) -> None:
-        self._per_minute = per_minute
-        self._answered: dict[str, deque[datetime]] = defaultdict(deque)
+    A call reserves its place when it starts. A dispatch then counts for a minute from its answer, which is
+    the latest moment at which GitHub can have seen it.
+    """
+
+    def __init__(self, per_minute: int) -> None:
+        self._windows: dict[str, SlidingWindow] = defaultdict(lambda: SlidingWindow(per_minute, MINUTE))
         self._reserved: Counter[str] = Counter()
-        for scope, sent_at in earlier:
-            self._answered[scope].append(sent_at + _USUAL_CALL)
+
+    def add_earlier_send(self, scope: str, sent_at: datetime) -> None:
+        """Count a dispatch of an earlier term, of which the ledger knows only when it left."""
+        self._windows[scope].add(sent_at + _USUAL_CALL)
 
     def has_room(self, scope: str, now: datetime) -> bool:
-        answered = self._answered[scope]
-        if answered and answered[-1] > now + _USUAL_CALL:  # the clock was set back
-            answered = self._answered[scope] = deque(min(at, now) for at in answered)
-        while answered and answered[0] + MINUTE <= now:
-            answered.popleft()
-        return len(answered) + self._reserved[scope] < self._per_minute
+        window = self._windows[scope]
+        window.allow_for_clock_change(latest=now + _USUAL_CALL)
+        return window.room(now) > self._reserved[scope]
 
     def reserve(self, scope: str) -> None:
         self._reserved[scope] += 1
 
-    def release(self, scope: str, sent_at: datetime | None) -> None:
+    def cancel(self, scope: str) -> None:
+        """Give back a reservation with which no dispatch reached GitHub."""
         self._reserved[scope] -= 1
-        if sent_at:
-            self._answered[scope].append(sent_at)
+
+    def confirm(self, scope: str, answered_at: datetime) -> None:
+        """Turn a reservation into a dispatch that counts."""
+        self._reserved[scope] -= 1
+        self._windows[scope].add(answered_at)
 
     def next_room(self, now: datetime) -> datetime:
-        frees = (answered[0] + MINUTE for answered in self._answered.values() if answered)
-        return min((at for at in frees if at > now), default=NEVER)
+        """Return when any credential next gains room."""
+        expiries = [window.next_expiry for window in self._windows.values() if window.next_expiry > now]
+        return min(expiries, default=NEVER)
 
 
 class FairQueue:
-    """The slots that are ready to go. Repositories take turns, and backfills come last."""
+    """The slots that are ready to be sent. Repositories take turns, and backfills come last."""
 
     def __init__(self) -> None:
-        self._queues: OrderedDict[int, deque[Slot]] = OrderedDict()
-        self._backfills: OrderedDict[int, deque[Slot]] = OrderedDict()
-        self._last_turn: dict[int, int] = {}
+        self._regular: _Queues = OrderedDict()
+        self._backfills: _Queues = OrderedDict()
+        self._last_turn: dict[int, int] = {}  # by repository
         self._turns = count(1)
 
-    def __bool__(self) -> bool:
-        return bool(self._queues or self._backfills)
+    @property
+    def is_empty(self) -> bool:
+        return not self._regular and not self._backfills
 
-    def slots(self) -> list[Slot]:
-        return [
-            slot for queues in (self._queues, self._backfills) for queue in queues.values() for slot in queue
-        ]
+    def __iter__(self) -> Iterator[Slot]:
+        for queues in (self._regular, self._backfills):
+            for queue in queues.values():
+                yield from queue
 
     def refill(self, slots: Iterable[Slot]) -> None:
-        self._queues, self._backfills = OrderedDict(), OrderedDict()
-        for slot in sorted(
-            slots, key=lambda one: (self._last_turn.get(one.job.repository, 0), one.send_at, one.id)
-        ):
-            self._tier(slot).setdefault(slot.job.repository, deque()).append(slot)
+        """Replace the slots. The repository whose last turn is longest ago goes first."""
+        self._regular.clear()
+        self._backfills.clear()
+        for slot in sorted(slots, key=self._priority):
+            self._queue_for(slot).append(slot)
 
-    def put_back(self, slot: Slot) -> None:
-        """At the very front: it has had its turn, and only stepped out for a question."""
-        tier = self._tier(slot)
-        tier.setdefault(slot.job.repository, deque()).appendleft(slot)
-        tier.move_to_end(slot.job.repository, last=False)
+    def put_first(self, slot: Slot) -> None:
+        """Put a slot at the very front. That is for one whose turn had come, and that left for a precheck."""
+        self._queue_for(slot).appendleft(slot)
+        self._queues_for(slot).move_to_end(slot.job.repository, last=False)
 
     def take(self, may_go: Callable[[Slot], bool]) -> Slot | None:
-        for queues in (self._queues, self._backfills):
-            if (repository := next((key for key, queue in queues.items() if may_go(queue[0])), None)) is None:
-                continue
-            queue = queues.pop(repository)
-            slot = queue.popleft()
-            if queue:
-                queues[repository] = queue
-            self._last_turn[repository] = next(self._turns)
-            return slot
+        """Remove and return the first slot that may go, and send its repository to the back."""
+        for queues in (self._regular, self._backfills):
+            for repository, queue in queues.items():
+                if may_go(queue[0]):
+                    return self._take_from(queues, repository)
         return None
 
-    def _tier(self, slot: Slot) -> OrderedDict[int, deque[Slot]]:
-        return self._backfills if slot.kind is Kind.BACKFILL else self._queues
+    def _take_from(self, queues: _Queues, repository: int) -> Slot:
+        slot = queues[repository].popleft()
+        if queues[repository]:
+            queues.move_to_end(repository)
+        else:
+            del queues[repository]
+        self._last_turn[repository] = next(self._turns)
+        return slot
+
+    def _priority(self, slot: Slot) -> tuple[int, datetime, int]:
+        return self._last_turn.get(slot.job.repository, 0), slot.send_at, slot.id
+
+    def _queues_for(self, slot: Slot) -> _Queues:
+        if slot.kind is Kind.BACKFILL:
+            return self._backfills
+        return self._regular
+
+    def _queue_for(self, slot: Slot) -> deque[Slot]:
+        return self._queues_for(slot).setdefault(slot.job.repository, deque())

@@ -1,143 +1,190 @@
-"""Records what GitHub answered, and remembers what needn't be asked again."""
+"""Turns GitHub's answers into the next state of their slots."""
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple, assert_never
 
 from cronium_lint.base.durations import HOUR
-from cronium_lint.base.instants import EPOCH
-from cronium_lint.github.dispatches import RefusalKind, refusal_kind, refusal_reason
-from cronium_lint.github.errors import CredentialRefused, GitHubError, RateLimited, Refused
+from cronium_lint.github.dispatches import Accepted, RefusalKind, refusal_kind
+from cronium_lint.github.errors import CredentialRefused, GitHubError, NoAnswer, RateLimited, Refused
 from cronium_lint.model.run import Identity
 from cronium_lint.server.dispatcher import decisions
-from cronium_lint.server.dispatcher.calls import Call
-from cronium_lint.server.dispatcher.github_calls import Answers, Prechecks
-from cronium_lint.server.dispatcher.planner import Planner
+from cronium_lint.server.dispatcher.calls import (
+    BranchRenamed,
+    Call,
+    Identified,
+    Purpose,
+    RunsListed,
+    StillRefused,
+)
+from cronium_lint.server.dispatcher.catalog import Catalog
+from cronium_lint.server.dispatcher.credentials import CredentialTroubles
+from cronium_lint.server.dispatcher.decisions import Blocker
+from cronium_lint.server.dispatcher.prechecks import PrecheckPolicy
 from cronium_lint.server.dispatcher.recorder import SlotRecorder
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Transaction
+from cronium_lint.server.model.job import Repository
 from cronium_lint.server.model.matching import APPEARS_WITHIN, Matches, look_back_to, match_runs
-from cronium_lint.server.model.outcome import State
-from cronium_lint.server.model.slot import Kind, Slot
-from cronium_lint.server.model.trouble import Trouble, credential_trouble
-from cronium_lint.server.model.update import RegistryUpdate
+from cronium_lint.server.model.outcome import Reason, State
+from cronium_lint.server.model.slot import Slot
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Received:
-    cleared: Sequence[Slot]  # nothing speaks against sending these now
-    needs_review: bool
+class _Result(NamedTuple):
+    """A slot as an answer leaves it, and the run that is in its way, if any."""
+
+    slot: Slot
+    blocker: Blocker | None = None
 
 
 class Receiver:
+    """Records the answers of finished calls, and what they show about repositories and credentials."""
+
     def __init__(
-        self, journal: SlotRecorder, planner: Planner, tx: Transaction, earlier: Sequence[Call], now: datetime
+        self,
+        catalog: Catalog,
+        recorder: SlotRecorder,
+        prechecks: PrecheckPolicy,
+        credentials: CredentialTroubles,
     ) -> None:
-        self._journal, self._planner, self._catalog = journal, planner, journal.catalog
-        self._started_at = now
-        # A question from before a takeover may be about a slot that has moved on since.
-        self._outdated = {call.future for call in earlier if call.purpose != "send"}
-        self._identified: set[int] = set()
-        self._refused = set(tx.slots.refused_jobs())
-        self._troubles = {trouble.key for trouble in tx.troubles.all()}
+        self._catalog = catalog
+        self._recorder = recorder
+        self._prechecks = prechecks
+        self._credentials = credentials
 
-    def questions(self, slot: Slot) -> Prechecks:
-        repository, inherited = self._catalog[slot.job.repository], self._is_inherited(slot)
-        return Prechecks(
-            identity=(repository.github_id is None or inherited) and repository.key not in self._identified,
-            enabled=slot.job in self._refused,
-            own_run=inherited and slot.kind is Kind.SCHEDULED,
-            overlap=decisions.minds_overlap(slot),
-        )
-
-    def record(self, finished: Sequence[Call], now: datetime) -> Received:
-        self._started_at = min(self._started_at, now)  # the clock may have been set back
-        calls = [call for call in finished if call.future not in self._outdated]
-        self._learn_identities(calls, now)
-        with self._journal.write() as tx:
-            outcomes = [(call, self._outcome(tx, call, now)) for call in calls]
-            self._journal.save(tx, [slot for call, slot in outcomes if slot is not call.slot], now)
-        cleared = [slot for call, slot in outcomes if call.purpose == "ask" and slot is call.slot]
-        done = [slot for call, slot in outcomes if call.purpose in ("ask", "send") and not slot.is_open]
-        return Received(cleared, needs_review=len(cleared) + len(done) < len(finished))
-
-    def _is_inherited(self, slot: Slot) -> bool:
-        return slot.send_at <= self._started_at
-
-    def _learn_identities(self, calls: Sequence[Call], now: datetime) -> None:
-        identities: dict[str, Identity] = {}
+    def learn_identities(self, calls: Sequence[Call]) -> dict[str, Identity]:
+        """Return the identities that the answers hold, by the registry's names, for the catalog."""
+        identities = {}
         for call in calls:
-            answer, known = call.future.result(), self._catalog[call.slot.job.repository]
-            if isinstance(answer, Answers) and answer.identity:
-                listed = [name for name in known.records if name == known.name.lower()] or known.records
-                identities |= dict.fromkeys(listed, answer.identity)
-            # A repository that is known already needn't wait for GitHub to confirm it.
-            if call.purpose == "identify" and (isinstance(answer, Answers) or known.github_id):
-                self._identified.add(known.key)
-        if identities:
-            self._planner.reconcile(RegistryUpdate(identities=identities), now)
+            answer = call.answer
+            repository = self._catalog[call.slot.job.repository]
+            if isinstance(answer, Identified | BranchRenamed) and answer.identity:
+                for name in _names_looked_up(repository):
+                    identities[name] = answer.identity
+            # If the call failed, a repository whose id is known needn't wait for GitHub to confirm it.
+            if call.purpose is Purpose.IDENTIFY and (isinstance(answer, Identified) or repository.github_id):
+                self._prechecks.note_identified(repository.key)
+        return identities
 
-    def _outcome(self, tx: Transaction, call: Call, now: datetime) -> Slot:
-        slot, answer = call.slot, call.future.result()
-        self._note_credential(tx, call.scope, answer, now)
-        if isinstance(answer, Refused) and refusal_kind(answer) is RefusalKind.ACTIONS_DISABLED:
-            tx.timestamps.set({f"{timestamps.ACTIONS_DISABLED}{slot.job.repository}": now})
-        if call.purpose == "look":
-            matches = answer if isinstance(answer, GitHubError) else self._matches(tx, slot, answer)
-            return decisions.after_look(slot, matches, call.started_at)
-        if call.purpose == "identify" and slot.job.repository in self._identified:
+    def record(self, tx: Transaction, calls: Sequence[Call], now: datetime) -> dict[int, Slot]:
+        """Save what the answers mean for their slots. Return all those slots by id, changed or not."""
+        self._prechecks.note_time(now)
+        slots = {}
+        changed = []
+        blockers = {}
+        for call in calls:
+            self._note_credential(tx, call, now)
+            slot, blocker = self._interpret(tx, call, now)
+            slots[slot.id] = slot
+            if slot is not call.slot:
+                changed.append(slot)
+            if blocker:
+                blockers[slot.id] = blocker
+        self._recorder.save(tx, changed, now, blockers)
+        return slots
+
+    def _interpret(self, tx: Transaction, call: Call, now: datetime) -> _Result:
+        slot = call.slot
+        answer = call.answer
+        match answer:
+            case Accepted():
+                self._prechecks.note_accepted(slot.job)
+                return _Result(slot.sent(answer.run_id, answer.run_url))
+            case Identified():
+                return _Result(slot)
+            case RunsListed() if call.purpose is Purpose.SEARCH:
+                matches = self._match_runs(tx, slot, answer)
+                return _Result(decisions.after_search(slot, matches, call.started_at))
+            case RunsListed():
+                return self._after_prechecks(tx, slot, answer, now)
+            case StillRefused():
+                return _Result(self._after_refusal(tx, slot, answer.kind, answer.detail, now))
+            case BranchRenamed():
+                return _Result(slot._replace(state=State.QUEUED))  # its next claim takes the new name
+            case GitHubError():
+                return _Result(self._after_failure(tx, call, answer, now))
+        assert_never(answer)
+
+    def _after_prechecks(self, tx: Transaction, slot: Slot, runs: RunsListed, now: datetime) -> _Result:
+        if runs.recent is not None:
+            slot = decisions.after_own_run_check(slot, self._match_runs(tx, slot, runs))
+        if runs.latest is None or not slot.is_open:
+            return _Result(slot)
+        recent_slots = tx.slots.touched_since(slot.job, min(now - APPEARS_WITHIN, slot.send_at))
+        blocker = decisions.find_blocker(slot, runs.latest, recent_slots, now)
+        job = self._catalog.job(slot.job)
+        return _Result(decisions.after_overlap_check(slot, job, runs.latest, blocker, now), blocker)
+
+    def _after_failure(self, tx: Transaction, call: Call, error: GitHubError, now: datetime) -> Slot:
+        slot = call.slot
+        if call.purpose is Purpose.SEARCH:
+            return decisions.after_search(slot, error, call.started_at)
+        if call.purpose is Purpose.IDENTIFY and self._prechecks.is_identified(slot.job.repository):
             return slot
-        if isinstance(answer, GitHubError):
-            return self._failed(call, answer, now)
-        if call.purpose == "ask":
-            return self._answered(tx, slot, answer, now)
-        if answer.accepted is None:  # refused for a default branch that has been renamed
-            return slot._replace(state=State.QUEUED)
-        self._refused.discard(slot.job)
-        return decisions.after_send(slot, answer.accepted, now)
+        if isinstance(error, Refused):
+            return self._after_refusal(tx, slot, refusal_kind(error), str(error), now)
+        log.warning("%s: %s", self._catalog.job(slot.job).name, error)
+        if call.is_dispatch and isinstance(error, NoAnswer):
+            return decisions.mark_unanswered(slot, error.message, now)
+        return decisions.retry_later(slot, error, now)
 
-    def _failed(self, call: Call, error: GitHubError, now: datetime) -> Slot:
-        name = self._catalog.job(call.slot.job).name
-        if not isinstance(error, Refused):
-            log.warning("%s: %s", name, error)
-        else:
-            self._refused.add(call.slot.job)
-            if refusal_reason(error) is None:
-                log.critical("%s was refused in a way that cronium doesn't know: %s", name, error)
-        decide = decisions.after_send if call.purpose == "send" else decisions.after_failure
-        return decide(call.slot, error, now)
+    def _after_refusal(
+        self, tx: Transaction, slot: Slot, kind: RefusalKind, detail: str, now: datetime
+    ) -> Slot:
+        self._prechecks.note_refused(slot.job)
+        if kind is RefusalKind.UNRECOGNIZED:
+            log.critical("%s got an unexpected refusal: %s", self._catalog.job(slot.job).name, detail)
+        if kind is RefusalKind.ACTIONS_DISABLED:
+            # Its workflows still read as enabled, so the watchdog couldn't tell this by asking.
+            tx.timestamps.set({f"{timestamps.ACTIONS_DISABLED}{slot.job.repository}": now})
+        return slot.closed(_reason_for(kind), detail)
 
-    def _answered(self, tx: Transaction, slot: Slot, answers: Answers, now: datetime) -> Slot:
-        if answers.recent_runs is not None:
-            slot = decisions.after_first_look(slot, self._matches(tx, slot, answers))
-        if answers.latest_runs is not None and slot.is_open:
-            recent = tx.slots.touched_since(slot.job, min(now - APPEARS_WITHIN, slot.send_at))
-            job = self._catalog.job(slot.job)
-            slot = decisions.after_overlap_check(slot, job, answers.latest_runs, recent, now)
-        return slot
-
-    def _matches(self, tx: Transaction, slot: Slot, answers: Answers) -> Matches:
+    def _match_runs(self, tx: Transaction, slot: Slot, runs: RunsListed) -> Matches:
         since = look_back_to(slot)
-        recent = tx.slots.touched_since(slot.job, since)
-        # A slot that we queued ourselves has no run yet, so it is no rival for one.
-        rivals = [one for one in recent if one.state is not State.QUEUED or self._is_inherited(one)]
-        return match_runs(
-            self._catalog.job(slot.job), rivals, answers.recent_runs or (), answers.actor, since
-        )
+        possible_owners = []
+        for other in tx.slots.touched_since(slot.job, since):
+            # A slot that is queued and not inherited certainly has no run yet.
+            if other.state is not State.QUEUED or self._prechecks.is_inherited(other):
+                possible_owners.append(other)
+        return match_runs(self._catalog.job(slot.job), possible_owners, runs.recent or (), runs.actor, since)
 
-    def _note_credential(
-        self, tx: Transaction, scope: str, answer: Answers | GitHubError, now: datetime
-    ) -> None:
+    def _note_credential(self, tx: Transaction, call: Call, now: datetime) -> None:
+        answer = call.answer
         if isinstance(answer, RateLimited):
-            held = tx.timestamps.get(timestamps.HOLD + scope) or EPOCH
-            if not answer.until < held < now + HOUR:  # a shorter wait doesn't cancel a longer one
-                tx.timestamps.set({timestamps.HOLD + scope: answer.until})
+            _hold(tx, call.scope, answer.until, now)
         elif isinstance(answer, CredentialRefused):
-            tx.troubles.report(trouble := credential_trouble(scope, str(answer)), now)
-            self._troubles.add(trouble.key)
-        elif isinstance(answer, Answers) and (key := credential_trouble(scope, "").key) in self._troubles:
-            tx.troubles.report(Trouble(key), now)
-            self._troubles.remove(key)
+            self._credentials.update(tx, {call.scope: str(answer)}, now)
+        elif not isinstance(answer, GitHubError):
+            self._credentials.update(tx, {call.scope: None}, now)
+
+
+def _names_looked_up(repository: Repository) -> list[str]:
+    """Return the registry's names that an answer about the repository's current name holds for."""
+    current_name = repository.name.lower()
+    if current_name in repository.records:
+        return [current_name]
+    return list(repository.records)
+
+
+def _hold(tx: Transaction, scope: str, until: datetime, now: datetime) -> None:
+    """Tell every process to leave a rate-limited credential alone. This never shortens a hold."""
+    held_until = tx.timestamps.get(timestamps.HOLD + scope)
+    if held_until and until < held_until < now + HOUR:
+        return
+    tx.timestamps.set({timestamps.HOLD + scope: until})
+
+
+def _reason_for(kind: RefusalKind) -> Reason:
+    match kind:
+        case RefusalKind.WORKFLOW_DISABLED | RefusalKind.ACTIONS_DISABLED:
+            return Reason.DISABLED
+        case RefusalKind.NOT_FOUND:
+            return Reason.NOT_FOUND
+        case RefusalKind.FORBIDDEN:
+            return Reason.FORBIDDEN
+        case RefusalKind.BAD_REQUEST | RefusalKind.UNRECOGNIZED:
+            return Reason.BAD_REQUEST
+    assert_never(kind)

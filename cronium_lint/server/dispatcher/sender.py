@@ -1,7 +1,11 @@
-"""Takes queued slots to GitHub: asks what must be known first, records `sending`, and only then sends."""
+"""Takes queued slots to GitHub: review, precheck, claim and dispatch.
+
+A claim commits the state `sending` before the request leaves. So a crash can leave a slot in doubt, but never
+lets it look as if it had not been sent.
+"""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -11,212 +15,352 @@ from cronium_lint.base.settings import Settings
 from cronium_lint.github.errors import NotConnected
 from cronium_lint.model.placeholders import local_time
 from cronium_lint.server.dispatcher import decisions
-from cronium_lint.server.dispatcher.calls import MOST_LOOKS, Calls, Purpose
-from cronium_lint.server.dispatcher.github_calls import GitHubCalls, Prechecks
+from cronium_lint.server.dispatcher.calls import MOST_SEARCHES, Call, CallPool, GitHubCalls, Purpose
+from cronium_lint.server.dispatcher.catalog import Catalog
 from cronium_lint.server.dispatcher.pacing import FairQueue, RateLimiter
-from cronium_lint.server.dispatcher.planner import Planner
-from cronium_lint.server.dispatcher.receiver import Receiver
+from cronium_lint.server.dispatcher.prechecks import PrecheckPolicy, Prechecks
 from cronium_lint.server.dispatcher.recorder import SlotRecorder
 from cronium_lint.server.ledger import timestamps
+from cronium_lint.server.ledger.lease import Lease
 from cronium_lint.server.ledger.ledger import Transaction
+from cronium_lint.server.model.job import Job, JobKey
 from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.slot import Kind, Slot, dispatch_id
 
 _REVIEW_EVERY = SECOND
-_BURST = 2 * SECOND
-_LONGEST_TICK = 30 * SECOND  # a longer gap between reviews is downtime, not pacing
-_ANSWERS_HOLD = 10 * SECOND
+_REVIEW_EVERY_IN_A_BURST = 3 * SECOND  # each slot is reviewed again as it is claimed
+_LONGEST_PACING_GAP = 30 * SECOND  # a longer gap between two reviews is downtime
+_PRECHECKS_VALID_FOR = 10 * SECOND
 _SLOW_CALL = 15 * SECOND
+_LONGEST_HOLD = 2 * HOUR  # a hold that ends any later means that the clock has been set back
 
 
 class Sender:
+    """Starts the calls for the ledger's open slots, within the pace and the limit on concurrency."""
+
     def __init__(
         self,
-        journal: SlotRecorder,
-        planner: Planner,
-        errands: GitHubCalls,
-        calls: Calls,
+        lease: Lease,
+        catalog: Catalog,
+        recorder: SlotRecorder,
+        prechecks: PrecheckPolicy,
+        github: GitHubCalls,
+        pool: CallPool,
         settings: Settings,
-        now: datetime,
+        *,
+        runs_once: bool,
     ) -> None:
-        self._journal, self._planner, self._errands, self._calls = journal, planner, errands, calls
-        self._job = journal.catalog.job
+        self._lease = lease
+        self._catalog = catalog
+        self._recorder = recorder
+        self._prechecks = prechecks
+        self._github = github
+        self._pool = pool
         self._concurrency = settings.concurrency
-        self._reviewed_at, self._review_at, self._next_ready = now, EPOCH, NEVER
-        self._line, self._in_burst = FairQueue(), False
-        self._cleared: dict[int, datetime] = {}  # when each slot's questions were answered
-        self._looked: set[int] = set()
-        with journal.write() as tx:
-            self._receiver = Receiver(journal, planner, tx, calls.all(), now)
-            self._pace = RateLimiter(settings.dispatches_per_minute, tx.recent_sends.all())
-            cut_off = (slot for slot in tx.slots.open() if slot.state is State.SENDING and slot not in calls)
-            detail = "the dispatcher stopped while sending it"
-            journal.save(tx, [decisions.unanswered(slot, detail, now) for slot in cut_off], now)
-        for call in calls.all():
-            self._pace.reserve(call.scope)
+        self._runs_once = runs_once
+
+        self._queue = FairQueue()
+        self._rate_limiter = RateLimiter(settings.dispatches_per_minute)
+        self._prechecked_at: dict[int, datetime] = {}  # by slot id
+        self._searched_for: set[int] = set()  # slot ids, with `runs_once`
+
+        self._review_is_requested = True
+        self._last_review = lease.ledger.clock()
+        self._next_ready = NEVER  # when the next queued slot's spread, retry or hold is over
+        self._has_new_answers = False
+        self.is_in_burst = False  # slots are waiting, and every connection is in use
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._calls or self._line) or self._review_at == EPOCH
+        return self._review_is_requested or not self._queue.is_empty or not self._pool.is_empty
 
-    def review_soon(self) -> None:
-        self._review_at = EPOCH
+    def recover(self, now: datetime) -> None:
+        """Take over from the previous term: keep its pace, and doubt what it left as `sending`."""
+        with self._lease.write() as tx:
+            for scope, sent_at in tx.recent_sends.all():
+                self._rate_limiter.add_earlier_send(scope, sent_at)
+            in_doubt = []
+            for slot in tx.slots.open():
+                if slot.state is State.SENDING and not self._pool.has_call_for(slot):
+                    detail = "the dispatcher stopped while sending it"
+                    in_doubt.append(decisions.mark_unanswered(slot, detail, now))
+            self._recorder.save(tx, in_doubt, now)
+        for call in self._pool.all():
+            self._rate_limiter.reserve(call.scope)
 
-    def step(self, now: datetime, *, look_once: bool) -> datetime:
-        """Gives the time of the next step, unless a call ends first."""
-        self.collect(now)
-        # In a burst the routine review can wait: each slot is reviewed again as it is claimed.
-        review_at = self._review_at + _BURST * self._in_burst
-        if not self._reviewed_at <= now < min(review_at, self._next_ready):
-            self._review(now, look_once)
-        self._launch(now)
-        self._in_burst = bool(self._line) and self._calls.dispatching == self._concurrency
-        if self._in_burst:
-            return min(self._review_at + _BURST, self._next_ready)
-        self._journal.write_log()
-        return min(self._review_at, self._pace.next_room(now) if self._line else NEVER)
+    def send(self, now: datetime, next_due: datetime) -> None:
+        """Start as many calls as may be started. `next_due` is when the next schedule fires."""
+        clock_went_back = now < self._last_review
+        if clock_went_back or now >= self._next_review():
+            self._review(now)
 
-    def collect(self, now: datetime) -> None:
-        if not (finished := [call for call in self._calls.all() if call.future.done()]):
+        slots = self._take_turns(now, next_due)
+        if slots:
+            self._claim_and_dispatch(slots, now)
+        self._has_new_answers = False
+        self.is_in_burst = not self._queue.is_empty and self._pool.concurrent == self._concurrency
+
+    def next_send(self, now: datetime) -> datetime:
+        """Return when `send` will next have something to do, unless a call ends sooner."""
+        if self._has_new_answers:
+            return now
+        if self._queue.is_empty or self.is_in_burst:
+            return self._next_review()
+        return min(self._next_review(), self._rate_limiter.next_room(now))
+
+    def request_review(self) -> None:
+        """Have the next `send` read the open slots from the ledger again."""
+        self._review_is_requested = True
+
+    def take_back(self, calls: Sequence[Call], results: dict[int, Slot], now: datetime) -> None:
+        """Free the places of calls that have been recorded. `results` has their slots now, by id."""
+        self._has_new_answers = True
+        for call in calls:
+            self._pool.remove(call)
+            if call.is_dispatch and not isinstance(call.answer, NotConnected):
+                self._rate_limiter.confirm(call.scope, now)
+            else:
+                self._rate_limiter.cancel(call.scope)
+
+            slot = results.get(call.slot.id)
+            if call.purpose is Purpose.PRECHECK and slot is call.slot:  # nothing speaks against it
+                self._prechecked_at[call.slot.id] = now
+                self._queue.put_first(call.slot)
+            elif slot is None or slot.is_open or call.purpose in (Purpose.IDENTIFY, Purpose.SEARCH):
+                self.request_review()
+
+    # The review, which fills the queue from the ledger. That is how triggers, repairs and pauses get here.
+
+    def _next_review(self) -> datetime:
+        if self._review_is_requested:
+            return EPOCH
+        interval = _REVIEW_EVERY
+        if self.is_in_burst:
+            interval = _REVIEW_EVERY_IN_A_BURST
+        return min(self._last_review + interval, self._next_ready)
+
+    def _review(self, now: datetime) -> None:
+        self._extend_deadlines_of_queue(now)
+
+        pauses = []
+        holds = {}
+        with self._lease.ledger.read() as tx:
+            open_slots = tx.slots.open()
+            idle = [slot for slot in open_slots if not self._pool.has_call_for(slot)]
+            if idle:
+                oldest = min(min(slot.due, slot.send_at) for slot in idle)
+                pauses = tx.pauses.since(oldest)
+                holds = _holds_in_force(tx, now)
+
+        queued = [slot for slot in idle if slot.state is State.QUEUED]
+        reviewed = [decisions.review(slot, self._job(slot), pauses, now) for slot in queued]
+        closed = [slot for slot in reviewed if not slot.is_open]
+        if closed:
+            with self._lease.write() as tx:
+                self._recorder.save(tx, closed, now)
+
+        still_queued = [slot for slot in reviewed if slot.is_open]
+        self._refill_queue(_without_waiting_backfills(still_queued, open_slots, now), holds, now)
+        self._start_searches([slot for slot in idle if slot.state is State.UNKNOWN], holds, now)
+
+        self._review_is_requested = False
+        self._last_review = now
+        for slot_id, prechecked_at in list(self._prechecked_at.items()):
+            if now - prechecked_at >= _PRECHECKS_VALID_FOR:
+                del self._prechecked_at[slot_id]
+
+    def _extend_deadlines_of_queue(self, now: datetime) -> None:
+        """Give the queue's slots back the time since the last review: our own pacing costs no deadline."""
+        waited = now - self._last_review
+        if self._queue.is_empty or not timedelta() < waited <= _LONGEST_PACING_GAP:
             return
-        received = self._receiver.record(finished, now)
-        for call in finished:
-            self._calls.forget(call)
-            arrived = call.purpose == "send" and not isinstance(call.future.result(), NotConnected)
-            self._pace.release(call.scope, now if arrived else None)
-        for slot in received.cleared:
-            self._cleared[slot.id] = now
-            self._line.put_back(slot)
-        if received.needs_review:
-            self.review_soon()
+        # A slot that is being retried is late because of GitHub, and that does count.
+        slot_ids = [slot.id for slot in self._queue if not slot.retry_at]
+        with self._lease.write() as tx:
+            tx.slots.extend_deadlines(slot_ids, waited)
 
-    def _review(self, now: datetime, look_once: bool) -> None:
-        """Rebuilds the line from the ledger, which is how triggers, repairs and pauses get here."""
-        waited = now - self._reviewed_at
-        if self._line and timedelta() < waited <= _LONGEST_TICK:
-            with self._journal.write() as tx:  # our own pacing doesn't count against a deadline
-                tx.slots.extend_deadlines(
-                    [slot.id for slot in self._line.slots() if not slot.retry_at], waited
-                )
-        with self._journal.read() as tx:
-            unsettled = tx.slots.open()
-            idle = [slot for slot in unsettled if slot not in self._calls]
-            pauses = tx.pauses.since(min(min(slot.due, slot.send_at) for slot in idle)) if idle else []
-            holds = tx.timestamps.with_prefix(timestamps.HOLD) if idle else {}
-        queued = (slot for slot in idle if slot.state is State.QUEUED)
-        reviewed = [decisions.reviewed(slot, self._job(slot.job), pauses, now) for slot in queued]
-        if closed := [slot for slot in reviewed if not slot.is_open]:
-            with self._journal.write() as tx:
-                self._journal.save(tx, closed, now)
-        holds = {scope: until for scope, until in holds.items() if now < until < now + 2 * HOUR}
+    def _refill_queue(self, slots: Sequence[Slot], holds: dict[str, datetime], now: datetime) -> None:
+        ready = []
+        prechecked = []
+        self._next_ready = NEVER
+        for slot in slots:
+            ready_at = max(slot.ready_at, self._held_until(slot, holds))
+            if ready_at > now:
+                self._next_ready = min(self._next_ready, ready_at)
+            elif slot.id in self._prechecked_at:
+                prechecked.append(slot)
+            else:
+                ready.append(slot)
+        self._queue.refill(ready)
+        for slot in prechecked:
+            self._queue.put_first(slot)
 
-        def held_until(slot: Slot) -> datetime:
-            return holds.get(self._scope(slot), EPOCH) if holds else EPOCH
+    def _start_searches(self, in_doubt: Sequence[Slot], holds: dict[str, datetime], now: datetime) -> None:
+        """Search for the runs of dispatches that went unanswered."""
+        due = [slot for slot in in_doubt if self._search_is_due(slot, holds, now)]
+        due.sort(key=lambda slot: slot.ready_at)
+        free_threads = MOST_SEARCHES - self._pool.searches
+        for slot in due[:free_threads]:
+            scope = self._scope(slot)
+            self._rate_limiter.reserve(scope)
+            self._pool.start(
+                Purpose.SEARCH, slot, scope, partial(self._github.search_for_run, self._job(slot), slot)
+            )
+            if self._runs_once:
+                self._searched_for.add(slot.id)
 
-        waiting = [(max(one.ready_at, held_until(one)), one) for one in _in_turn(reviewed, unsettled, now)]
-        ready = [slot for ready_at, slot in waiting if ready_at <= now]
-        self._line.refill(slot for slot in ready if slot.id not in self._cleared)
-        for slot in ready:
-            if slot.id in self._cleared:
-                self._line.put_back(slot)
-        self._look(
-            [one for one in idle if one.state is State.UNKNOWN and held_until(one) <= now], now, look_once
-        )
-        self._next_ready = min((ready_at for ready_at, _ in waiting if ready_at > now), default=NEVER)
-        self._reviewed_at, self._review_at = now, min(now + _REVIEW_EVERY, self._next_ready)
-        self._cleared = {key: at for key, at in self._cleared.items() if now - at < _ANSWERS_HOLD}
+    def _search_is_due(self, slot: Slot, holds: dict[str, datetime], now: datetime) -> bool:
+        if self._held_until(slot, holds) > now:
+            return False
+        if self._runs_once:  # it won't be there at the proper time, so it searches now, and only once
+            return slot.id not in self._searched_for
+        return slot.ready_at <= now
 
-    def _look(self, doubtful: Sequence[Slot], now: datetime, once: bool) -> None:
-        due = (slot for slot in doubtful if (slot.id not in self._looked if once else slot.ready_at <= now))
-        for slot in sorted(due, key=lambda slot: slot.ready_at)[: MOST_LOOKS - self._calls.looking]:
-            self._ask("look", slot, Prechecks(own_run=True))
-            if once:
-                self._looked.add(slot.id)
+    def _held_until(self, slot: Slot, holds: dict[str, datetime]) -> datetime:
+        if not holds:
+            return EPOCH
+        return holds.get(self._scope(slot), EPOCH)
 
-    def _launch(self, now: datetime) -> None:
-        # While others are about to be due, one slow repository must not take every connection.
-        crowded = min(self._planner.next_due, self._next_ready) < now + _SLOW_CALL
-        share = max(self._concurrency * 3 // 4, 1) if crowded else self._concurrency
-        claims: list[Slot] = []
-        claimed: Counter[int] = Counter()
+    # Taking slots from the queue.
+
+    def _take_turns(self, now: datetime, next_due: datetime) -> list[Slot]:
+        """Take each slot whose turn has come. Start its prechecks, or if it needs none, return it."""
+        most_per_repository = self._concurrency
+        others_are_coming = min(next_due, self._next_ready) < now + _SLOW_CALL
+        if others_are_coming:  # so one slow repository must not take every connection
+            most_per_repository = max(self._concurrency * 3 // 4, 1)
+
+        taken: list[Slot] = []
+        taken_by_repository: Counter[int] = Counter()
 
         def may_go(slot: Slot) -> bool:
             repository = slot.job.repository
-            return (
-                self._calls.by_repository[repository] + claimed[repository] < share
-                and repository not in self._calls.identifying
-                and self._pace.has_room(self._scope(slot), now)
+            if repository in self._pool.being_identified:
+                return False
+            in_use = self._pool.concurrent_by_repository[repository] + taken_by_repository[repository]
+            return in_use < most_per_repository and self._rate_limiter.has_room(self._scope(slot), now)
+
+        while self._pool.concurrent + len(taken) < self._concurrency:
+            slot = self._queue.take(may_go)
+            if slot is None:
+                break
+            # A precheck reserves a place too, so that it isn't made long before its slot can be sent.
+            self._rate_limiter.reserve(self._scope(slot))
+            prechecks = self._prechecks.prechecks_for(slot)
+            was_prechecked = self._prechecked_at.pop(slot.id, None) is not None
+            if prechecks.are_needed and not was_prechecked:
+                self._start_prechecks(slot, prechecks)
+            else:
+                taken.append(slot)
+                taken_by_repository[slot.job.repository] += 1
+        return taken
+
+    def _start_prechecks(self, slot: Slot, prechecks: Prechecks) -> None:
+        job = self._job(slot)
+        scope = self._scope(slot)
+        if prechecks.identity:  # by itself, since the answer may change whose slot this is
+            self._pool.start(Purpose.IDENTIFY, slot, scope, partial(self._github.identify, job))
+        else:
+            self._pool.start(
+                Purpose.PRECHECK, slot, scope, partial(self._github.precheck, job, slot, prechecks)
             )
 
-        while self._calls.dispatching + len(claims) < self._concurrency and (slot := self._line.take(may_go)):
-            if (questions := self._receiver.questions(slot)) and not self._cleared.pop(slot.id, None):
-                self._ask("identify" if questions.identity else "ask", slot, questions)
-            else:
-                self._pace.reserve(self._scope(slot))
-                claims.append(slot)
-                claimed[slot.job.repository] += 1
-        if claims:
-            self._send(claims, now)
-
-    def _ask(self, purpose: Purpose, slot: Slot, questions: Prechecks) -> None:
-        self._pace.reserve(self._scope(slot))  # so that nothing is asked long before it can be sent
-        errand = partial(self._errands.ask, self._job(slot.job), slot, questions)
-        self._calls.start(purpose, slot, self._scope(slot), errand)
-
-    def _send(self, slots: Sequence[Slot], now: datetime) -> None:
-        """After a crash between the record and the answer, a slot is `unknown` and is never sent blindly."""
+    def _claim_and_dispatch(self, slots: Sequence[Slot], now: datetime) -> None:
+        """Mark the slots as `sending`, all in one commit, and only then start their requests."""
         decided: list[Slot] = []
-        with self._journal.write() as tx:
+        with self._lease.write() as tx:
             pauses = tx.pauses.since(now)
             for slot in slots:
-                if slot.expires_at < now and not slot.retry_at:  # it has been in line since the last review
-                    slot = slot._replace(expires_at=slot.expires_at + (now - self._reviewed_at))
-                slot = decisions.reviewed(slot, self._job(slot.job), pauses, now)
-                decided.append(self._claimed(tx, slot, decided, now) if slot.is_open else slot)
-            self._journal.save(tx, decided, now)
-            tx.recent_sends.add((self._scope(slot) for slot in decided if slot.is_open), now)
-        for slot in decided:
-            if slot.is_open:
-                errand = partial(self._errands.send, self._job(slot.job), slot, now)
-                self._calls.start("send", slot, self._scope(slot), errand)
-            else:
-                self._pace.release(self._scope(slot), None)
-                self.review_soon()
+                if slot.expires_at < now and not slot.retry_at:
+                    # It has been waiting for the pace since the last review extended its deadline.
+                    slot = slot._replace(expires_at=slot.expires_at + (now - self._last_review))
+                job = self._job(slot)
+                slot = decisions.review(slot, job, pauses, now)
+                if slot.is_open:
+                    slot = _claim(tx, job, slot, decided, now)
+                decided.append(slot)
+            self._recorder.save(tx, decided, now)
+            tx.recent_sends.add([self._scope(slot) for slot in decided if slot.is_open], now)
 
-    def _claimed(self, tx: Transaction, slot: Slot, alongside: Sequence[Slot], now: datetime) -> Slot:
-        job, options, schedule = self._job(slot.job), slot.entry.options, slot.entry.schedule
-        if options.once_per and slot.kind is Kind.SCHEDULED:
-            first, last = decisions.once_per_period(slot)
-            unsaved = [one for one in alongside if one.job == slot.job and first <= one.due <= last]
-            slot = decisions.limited_to_one(slot, tx.slots.of_job(job.key, first, last) + unsaved)
-            if not slot.is_open:
-                return slot
-        if slot.last_executed is None and "${last_executed" in slot.entry.text:
-            sent = tx.slots.last_sent(job.key, slot.due)
-            session = local_time(sent.entry.schedule.session_time(sent.due), schedule) if sent else ""
-            slot = slot._replace(last_executed=session)
-        ref = options.ref or job.repository.default_branch
-        slot = slot._replace(ref=ref, dispatch_id=dispatch_id(job, slot))
-        if slot.kind is Kind.SCHEDULED and len({entry.options.ref for entry in job.entries}) > 1:
-            unsaved = [one for one in alongside if (one.job, one.due) == (slot.job, slot.due)]
-            slot = decisions.unless_twinned(slot, tx.slots.of_job(job.key, slot.due, slot.due) + unsaved)
-            if not slot.is_open:
-                return slot
-        return slot._replace(state=State.SENDING, attempts=slot.attempts + 1, attempted_at=now)
+        for slot in decided:
+            scope = self._scope(slot)
+            if slot.is_open:
+                self._pool.start(
+                    Purpose.DISPATCH, slot, scope, partial(self._github.dispatch, self._job(slot), slot, now)
+                )
+            else:
+                self._rate_limiter.cancel(scope)
+                self.request_review()
+
+    def _job(self, slot: Slot) -> Job:
+        return self._catalog.job(slot.job)
 
     def _scope(self, slot: Slot) -> str:
-        return self._errands.scope(self._job(slot.job))
+        return self._github.scope(self._job(slot))
 
 
-def _in_turn(queued: Sequence[Slot], unsettled: Sequence[Slot], now: datetime) -> Iterator[Slot]:
-    """A job's backfill goes one slot at a time, oldest first, and only while nothing else of it is ready."""
-    under_way = (one for one in unsettled if one.state is not State.QUEUED or one.send_at <= now)
-    in_order = sorted(
-        under_way, key=lambda one: (one.kind is Kind.BACKFILL, one.state is State.QUEUED, one.due, one.id)
-    )
-    first = {slot.job: slot.id for slot in reversed(in_order)}
-    return (
-        one
-        for one in queued
-        if one.is_open and (one.kind is not Kind.BACKFILL or first.get(one.job) == one.id)
-    )
+def _claim(tx: Transaction, job: Job, slot: Slot, unsaved: Sequence[Slot], now: datetime) -> Slot:
+    """Return the slot as `sending`, with its ref and inputs settled, or closed if another has done its work.
+
+    `unsaved` are the slots that this transaction has decided on and not yet written.
+    """
+    if slot.kind is Kind.SCHEDULED and slot.entry.options.once_per:
+        first, last = decisions.once_per_period(slot)
+        slot = decisions.apply_once_per(slot, _slots_due_between(tx, unsaved, job.key, first, last))
+        if not slot.is_open:
+            return slot
+
+    if slot.last_executed is None and "${last_executed" in slot.entry.text:
+        slot = slot._replace(last_executed=_last_executed_session_time(tx, slot))
+    ref = slot.entry.options.ref or job.repository.default_branch
+    slot = slot._replace(ref=ref, dispatch_id=dispatch_id(job, slot))
+
+    refs = {entry.options.ref for entry in job.entries}
+    if slot.kind is Kind.SCHEDULED and len(refs) > 1:
+        slot = decisions.skip_if_duplicate(slot, _slots_due_between(tx, unsaved, job.key, slot.due, slot.due))
+        if not slot.is_open:
+            return slot
+
+    return slot._replace(state=State.SENDING, attempts=slot.attempts + 1, attempted_at=now)
+
+
+def _slots_due_between(
+    tx: Transaction, unsaved: Sequence[Slot], job: JobKey, first: datetime, last: datetime
+) -> list[Slot]:
+    saved = tx.slots.of_job(job, first, last)
+    return saved + [slot for slot in unsaved if slot.job == job and first <= slot.due <= last]
+
+
+def _last_executed_session_time(tx: Transaction, slot: Slot) -> str:
+    previous = tx.slots.last_sent(slot.job, before=slot.due)
+    if previous is None:
+        return ""
+    session_time = previous.entry.schedule.session_time(previous.due)
+    return local_time(session_time, slot.entry.schedule)
+
+
+def _holds_in_force(tx: Transaction, now: datetime) -> dict[str, datetime]:
+    """Return until when GitHub's rate limit holds each credential back, by scope."""
+    holds = tx.timestamps.with_prefix(timestamps.HOLD)
+    return {scope: until for scope, until in holds.items() if now < until < now + _LONGEST_HOLD}
+
+
+def _without_waiting_backfills(
+    queued: Sequence[Slot], open_slots: Sequence[Slot], now: datetime
+) -> list[Slot]:
+    """Leave out each backfill slot that isn't first in line among its job's open slots.
+
+    So a backfill goes one slot at a time, oldest first, and only while its job has nothing else to send.
+    """
+    under_way = [slot for slot in open_slots if slot.state is not State.QUEUED or slot.send_at <= now]
+    first_in_line: dict[JobKey, int] = {}
+    for slot in sorted(under_way, key=_place_in_line):
+        first_in_line.setdefault(slot.job, slot.id)
+    return [
+        slot for slot in queued if slot.kind is not Kind.BACKFILL or first_in_line.get(slot.job) == slot.id
+    ]
+
+
+def _place_in_line(slot: Slot) -> tuple[bool, bool, datetime, int]:
+    """Sort backfills last, and what is still queued after what has been attempted."""
+    return slot.kind is Kind.BACKFILL, slot.state is State.QUEUED, slot.due, slot.id

@@ -1,9 +1,14 @@
-"""Follows the registry for the dispatcher, and hands it only what changed and can be trusted."""
+"""The registry follower, which tells the dispatcher what has changed and can be trusted.
+
+Without `verify`, a record is in force as soon as it is read. With `verify`, the registry only says where to
+look, since whoever can push to it can write anything: what the default branch says is put in force.
+"""
 
 import logging
 import random
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from cronium_lint.base.durations import MINUTE, SECOND
@@ -14,238 +19,436 @@ from cronium_lint.registry.document import Document, RegistryError, RegistryUnre
 from cronium_lint.registry.export import Export
 from cronium_lint.registry.stores import FileStore, Store, read_existing
 from cronium_lint.server.follower.lookups import Found, Lookups
-from cronium_lint.server.follower.records import RegistryRecord, last_good, read_claims, wrong_id
-from cronium_lint.server.follower.verify import disagreement
+from cronium_lint.server.follower.records import (
+    RegistryRecord,
+    describe_disagreement,
+    describe_wrong_id,
+    last_good,
+    read_records,
+)
 from cronium_lint.server.model.job import Repository, record_to_json
-from cronium_lint.server.model.trouble import Trouble, credential_trouble
+from cronium_lint.server.model.trouble import Source, Trouble, credential_key
 from cronium_lint.server.model.update import RegistryUpdate
 
 log = logging.getLogger(__name__)
 
-REGISTRY_TROUBLE = "registry"
+# The keys of its troubles. A repository's name follows the last three.
+_REGISTRY = "registry"
+_ENTRY = "entry/"
+_IDENTITY = "identity/"  # only without `verify`
+_VERIFY = "verify/"  # only with it
 
-_ABOUT_NAMES = ("verify/", "identity/", credential_trouble("", "").key)
-_HONEST_LAG = 10 * MINUTE  # a sync follows its merge within this
-_ASK_AGAIN = MINUTE
+_SYNC_LAG = 10 * MINUTE  # an honest sync follows its merge within this
+_UNREACHABLE_ALERT_AFTER = 2 * MINUTE
+_RETRY = MINUTE
 _REFRESH = 15 * MINUTE
 _REFRESH_SPACING = 3.6 * SECOND  # at most 1,000 requests an hour, however many repositories
+_RENAME_TIMEOUT_SECONDS = 1
+
+
+@dataclass(slots=True)
+class _Followed:
+    """All that the follower knows about one repository name."""
+
+    key: str  # the name in lower case
+    record: RegistryRecord | None = None  # what the registry says
+    in_force: str | None = None  # the record that the dispatcher has been given, as JSON
+    identity: Identity | None = None  # what GitHub last said
+    is_unverified: bool = False  # the default branch hasn't been seen to agree with `record`
+    failing_since: datetime | None = None  # when verifying it first failed
+    trouble: Trouble | None = None
+
+    @property
+    def name(self) -> str:
+        """The name as the registry spells it."""
+        if self.record:
+            return self.record.name
+        return self.key
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the registry or the dispatcher still has it."""
+        return self.record is not None or self.in_force is not None
+
+
+@dataclass
+class _Unsent:
+    """What has happened since the last update was handed over."""
+
+    records: dict[str, str | None] = field(default_factory=dict)
+    identities: dict[str, Identity] = field(default_factory=dict)
+    credential_refusals: dict[str, str | None] = field(default_factory=dict)
+    registry_error: str | None = None
+    confirmed_troubles: set[str] = field(default_factory=set)  # their keys
+    troubles_may_have_ended: bool = False
+    names_changed: bool = False
 
 
 class RegistryFollower:
-    """Its dictionaries go by the registry's names in lower case."""
+    """Polls the registry and GitHub. It starts from the repositories and open troubles in the ledger."""
 
     def __init__(
         self,
         store: Store,
         lookups: Lookups,
-        known: Iterable[Repository],
-        troubles: Collection[str],
+        repositories: Iterable[Repository],
+        troubles: Iterable[Trouble],
         clock: Clock,
     ) -> None:
-        self._store, self._lookups, self._clock = store, lookups, clock
-        self._claims: dict[str, RegistryRecord] = {}
-        self._in_force: dict[str, str] = {}
-        self._identities: dict[str, Identity] = {}
-        for repository in known:
-            self._in_force |= repository.records
-            if repository.github_id and repository.default_branch:
-                identity = Identity(repository.github_id, repository.name, repository.default_branch)
-                self._identities |= dict.fromkeys(repository.records, identity)
-        self._unverified: set[str] = set()
-        self._failing_since: dict[str, datetime] = {}  # of unverified names
-        self._open_troubles = set(troubles)
-        self._names_changed = False
-        self._revision: object = self  # equal to no real one
-        self._polled_at = -float("inf")
-        self._listings: dict[str, str | None] = {}
-        self._learned: dict[str, Identity] = {}
-        self._troubles: dict[str, Trouble] = {}
+        self._store = store
+        self._lookups = lookups
+        self._clock = clock
+        self._followed: dict[str, _Followed] = {}
+        self._unsent = _Unsent(troubles_may_have_ended=True)
+
+        self._next_read = time.monotonic()
+        self._revision: object = None
+        self._must_read = True  # even if the revision is the same
+        self._has_been_read = False
+        self._number_of_records = 0
+
+        self._registry_trouble: Trouble | None = None
+        self._entry_troubles: list[Trouble] = []
+        self._stated_troubles: set[str] = set()  # the keys that the ledger has
+        self._refused_credentials: set[str] = set()  # the keys of their troubles
+
+        for repository in repositories:
+            self._start_from_repository(repository)
+        for trouble in troubles:
+            self._start_from_trouble(trouble)
 
     @property
     def is_settled(self) -> bool:
-        """Whether every change seen so far has been handed on, or has been tried and must wait."""
-        return not (self._lookups.verifies and self._lookups.is_urgent)
+        """Whether every change seen so far has been handed over, or has been tried and must wait."""
+        return not (self._lookups.verifies and self._lookups.has_urgent)
 
-    def poll(self, patience: float = 0) -> RegistryUpdate:
-        """Waits up to `patience` seconds for GitHub."""
-        if time.monotonic() - self._polled_at >= self._store.poll_interval.total_seconds():
-            self._polled_at = time.monotonic()
+    def poll(self, timeout: float = 0) -> RegistryUpdate:
+        """Return what has changed since the last poll. Waits for GitHub for up to `timeout` seconds."""
+        if time.monotonic() >= self._next_read:
+            self._next_read = time.monotonic() + self._store.poll_interval.total_seconds()
             self._read_registry()
-        # A name that goes while another comes may be a rename, which should reach the dispatcher as one.
-        if None in self._listings.values() and any(
-            name.lower() not in self._identities for name in self._listings
-        ):
-            patience = max(patience, 1)
-        for name, found in self._lookups.collect(self._unverified, self._clock(), patience):
-            self._take(name, found)
-        if self._names_changed:
-            self._resolve_orphans()
-        update = RegistryUpdate(self._listings, self._learned, list(self._troubles.values()))
-        self._listings, self._learned, self._troubles = {}, {}, {}
-        return update
+
+        if self._may_be_in_a_rename():  # which should reach the dispatcher as one update
+            timeout = max(timeout, _RENAME_TIMEOUT_SECONDS)
+        for key, answer in self._lookups.collect(self._needs_verifying, self._clock(), timeout):
+            if isinstance(answer, GitHubError):
+                self._handle_failure(self._follow(key), answer)
+            else:
+                self._handle_found(self._follow(key), answer)
+        return self._take_update()
+
+    def _start_from_repository(self, repository: Repository) -> None:
+        for key, record in repository.records.items():
+            followed = self._follow(key)
+            followed.in_force = record
+            if repository.github_id and repository.default_branch:
+                followed.identity = Identity(repository.github_id, repository.name, repository.default_branch)
+
+    def _start_from_trouble(self, trouble: Trouble) -> None:
+        """Keep a trouble until we have looked for ourselves, unless we will never look."""
+        if Source.DISPATCHER.owns(trouble):
+            self._refused_credentials.add(trouble.key)
+        if not Source.FOLLOWER.owns(trouble):
+            return
+        self._stated_troubles.add(trouble.key)
+        prefix = _IDENTITY
+        if self._lookups.verifies:
+            prefix = _VERIFY
+        if trouble.key == _REGISTRY:
+            self._registry_trouble = trouble
+        elif trouble.key.startswith(_ENTRY):
+            self._entry_troubles.append(trouble)
+        elif trouble.key.startswith(prefix):
+            self._follow(trouble.key.removeprefix(prefix)).trouble = trouble
+
+    # Reading the registry.
 
     def _read_registry(self) -> None:
         try:
-            if (revision := self._store.revision()) == self._revision:
-                return
-            self._revision = revision
-            if (document := self._store.read()) is None and not self._in_force:
-                log.warning("there is no registry at %s yet; 'cronium sync' writes it", self._store.location)
-                return
-            self._compare(document or read_existing(self._store))
-            self._resolve(REGISTRY_TROUBLE)
+            self._read_if_changed()
+        except RegistryUnreachable as error:
+            self._must_read = True
+            self._next_read += 1  # a second later than usual, since every failed try writes to the ledger
+            self._report_unusable(error, alert_after=_UNREACHABLE_ALERT_AFTER)
         except RegistryError as error:
-            if isinstance(error, RegistryUnreachable):
-                self._revision = self
-                self._polled_at += 1  # every try writes to the ledger
-            elif self._is_being_written():
-                return
-            patience = 2 * MINUTE if isinstance(error, RegistryUnreachable) else timedelta()
-            title = "The registry can't be used, so the last good one stays in force"
-            self._report(Trouble(REGISTRY_TROUBLE, title, str(error), patience))
+            if not self._is_being_written():
+                self._report_unusable(error, alert_after=timedelta())
+
+    def _read_if_changed(self) -> None:
+        revision = self._store.revision()
+        if revision == self._revision and not self._must_read:
+            return
+        self._revision = revision
+        self._must_read = False
+
+        document = self._store.read()
+        if document is None and not self._records_in_force():
+            log.warning("there is no registry at %s yet; 'cronium sync' writes it", self._store.location)
+            return
+        self._handle_document(document or read_existing(self._store))
 
     def _is_being_written(self) -> bool:
-        """An editor writes a file in place, and half of one is no cause for an alert."""
+        """Return whether the file is still changing. Editors write in place, and half a file is no fault."""
         if not isinstance(self._store, FileStore):
             return False
         time.sleep(0.1)
         return self._store.revision() != self._revision
 
-    def _compare(self, document: Document) -> None:
-        old, self._names_changed = self._claims, True
-        self._claims, faults = read_claims(document, self._in_force)
-        for key in [key for key in self._open_troubles if key.startswith("entry/")]:
-            if key.removeprefix("entry/") not in faults:
-                self._resolve(key)
-        for name, fault in faults.items():
+    def _report_unusable(self, error: RegistryError, alert_after: timedelta) -> None:
+        title = "The registry can't be used, so the last good one stays in force"
+        self._registry_trouble = self._confirm(Trouble(_REGISTRY, title, str(error), alert_after))
+        self._unsent.registry_error = str(error)
+
+    def _handle_document(self, document: Document) -> None:
+        reading = read_records(document, self._records_in_force())
+        self._has_been_read = True
+        self._unsent.names_changed = True
+        self._registry_trouble = None
+        self._entry_troubles = []
+        for name, fault in reading.faults.items():
             title = f"The registry's entry for {name} can't be used, and keeps its last good form"
-            self._report(Trouble(f"entry/{name}", title, fault))
-        for name in self._claims.keys() | (old or self._in_force).keys():
-            if self._claims.get(name) != old.get(name) or not old:
-                self._claim_changed(name)
+            self._entry_troubles.append(self._confirm(Trouble(_ENTRY + name, title, fault)))
 
-    def _claim_changed(self, name: str) -> None:
-        claim, now = self._claims.get(name), self._clock()
-        differs = (claim and claim.text) != self._in_force.get(name)
+        # With no earlier records to compare with, everything that is in force needs a look too.
+        had_no_records = self._number_of_records == 0
+        self._number_of_records = len(reading.records)
+        for key in reading.records:
+            self._follow(key)
+        for followed in list(self._followed.values()):
+            record = reading.records.get(followed.key)
+            if record != followed.record or (had_no_records and followed.in_force):
+                followed.record = record
+                self._handle_new_record(followed)
+
+    def _handle_new_record(self, followed: _Followed) -> None:
+        record = followed.record
+        text = None
+        if record:
+            text = record.text
         if self._lookups.verifies:
-            self._verify(name, urgent=differs)
+            self._verify(followed, is_urgent=text != followed.in_force)
             return
-        self._put_in_force(claim.name if claim else name, claim.text if claim else None)
-        if claim is None:
-            self._forget(name)
-        elif name not in self._identities or claim.id not in (None, self._identities[name].id):
-            self._lookups.ask(name, now, urgent=True)
+
+        self._put_in_force(followed, followed.name, text)
+        if record is None:
+            self._forget(followed)
+        elif followed.identity is None or describe_wrong_id(record, followed.identity):
+            self._lookups.schedule_urgently(followed.key)
         else:
-            self._resolve(f"identity/{name}")
-            self._lookups.ask(name, now + random.random() * self._refresh_interval())
+            self._end_trouble(followed)
+            # At a random time, so that a restart doesn't look everything up at once.
+            self._lookups.schedule(followed.key, self._clock() + random.random() * self._refresh_interval())
 
-    def _verify(self, name: str, *, urgent: bool) -> None:
-        self._unverified.add(name)
-        self._failing_since.pop(name, None)
-        self._lookups.ask(name, self._clock(), urgent=urgent)
+    def _verify(self, followed: _Followed, *, is_urgent: bool) -> None:
+        followed.is_unverified = True
+        followed.failing_since = None
+        if is_urgent:
+            self._lookups.schedule_urgently(followed.key)
+        else:
+            self._lookups.schedule(followed.key, self._clock())
 
-    def _take(self, name: str, found: Found | GitHubError) -> None:
-        claim, scope = self._claims.get(name), self._lookups.scope(name)
-        if isinstance(found, GitHubError):
-            self._take_failure(name, found, scope)
-            return
-        self._resolve(credential_trouble(scope, "").key)
+    # Handling GitHub's answers.
+
+    def _handle_found(self, followed: _Followed, found: Found) -> None:
+        self._note_credential(followed, refusal=None)
         if found.export:
-            self._take_branch(name, found.identity, found.export)
-        elif self._lookups.verifies:
-            if self._identities.get(name, found.identity).id != found.identity.id:
-                self._verify(name, urgent=True)  # what we verified was another repository
-                return
-        elif claim and (detail := wrong_id(claim, found.identity.id)):
-            self._report(Trouble(f"identity/{name}", f"{claim.name} is not run: sync it again", detail))
-        if self._identities.get(name) != found.identity:
-            self._identities[name] = self._learned[claim.name if claim else name] = found.identity
-        if claim or name in self._in_force:
-            wait = self._retry_interval(name) if name in self._unverified else self._refresh_interval()
-            self._lookups.ask(name, self._clock() + wait)
-        else:
-            self._forget(name)
-
-    def _take_failure(self, name: str, error: GitHubError, scope: str) -> None:
-        uninstalled, credential = isinstance(error, NotInstalled), credential_trouble(scope, str(error))
-        if (is_not_found(error) or uninstalled) and name not in self._claims:  # and the registry agrees
-            if uninstalled:
-                self._open_troubles.add(credential.key)  # a dispatch may have reported it
-            self._put_in_force(name, None)
-            self._forget(name)
+            self._handle_default_branch(followed, found.identity, found.export)
+        elif not self._lookups.verifies:
+            self._check_id(followed, found.identity)
+        elif followed.identity and followed.identity.id != found.identity.id:
+            self._verify(followed, is_urgent=True)  # what we verified was another repository
             return
-        # Anyone can list a stranger's repository, and that says nothing about our credential.
-        if isinstance(error, CredentialRefused) and not (uninstalled and name not in self._in_force):
-            self._report(credential)
-        elif name in self._unverified:
-            title = f"{name} can't be verified, and keeps the schedules that it had"
-            self._report(Trouble(f"verify/{name}", title, str(error), _HONEST_LAG))
-        if name in self._unverified:
-            wait = self._retry_interval(name)
-        else:
-            wait = self._refresh_interval() if is_not_found(error) else _ASK_AGAIN
-        self._lookups.ask(name, error.until if isinstance(error, RateLimited) else self._clock() + wait)
 
-    def _take_branch(self, name: str, identity: Identity, export: Export) -> None:
-        """What the branch says runs, whatever the registry claims."""
-        current, same_repository = (
-            identity.name.lower(),
-            self._identities.get(name, identity).id == identity.id,
-        )
-        workflows = read_record(name, {"workflows": dict(export.workflows)})[0]
-        workflows |= last_good(self._in_force.get(name), export.errors) if same_repository else {}
-        text = record_to_json(identity.id, workflows) if workflows else None
-        if renamed := current != name and current in self._claims:
-            self._put_in_force(identity.name, text or self._in_force.get(current))
-            self._identities[current] = self._learned[identity.name] = identity
-        claim = self._claims.get(name)
-        self._put_in_force(claim.name if claim else name, None if renamed else text)
-        self._identities.pop(name, None)  # so that it goes along with the listing
-        if not renamed and (detail := disagreement(claim, identity, workflows)):
+        if followed.identity != found.identity:
+            self._learn_identity(followed, followed.name, found.identity)
+        if not followed.is_live:
+            self._forget(followed)
+        elif followed.is_unverified:
+            self._lookups.schedule(followed.key, self._clock() + self._retry_interval(followed))
+        else:
+            self._lookups.schedule(followed.key, self._clock() + self._refresh_interval())
+
+    def _check_id(self, followed: _Followed, identity: Identity) -> None:
+        if followed.record is None:
+            return
+        wrong_id = describe_wrong_id(followed.record, identity)
+        if wrong_id:
+            title = f"{followed.name} is not run: sync it again"
+            followed.trouble = self._confirm(Trouble(_IDENTITY + followed.key, title, wrong_id))
+        else:
+            self._end_trouble(followed)
+
+    def _handle_default_branch(self, followed: _Followed, identity: Identity, export: Export) -> None:
+        """Put what the branch says in force, whatever the registry says."""
+        workflows, _ = read_record(followed.key, {"workflows": dict(export.workflows)})
+        is_same_repository = followed.identity is None or followed.identity.id == identity.id
+        if is_same_repository:
+            workflows.update(last_good(followed.in_force, export.errors))
+        text = None
+        if workflows:
+            text = record_to_json(identity.id, workflows)
+        followed.identity = None  # so that it is sent again, along with the record
+
+        successor = self._followed.get(identity.name.lower())
+        if successor and successor is not followed and successor.record:
+            # It was renamed, and the registry has the new name too.
+            self._put_in_force(successor, identity.name, text or successor.in_force)
+            self._learn_identity(successor, identity.name, identity)
+            self._put_in_force(followed, followed.name, None)
+            self._mark_verified(followed)
+            return
+
+        self._put_in_force(followed, followed.name, text)
+        disagreement = describe_disagreement(followed.record, identity, workflows)
+        if disagreement:
             title = f"The registry disagrees with the default branch of {identity.name}"
-            self._report(Trouble(f"verify/{name}", title, detail, _HONEST_LAG))
+            followed.trouble = self._confirm(Trouble(_VERIFY + followed.key, title, disagreement, _SYNC_LAG))
         else:
-            self._unverified.discard(name)
-            self._failing_since.pop(name, None)
-            self._resolve(f"verify/{name}")
+            self._mark_verified(followed)
 
-    def _put_in_force(self, name: str, text: str | None) -> None:
-        if self._in_force.get(name.lower()) != text:
-            self._listings[name] = text
-            self._in_force.pop(name.lower(), None)
-            self._in_force |= {name.lower(): text} if text else {}
+    def _mark_verified(self, followed: _Followed) -> None:
+        followed.is_unverified = False
+        followed.failing_since = None
+        self._end_trouble(followed)
 
-    def _forget(self, name: str) -> None:
-        self._identities.pop(name, None)
-        self._unverified.discard(name)
-        self._failing_since.pop(name, None)
-        self._lookups.cancel(name)
-        self._names_changed = True
+    def _handle_failure(self, followed: _Followed, error: GitHubError) -> None:
+        is_uninstalled = isinstance(error, NotInstalled)
+        is_gone = is_uninstalled or is_not_found(error)
+        if is_gone and followed.record is None:  # GitHub and the registry agree
+            self._put_in_force(followed, followed.key, None)
+            self._forget(followed)
+            return
 
-    def _resolve_orphans(self) -> None:
-        """No look-up will ever end the troubles of a name, or an owner, that is gone."""
-        self._names_changed = False
-        if keys := [key for key in self._open_troubles if key.startswith(_ABOUT_NAMES)]:
-            names = self._claims.keys() | self._in_force.keys()
-            live = {f"{kind}/{name}" for name in names for kind in ("verify", "identity")}
-            live |= {credential_trouble(scope, "").key for scope in set(map(self._lookups.scope, names))}
-            for key in set(keys) - live:
-                self._resolve(key)
+        # Anyone can put a stranger's repository in the registry, and that says nothing about our credential.
+        is_a_strangers = is_uninstalled and followed.in_force is None
+        if isinstance(error, CredentialRefused) and not is_a_strangers:
+            self._note_credential(followed, refusal=str(error))
+        elif followed.is_unverified:
+            title = f"{followed.key} can't be verified, and keeps the schedules that it had"
+            followed.trouble = self._confirm(Trouble(_VERIFY + followed.key, title, str(error), _SYNC_LAG))
 
-    def _retry_interval(self, name: str) -> timedelta:
-        """Short until the trouble has alerted, which it does only when it is reported again."""
+        if followed.is_unverified:
+            wait = self._retry_interval(followed)
+        elif is_not_found(error):
+            wait = self._refresh_interval()
+        else:
+            wait = _RETRY
+        if isinstance(error, RateLimited):
+            self._lookups.schedule(followed.key, error.until)
+        else:
+            self._lookups.schedule(followed.key, self._clock() + wait)
+
+    def _retry_interval(self, followed: _Followed) -> timedelta:
+        """Return how soon to try verifying again: soon, until the trouble has lasted long enough to alert."""
         now = self._clock()
-        has_alerted = now - self._failing_since.setdefault(name, now) > _HONEST_LAG + _ASK_AGAIN
-        return _REFRESH if has_alerted else _ASK_AGAIN
+        if followed.failing_since is None:
+            followed.failing_since = now
+        if now - followed.failing_since > _SYNC_LAG + _RETRY:
+            return _REFRESH
+        return _RETRY
 
     def _refresh_interval(self) -> timedelta:
-        return max(_REFRESH, len(self._claims) * _REFRESH_SPACING)
+        return max(_REFRESH, self._number_of_records * _REFRESH_SPACING)
 
-    def _report(self, trouble: Trouble) -> None:
-        self._open_troubles.add(trouble.key)
-        self._troubles[trouble.key] = trouble
+    # Bookkeeping.
 
-    def _resolve(self, key: str) -> None:
-        if key in self._open_troubles:
-            self._open_troubles.remove(key)
-            self._troubles[key] = Trouble(key)
+    def _follow(self, key: str) -> _Followed:
+        if key not in self._followed:
+            self._followed[key] = _Followed(key)
+        return self._followed[key]
+
+    def _forget(self, followed: _Followed) -> None:
+        del self._followed[followed.key]
+        self._lookups.cancel(followed.key)
+        self._unsent.names_changed = True
+
+    def _needs_verifying(self, key: str) -> bool:
+        return self._followed[key].is_unverified
+
+    def _records_in_force(self) -> dict[str, str]:
+        return {key: followed.in_force for key, followed in self._followed.items() if followed.in_force}
+
+    def _may_be_in_a_rename(self) -> bool:
+        """Return whether a name has just gone, and one that has changed is not identified."""
+        if None not in self._unsent.records.values():
+            return False
+        for name in self._unsent.records:
+            followed = self._followed.get(name.lower())
+            if followed is None or followed.identity is None:
+                return True
+        return False
+
+    def _put_in_force(self, followed: _Followed, name: str, text: str | None) -> None:
+        if followed.in_force != text:
+            followed.in_force = text
+            self._unsent.records[name] = text
+
+    def _learn_identity(self, followed: _Followed, name: str, identity: Identity) -> None:
+        followed.identity = identity
+        self._unsent.identities[name] = identity
+
+    def _note_credential(self, followed: _Followed, refusal: str | None) -> None:
+        """Pass on a refusal of the repository's credential, and the first success after one."""
+        scope = self._lookups.scope(followed.key)
+        key = credential_key(scope)
+        if refusal is not None:
+            self._refused_credentials.add(key)
+            self._unsent.credential_refusals[scope] = refusal
+        elif key in self._refused_credentials:
+            self._refused_credentials.remove(key)
+            self._unsent.credential_refusals[scope] = None
+
+    def _confirm(self, trouble: Trouble) -> Trouble:
+        """Note that a trouble has just been seen, which lets it alert, and return it."""
+        self._unsent.confirmed_troubles.add(trouble.key)
+        return trouble
+
+    def _end_trouble(self, followed: _Followed) -> None:
+        if followed.trouble:
+            followed.trouble = None
+            self._unsent.troubles_may_have_ended = True
+
+    # Handing changes over.
+
+    def _take_update(self) -> RegistryUpdate:
+        unsent = self._unsent
+        self._unsent = _Unsent()
+        scopes = None
+        if unsent.names_changed:
+            scopes = {
+                self._lookups.scope(key) for key, followed in self._followed.items() if followed.is_live
+            }
+        return RegistryUpdate(
+            records=unsent.records,
+            identities=unsent.identities,
+            troubles=self._troubles_to_state(unsent),
+            credential_refusals=unsent.credential_refusals,
+            credential_scopes=scopes,
+            registry_error=unsent.registry_error,
+        )
+
+    def _troubles_to_state(self, unsent: _Unsent) -> list[Trouble] | None:
+        """Return all current troubles, or None if none has been seen again and none has ended."""
+        if not (unsent.confirmed_troubles or unsent.troubles_may_have_ended or unsent.names_changed):
+            return None
+        troubles = []
+        for trouble in self._current_troubles():
+            if trouble.key in unsent.confirmed_troubles:
+                troubles.append(trouble)
+            else:
+                troubles.append(trouble.unconfirmed())
+        keys = {trouble.key for trouble in troubles}
+        if keys == self._stated_troubles and not unsent.confirmed_troubles:
+            return None
+        self._stated_troubles = keys
+        return troubles
+
+    def _current_troubles(self) -> list[Trouble]:
+        troubles = list(self._entry_troubles)
+        if self._registry_trouble:
+            troubles.append(self._registry_trouble)
+        for followed in self._followed.values():
+            has_left = self._has_been_read and not followed.is_live
+            if followed.trouble and not has_left:
+                troubles.append(followed.trouble)
+        return troubles

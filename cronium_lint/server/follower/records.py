@@ -1,4 +1,4 @@
-"""What a registry says of each repository, with the last good form in place of what can't be used."""
+"""The registry's record of each repository, and how it can differ from what GitHub says."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -6,63 +6,112 @@ from dataclasses import dataclass
 
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.base.text import listed, printable, quoted, shorten
+from cronium_lint.model.entry import Entry
+from cronium_lint.model.run import Identity
 from cronium_lint.registry.document import Document, Workflows, read_record, record_id
 from cronium_lint.server.model.job import record_from_json, record_to_json
+
+_LONGEST_NAME = 200
+_MOST_FAULTS_NAMED = 5
+_MOST_DIFFERENCES_NAMED = 10
 
 
 @dataclass(frozen=True, slots=True)
 class RegistryRecord:
-    name: str
-    id: int | None
-    text: str
+    """What the registry says about one repository."""
+
+    name: str  # as the registry spells it
+    github_id: int | None
+    text: str  # as JSON
 
 
-def read_claims(
-    document: Document, in_force: Mapping[str, str]
-) -> tuple[dict[str, RegistryRecord], dict[str, str]]:
-    """The claims by their names in lower case, as in `in_force`, and the faults by printable names."""
-    records, spellings = document["repositories"], defaultdict(list)
-    for name in records:
+@dataclass(frozen=True)
+class Reading:
+    """What was read from the registry."""
+
+    records: dict[str, RegistryRecord]  # by lower-case name
+    faults: dict[str, str]  # what is wrong with a record, by a printable form of its name
+
+
+def read_records(document: Document, in_force: Mapping[str, str]) -> Reading:
+    """Read every record. What can't be used is replaced by its last good form, which `in_force` has."""
+    written = document["repositories"]
+    spellings = defaultdict(list)
+    for name in written:
         spellings[name.lower()].append(name)
-    claims, faults = {}, {}
-    for key, (name, *twins) in spellings.items():
+
+    records = {}
+    faults = {}
+    for key, names in spellings.items():
+        name = names[0]
         try:
-            if twins:
-                raise InvalidValue(
-                    f"it is also listed as {quoted(twins[0], 200)}", "sync the repository, which leaves one"
-                )
-            claims[key], fault = _read_claim(name, records[name], in_force.get(key))
+            if len(names) > 1:
+                message = f"it is also listed as {quoted(names[1], _LONGEST_NAME)}"
+                raise InvalidValue(message, "sync the repository, which leaves one")
+            records[key], fault = _read_record(name, written[name], in_force.get(key))
         except InvalidValue as error:
             fault = str(error)
             if key in in_force:
-                claims[key] = RegistryRecord(name, None, in_force[key])
+                records[key] = RegistryRecord(name, None, in_force[key])
         if fault:
-            faults[printable(shorten(name, 200))] = printable(fault)
-    return claims, faults
+            faults[printable(shorten(name, _LONGEST_NAME))] = printable(fault)
+    return Reading(records, faults)
 
 
-def _read_claim(name: str, record: object, in_force: str | None) -> tuple[RegistryRecord, str]:
-    workflows, unusable = read_record(name, record)
-    workflows |= last_good(in_force, unusable)
-    fault = listed(f"{file}: {why}" for file, why in list(unusable.items())[:5]) if unusable else ""
-    return RegistryRecord(name, record_id(record), record_to_json(record_id(record), workflows)), fault
+def _read_record(name: str, written: object, in_force: str | None) -> tuple[RegistryRecord, str]:
+    """Return the record, and what is wrong with any of its workflows."""
+    workflows, errors = read_record(name, written)
+    fault = ""
+    if errors:
+        workflows.update(last_good(in_force, errors))
+        lines = [f"{file}: {error}" for file, error in errors.items()]
+        fault = listed(lines[:_MOST_FAULTS_NAMED])
+    github_id = record_id(written)
+    return RegistryRecord(name, github_id, record_to_json(github_id, workflows)), fault
 
 
-def last_good(listing: str | None, files: Collection[str]) -> Workflows:
-    return {file: each for file, each in workflows_in(listing).items() if file in files} if files else {}
+def last_good(in_force: str | None, files: Collection[str]) -> Workflows:
+    """Return the entries that these workflow files have in the record that is in force."""
+    if not in_force or not files:
+        return {}
+    workflows = record_from_json(in_force).workflows
+    return {file: entries for file, entries in workflows.items() if file in files}
 
 
-def workflows_in(listing: str | None) -> Workflows:
-    return record_from_json(listing)[1] if listing else {}
-
-
-def wrong_id(claim: RegistryRecord | None, actual: int) -> str:
-    """Empty unless the entry was written for another repository that had this name."""
-    if claim is None or claim.id in (None, actual):
-        return ""
-    # A sync that doesn't know the id keeps the one that is listed, so the entry has to go first.
+def describe_wrong_id(record: RegistryRecord, identity: Identity) -> str | None:
+    """Say what to do if the record was written for another repository that had this name."""
+    if record.github_id in (None, identity.id):
+        return None
+    # A sync that doesn't know the id keeps the one that is listed, so the record has to go first.
     return (
-        f"its entry is for repository {claim.id}, but that name now belongs to {actual}. "
-        f"If {claim.id} was renamed, its jobs don't run until you sync it under its new name. "
-        f"For this name, run 'cronium sync --remove {claim.name}', and then sync it"
+        f"its entry is for repository {record.github_id}, but that name now belongs to {identity.id}. "
+        f"If {record.github_id} was renamed, its jobs don't run until you sync it under its new name. "
+        f"For this name, run 'cronium sync --remove {record.name}', and then sync it"
     )
+
+
+def describe_disagreement(
+    record: RegistryRecord | None, identity: Identity, on_branch: Workflows
+) -> str | None:
+    """Say how the registry differs from the default branch, if it does. Line numbers don't matter."""
+    in_registry: Workflows = {}
+    if record:
+        wrong_id = describe_wrong_id(record, identity)
+        if wrong_id:
+            return wrong_id
+        in_registry = record_from_json(record.text).workflows
+
+    differing = []
+    for file in sorted({*in_registry, *on_branch}):
+        if _without_lines(in_registry.get(file, ())) != _without_lines(on_branch.get(file, ())):
+            differing.append(file)
+    if not differing:
+        return None
+    return (
+        f"they differ in {listed(differing[:_MOST_DIFFERENCES_NAMED])}; the default branch is what runs. "
+        "Sync the repository, and see in the registry's history who changed its entry"
+    )
+
+
+def _without_lines(entries: tuple[Entry, ...]) -> list[object]:
+    return [(entry.schedule, entry.options) for entry in entries]

@@ -51,11 +51,6 @@ class Troubles(Queries):
         for key, before in sorted(stored.items()):
             self._resolve(key, before, now)
 
-    def report(self, trouble: Trouble, now: datetime) -> None:
-        source = next(source for source in Source if source.owns(trouble))
-        others = [other for other in self.of(source) if other.key != trouble.key]
-        self.replace(source, [trouble, *others] if trouble.title else others, now)
-
     def _read_for_update(self, source: Source) -> dict[str, _Stored]:
         prefixes = [troubles.c.key.startswith(prefix) for prefix in source.value]
         rows = self._connection.execute(select(troubles).where(or_(*prefixes)).with_for_update())

@@ -41,7 +41,3 @@ class Source(Enum):
 def credential_key(scope: str) -> str:
     """Return the key of the trouble that GitHub refuses the credential with this scope."""
     return f"credential/{scope}"
-
-
-def credential_trouble(scope: str, detail: str) -> Trouble:
-    return Trouble(credential_key(scope), "GitHub refuses cronium's credential", detail)

@@ -1,6 +1,6 @@
-"""What the dispatcher is told about the registry."""
+"""The message in which the registry follower tells the dispatcher what has changed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from cronium_lint.model.run import Identity
@@ -9,11 +9,21 @@ from cronium_lint.server.model.trouble import Trouble
 
 @dataclass(frozen=True)
 class RegistryUpdate:
-    """Names are the registry's. Additions come before removals, so that a rename leaves no gap."""
+    """What has changed since the last update. Repositories go by the names that the registry has for them."""
 
-    records: Mapping[str, str | None] = field(default_factory=dict)  # None for a name that is gone
+    # Each changed record as JSON, or None for a name that is gone.
+    records: Mapping[str, str | None] = field(default_factory=dict)
+    # What GitHub says a name leads to.
     identities: Mapping[str, Identity] = field(default_factory=dict)
-    troubles: Sequence[Trouble] = ()
+    # All of the follower's troubles, or None if there is nothing new to say about them.
+    troubles: Sequence[Trouble] | None = None
+    # By scope: why GitHub refused a credential, or None if it accepts it again.
+    credential_refusals: Mapping[str, str | None] = field(default_factory=dict)
+    # The scopes of all credentials that the registry's repositories need, or None if no name came or went.
+    credential_scopes: Set[str] | None = None
+    # Why the registry as a whole can't be used, if that has just been found.
+    registry_error: str | None = None
 
-    def __bool__(self) -> bool:
-        return bool(self.records or self.identities or self.troubles)
+    @property
+    def is_empty(self) -> bool:
+        return self == RegistryUpdate()

@@ -1,1 +1,1 @@
-"""Runs the dispatcher and its background work side by side."""
+"""The ways of running the server: the daemon and its worker process, --once, --check and `watch`."""

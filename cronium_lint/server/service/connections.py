@@ -1,15 +1,14 @@
-"""Builds the parts that several ways of running share."""
+"""Builds the GitHub clients and the registry follower from the settings."""
 
 import logging
 import os
 from collections import Counter, defaultdict
-from contextlib import nullcontext
+from dataclasses import dataclass, field
 from datetime import datetime
-from functools import lru_cache
 from threading import Lock
 
 from cronium_lint.base.durations import HOUR, MINUTE
-from cronium_lint.base.instants import EPOCH, NEVER, Clock
+from cronium_lint.base.instants import EPOCH, Clock
 from cronium_lint.base.settings import Settings
 from cronium_lint.github.auth import NoCredentials, find_credentials
 from cronium_lint.github.budget import Budget
@@ -28,11 +27,11 @@ from cronium_lint.server.model.outcome import State
 
 log = logging.getLogger(__name__)
 
-_RECOUNT = 5 * MINUTE
+_RECOUNT_EVERY = 5 * MINUTE
 
 
 def github_for_dispatches(settings: Settings, clock: Clock, *, dry_run: bool) -> GitHub | None:
-    """None for a dry run that has no credential."""
+    """Return the dispatcher's client, or None for a dry run that has no credential."""
     server = Server(settings.api_url, Transport(settings.concurrency), clock)
     try:
         return GitHub(server, find_credentials(server, os.environ), paced=True)
@@ -42,12 +41,21 @@ def github_for_dispatches(settings: Settings, clock: Clock, *, dry_run: bool) ->
         raise
 
 
+def with_shared_budget(github: GitHub, ledger: Ledger, *, dry_run: bool) -> GitHub:
+    """Return a client for all other calls. It obeys every hold, and leaves dispatches their budget."""
+    limits = _LedgerLimits(github, ledger, dry_run=dry_run)
+    return GitHub(github.server, github.credentials, Budget(limits))
+
+
 def try_credential(github: GitHub, ledger: Ledger | None) -> bool:
-    """Raises CredentialRefused. False if GitHub can't be asked now, which is no reason to stop."""
-    with ledger.read() if ledger else nullcontext() as tx:
-        if tx and any(
-            until > github.server.clock() for until in tx.timestamps.with_prefix(timestamps.HOLD).values()
-        ):
+    """Return True if GitHub accepts the credential, and raise CredentialRefused if it doesn't.
+
+    Return False if GitHub can't be asked now, which is no reason to stop.
+    """
+    if ledger:
+        with ledger.read() as tx:
+            holds = tx.timestamps.with_prefix(timestamps.HOLD)
+        if any(until > github.server.clock() for until in holds.values()):
             return False
     try:
         github.credentials.actor()
@@ -59,50 +67,75 @@ def try_credential(github: GitHub, ledger: Ledger | None) -> bool:
     return True
 
 
-def behind_dispatches(github: GitHub, ledger: Ledger, *, dry_run: bool) -> GitHub:
-    """For every other call. It obeys any process's rate limit, and leaves dispatches their budget."""
-    counting = Lock()
-
-    @lru_cache(maxsize=1)
-    def demand(period: int) -> dict[str, list[tuple[datetime, int]]]:
-        """Each scope's dispatches of the coming hour. Counting them is slow, so it is done once a period."""
-        now, by_scope = ledger.clock(), defaultdict(list)
-        with ledger.read() as tx:
-            waiting = Counter(slot.job.repository for slot in tx.slots.open() if slot.state is State.QUEUED)
-            for repository in tx.repositories.all():
-                by_scope[github.scope(repository.name)].append(repository)
-        return {
-            scope: [
-                (NEVER, sum(waiting[one.key] for one in served)),
-                *runs_due(served, now, now + HOUR + _RECOUNT).items(),
-            ]
-            for scope, served in by_scope.items()
-        }
-
-    class LedgerLimits:
-        def reserved_calls(self, scope: str, until: datetime) -> int:
-            now = ledger.clock()
-            with counting:
-                due = demand((now - EPOCH) // _RECOUNT).get(scope, ())
-            return sum(count for at, count in due if now < at <= until or at == NEVER)
-
-        def held_until(self, scope: str) -> datetime | None:
-            with ledger.read() as tx:
-                return tx.timestamps.get(timestamps.HOLD + scope)
-
-        def hold(self, scope: str, until: datetime) -> None:
-            if not dry_run:
-                with ledger.write() as tx:
-                    tx.timestamps.set({timestamps.HOLD + scope: until})
-
-    return GitHub(github.server, github.credentials, Budget(LedgerLimits()))
-
-
-def open_feed(
+def open_follower(
     settings: Settings, ledger: Ledger, github: GitHub | None, *, dry_run: bool
 ) -> RegistryFollower:
-    cache = ScanCache(None if dry_run else cache_path(os.environ, "verify", settings.api_url))
-    lookups = Lookups(github, cache if settings.verifies else None)
+    """Return a follower that starts from what the ledger holds."""
+    cache = None
+    if settings.verifies and dry_run:
+        cache = ScanCache(path=None)
+    elif settings.verifies:
+        cache = ScanCache(cache_path(os.environ, "verify", settings.api_url))
     with ledger.read() as tx:
-        known, troubles = tx.repositories.all(), [trouble.key for trouble in tx.troubles.all()]
-    return RegistryFollower(open_store(settings, os.environ), lookups, known, troubles, ledger.clock)
+        repositories = tx.repositories.all()
+        troubles = tx.troubles.all()
+    store = open_store(settings, os.environ)
+    return RegistryFollower(store, Lookups(github, cache), repositories, troubles, ledger.clock)
+
+
+@dataclass(frozen=True)
+class _Demand:
+    """The dispatches that one credential has to send in the coming hour."""
+
+    queued: int = 0
+    due: Counter[datetime] = field(default_factory=Counter)
+
+
+class _LedgerLimits:
+    """The SharedLimits of all processes on one ledger."""
+
+    def __init__(self, github: GitHub, ledger: Ledger, *, dry_run: bool) -> None:
+        self._github = github
+        self._ledger = ledger
+        self._dry_run = dry_run
+        self._demand: dict[str, _Demand] = {}  # by scope
+        self._counted_period: int | None = None
+        self._counting = Lock()
+
+    def reserved_calls(self, scope: str, until: datetime) -> int:
+        now = self._ledger.clock()
+        period = (now - EPOCH) // _RECOUNT_EVERY
+        with self._counting:
+            if period != self._counted_period:  # counting is slow
+                self._demand = self._count_demand(now)
+                self._counted_period = period
+            demand = self._demand.get(scope, _Demand())
+        coming = sum(number for due, number in demand.due.items() if now < due <= until)
+        return demand.queued + coming
+
+    def held_until(self, scope: str) -> datetime | None:
+        with self._ledger.read() as tx:
+            return tx.timestamps.get(timestamps.HOLD + scope)
+
+    def hold(self, scope: str, until: datetime) -> None:
+        if self._dry_run:
+            return
+        with self._ledger.write() as tx:
+            tx.timestamps.set({timestamps.HOLD + scope: until})
+
+    def _count_demand(self, now: datetime) -> dict[str, _Demand]:
+        with self._ledger.read() as tx:
+            open_slots = tx.slots.open()
+            repositories = tx.repositories.all()
+        queued = Counter(slot.job.repository for slot in open_slots if slot.state is State.QUEUED)
+        by_scope = defaultdict(list)
+        for repository in repositories:
+            by_scope[self._github.scope(repository.name)].append(repository)
+
+        demand = {}
+        for scope, served in by_scope.items():
+            demand[scope] = _Demand(
+                queued=sum(queued[repository.key] for repository in served),
+                due=runs_due(served, now, now + HOUR + _RECOUNT_EVERY),
+            )
+        return demand

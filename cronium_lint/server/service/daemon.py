@@ -1,4 +1,7 @@
-"""`dispatch` for good: the dispatcher in this process, and everything that could delay it in another."""
+"""The daemon: `dispatch` as a process that keeps running.
+
+This process runs only the dispatcher's loop. Everything that could delay a dispatch runs in the worker.
+"""
 
 import gc
 import logging
@@ -10,112 +13,168 @@ from cronium_lint.base.durations import SECOND
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import EPOCH
 from cronium_lint.base.text import count
+from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import GitHubError
 from cronium_lint.model.names import owner_of
+from cronium_lint.server.dispatcher.catalog import Catalog
 from cronium_lint.server.dispatcher.loop import Dispatcher
 from cronium_lint.server.ledger.lease import LeaseLost
 from cronium_lint.server.ledger.ledger import LedgerError
-from cronium_lint.server.service.runtime import Runtime
+from cronium_lint.server.service.runtime import Runtime, require_usable_registry
 from cronium_lint.server.service.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 
-_REGISTRY_PATIENCE = 4  # seconds; then the last good registry is used until the new one comes
-_QUIET = SECOND * 0.15
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.25, 4.0  # seconds between tries for duty
-_RENEW_EVERY = 30  # seconds
+_SHORTEST_RETRY_SECONDS = 0.25  # between tries for the lease
+_LONGEST_RETRY_SECONDS = 4.0
+_REGISTRY_TIMEOUT_SECONDS = 4  # then the last good registry is used until the new one comes
+_QUIET = 0.15 * SECOND  # before and after a due instant, registry updates wait for so long
+_RENEW_TOKENS_SECONDS = 30
+_RENEW_TOKENS_AFTER_UPDATE_SECONDS = 2  # an update may bring a new owner
 
 
-def serve(station: Runtime, companion: Supervisor) -> None:
-    """Returns on SIGTERM. A ledger that fails is tried again, so an outage costs only the slots due in it."""
-    companion.begin(station.orders, station.wake)
-    complaint, pause = "", _SHORTEST_PAUSE
-    while not station.is_stopping:
-        began = time.monotonic()
+def serve(runtime: Runtime, supervisor: Supervisor) -> None:
+    """Lead whenever the lease can be had, until SIGTERM.
+
+    A ledger that fails is tried again, so its outage costs only the slots that are due in it.
+    """
+    supervisor.start(runtime.options, runtime.wake)
+    retry_seconds = _SHORTEST_RETRY_SECONDS
+    last_logged = ""
+    while not runtime.is_stopping:
+        tried_at = time.monotonic()
         try:
-            if station.duty.acquire():
-                _serve_term(station, companion)
-                continue
-            companion.note_progress()
-            state, level, pause = "standing by: another dispatcher is on duty", logging.INFO, _SHORTEST_PAUSE
+            if runtime.lease.acquire():
+                _lead(runtime, supervisor)
+                return
+            supervisor.note_progress()
+            message = "standing by: another dispatcher is on duty"
+            level = logging.INFO
+            retry_seconds = _SHORTEST_RETRY_SECONDS
         except LedgerError as error:
-            state, level = str(error), logging.WARNING if isinstance(error, LeaseLost) else logging.ERROR
-            is_lasting = time.monotonic() - began < _LONGEST_PAUSE
-            complaint, pause = (
-                (complaint, min(pause * 2, _LONGEST_PAUSE)) if is_lasting else ("", _SHORTEST_PAUSE)
-            )
+            message = str(error)
+            level = _log_level(error)
+            failed_at_once = time.monotonic() - tried_at < _LONGEST_RETRY_SECONDS
+            if failed_at_once:
+                retry_seconds = min(retry_seconds * 2, _LONGEST_RETRY_SECONDS)
+            else:
+                retry_seconds = _SHORTEST_RETRY_SECONDS
+                last_logged = ""
         finally:
-            companion.stand_down()
-        if state != complaint:
-            log.log(level, "%s", complaint := state)
-        companion.receive()  # raises what the companion couldn't start with
-        resume_at = time.monotonic() + pause
-        while not station.is_stopping and time.monotonic() < resume_at:
-            station.sleep(resume_at - time.monotonic())
+            supervisor.end_term()
+
+        if message != last_logged:
+            log.log(level, "%s", message)
+            last_logged = message
+        supervisor.receive()  # no update is for a standby, but this raises if the worker couldn't start
+        _wait(runtime, retry_seconds)
 
 
-def _serve_term(station: Runtime, companion: Supervisor) -> None:
-    companion.go_on_duty()
-    dispatcher = station.take_over()
-    _load_registry(station, companion, dispatcher)
+def _lead(runtime: Runtime, supervisor: Supervisor) -> None:
+    """Serve one term as the leader. It ends on SIGTERM, or with a LedgerError."""
+    supervisor.begin_term()
+    dispatcher = runtime.begin_term()
+    # First, so that what was removed from the registry while we were down is not caught up on.
+    _load_registry(runtime, supervisor, dispatcher)
     gc.freeze()  # a full collection over 100,000 schedules would hold up a due slot
-    jobs = sum(len(repository.workflows) for repository in dispatcher.catalog)
-    log.info(
-        "ready: %s%s", count(jobs, "job"), ", and nothing will be sent" if station.orders.dry_run else ""
-    )
+    _log_ready(dispatcher.catalog, dry_run=runtime.options.dry_run)
     try:
-        _dispatch(station, companion, dispatcher)
+        _run_loop(runtime, supervisor, dispatcher)
     except LedgerError:
         raise
-    except CroniumError:  # a setting that only the background could find fault with
-        station.finish_calls(dispatcher)
+    except CroniumError:  # a setting that only the worker could find fault with
+        runtime.finish_calls(dispatcher)
         raise
     log.info("stopping once the calls in flight have ended")
-    station.finish_calls(dispatcher)
+    runtime.finish_calls(dispatcher)
 
 
-def _dispatch(station: Runtime, companion: Supervisor, dispatcher: Dispatcher) -> None:
-    renewal, renewed_at, quiet_around = Thread(), -float("inf"), EPOCH
-    while not station.is_stopping:
-        now, due = station.ledger.clock(), dispatcher.next_due
-        if abs(due - now) < _QUIET:  # registry changes can wait while an instant's slots go out
-            quiet_around = due
-        if news := abs(now - quiet_around) >= _QUIET and companion.receive():
-            dispatcher.reconcile(news.update)
-        wake_at = dispatcher.step()
-        companion.note_progress()
-        if time.monotonic() - renewed_at > (2 if news else _RENEW_EVERY) and not renewal.is_alive():
-            renewal, renewed_at = (
-                Thread(target=_renew_tokens, args=(station, dispatcher), daemon=True),
-                time.monotonic(),
-            )
-            renewal.start()
-        if not news:
-            station.sleep_until(
-                min(wake_at, quiet_around + _QUIET) if now < quiet_around + _QUIET else wake_at
-            )
-
-
-def _load_registry(station: Runtime, companion: Supervisor, dispatcher: Dispatcher) -> None:
-    """Reconcile, then fire: what was removed while we were down must not be caught up on."""
-    give_up = time.monotonic() + _REGISTRY_PATIENCE
-    while not station.is_stopping:
-        if news := companion.receive():
-            station.require_registry(dispatcher, news.update)
-            dispatcher.reconcile(news.update)
-            if news.is_settled or (time.monotonic() > give_up and not news.has_more):
+def _load_registry(runtime: Runtime, supervisor: Supervisor, dispatcher: Dispatcher) -> None:
+    """Take in updates until the dispatcher knows the current registry, or has waited long enough for it."""
+    deadline = time.monotonic() + _REGISTRY_TIMEOUT_SECONDS
+    while not runtime.is_stopping:
+        part = supervisor.receive()
+        if part:
+            require_usable_registry(dispatcher, part.update)
+            dispatcher.reconcile(part.update)
+            if part.is_settled or (part.is_last and time.monotonic() > deadline):
                 return
-        elif time.monotonic() > give_up and any(one.records for one in dispatcher.catalog):
+        elif time.monotonic() > deadline and dispatcher.catalog.has_records:
             log.warning("the registry is slow, so the last good one is in force until it answers")
             return
         else:
-            station.sleep(0.1)
-        companion.note_progress()
+            runtime.sleep(0.1)
+        supervisor.note_progress()
 
 
-def _renew_tokens(station: Runtime, dispatcher: Dispatcher) -> None:
-    """Ahead of time, so that no burst waits for a token. A failure shows when the token is needed."""
-    if station.github and station.github.credentials.is_app:
-        for owner in {owner_of(repository.name) for repository in dispatcher.catalog if repository.records}:
-            with suppress(GitHubError):
-                station.github.credentials.keep_fresh(owner)
+def _run_loop(runtime: Runtime, supervisor: Supervisor, dispatcher: Dispatcher) -> None:
+    """Step the dispatcher whenever a schedule fires, a call ends or the registry changes."""
+    tokens = _TokenRenewal(runtime.github, dispatcher.catalog)
+    busy_instant = EPOCH  # the due instant whose slots are going out, or last did
+    while not runtime.is_stopping:
+        now = runtime.ledger.clock()
+        if abs(dispatcher.next_due - now) < _QUIET:
+            busy_instant = dispatcher.next_due
+        part = None
+        if abs(now - busy_instant) >= _QUIET:
+            part = supervisor.receive()
+        if part:
+            dispatcher.reconcile(part.update)
+
+        wake_at = dispatcher.step()
+        supervisor.note_progress()
+
+        if part:
+            tokens.start_if_older_than(_RENEW_TOKENS_AFTER_UPDATE_SECONDS)
+            continue  # more parts may be waiting
+        tokens.start_if_older_than(_RENEW_TOKENS_SECONDS)
+        quiet_until = busy_instant + _QUIET
+        if now < quiet_until:
+            wake_at = min(wake_at, quiet_until)
+        runtime.sleep_until(wake_at)
+
+
+class _TokenRenewal:
+    """Renews an App's tokens ahead of time, on a thread, so that no burst has to wait for one."""
+
+    def __init__(self, github: GitHub | None, catalog: Catalog) -> None:
+        self._github = github
+        self._catalog = catalog
+        self._thread: Thread | None = None
+        self._started_at = 0.0
+
+    def start_if_older_than(self, seconds: float) -> None:
+        if self._github is None or not self._github.credentials.is_app:
+            return
+        if self._thread and (time.monotonic() - self._started_at <= seconds or self._thread.is_alive()):
+            return
+        self._started_at = time.monotonic()
+        self._thread = Thread(target=self._renew, args=(self._github,), name="tokens", daemon=True)
+        self._thread.start()
+
+    def _renew(self, github: GitHub) -> None:
+        owners = {owner_of(repository.name) for repository in self._catalog if repository.records}
+        for owner in owners:
+            with suppress(GitHubError):  # a failure shows when the token is needed
+                github.credentials.keep_fresh(owner)
+
+
+def _wait(runtime: Runtime, seconds: float) -> None:
+    """Sleep for the whole time, unless the daemon is told to stop."""
+    until = time.monotonic() + seconds
+    while not runtime.is_stopping and time.monotonic() < until:
+        runtime.sleep(until - time.monotonic())
+
+
+def _log_level(error: LedgerError) -> int:
+    if isinstance(error, LeaseLost):
+        return logging.WARNING
+    return logging.ERROR
+
+
+def _log_ready(catalog: Catalog, *, dry_run: bool) -> None:
+    jobs = count(sum(len(repository.workflows) for repository in catalog), "job")
+    if dry_run:
+        log.info("ready: %s, and nothing will be sent", jobs)
+    else:
+        log.info("ready: %s", jobs)

@@ -1,84 +1,97 @@
-"""`dispatch --once`: take up what is due, send it, and return."""
+"""`dispatch --once`: plan what is due, send it, and return."""
 
 import logging
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
-from cronium_lint.base.durations import SECOND
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.settings import Settings
 from cronium_lint.server.alerts.delivery import Delivery
 from cronium_lint.server.check_ins import CheckIns
 from cronium_lint.server.check_ins.heartbeat import ping_heartbeat
 from cronium_lint.server.dispatcher.loop import Dispatcher
+from cronium_lint.server.ledger.lease import LEASE_SECONDS
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.slot import Kind, Slot
-from cronium_lint.server.model.trouble import Trouble
-from cronium_lint.server.service.connections import behind_dispatches, open_feed
+from cronium_lint.server.model.trouble import Source, Trouble
+from cronium_lint.server.service.connections import open_follower, with_shared_budget
 from cronium_lint.server.service.housekeeping import prune
-from cronium_lint.server.service.runtime import Runtime
+from cronium_lint.server.service.runtime import Runtime, require_usable_registry
 from cronium_lint.server.service.scanning import Scanner
 
 log = logging.getLogger(__name__)
 
+_LOOKUPS_TIMEOUT_SECONDS = 120
+
 
 @dataclass(frozen=True)
-class Outcome:
-    slots: Sequence[tuple[Job, Slot]] = ()  # those that this run recorded or moved on
+class OnceResult:
+    """What one run of the dispatcher did."""
+
+    slots: Sequence[tuple[Job, Slot]] = ()  # those that it recorded or moved on
     jobs: Sequence[Job] = ()
     troubles: Sequence[Trouble] = ()
 
     @property
     def has_problems(self) -> bool:
-        unsent = (slot for _, slot in self.slots if slot.state not in (State.SENT, State.SKIPPED))
-        return bool(self.troubles) or any(
-            slot.state is not State.QUEUED or (slot.retry_at and slot.kind is not Kind.BACKFILL)
-            for slot in unsent
-        )
+        return bool(self.troubles) or any(_is_problem(slot) for _, slot in self.slots)
 
 
-def dispatch_once(station: Runtime) -> Outcome:
-    orders, ledger = station.orders, station.ledger
-    if not station.wait_for_duty():
+def dispatch_once(runtime: Runtime) -> OnceResult:
+    options = runtime.options
+    ledger = runtime.ledger
+    if not _wait_for_lease(runtime):
         log.info("another dispatcher is on duty, and sends what is due")
-        return Outcome()
-    github = station.github and behind_dispatches(station.github, ledger, dry_run=orders.dry_run)
-    delivery = (
-        Delivery(orders.settings, ledger, github, impatient=True) if github and not orders.dry_run else None
-    )
-    if orders.scan and github:
-        Scanner(orders, ledger, github).scan()
-    update = open_feed(orders.settings, ledger, github, dry_run=orders.dry_run).poll(patience=120)
-    dispatcher = station.take_over()
-    station.require_registry(dispatcher, update)
+        return OnceResult()
+
+    github = None
+    if runtime.github:
+        github = with_shared_budget(runtime.github, ledger, dry_run=options.dry_run)
+    if github and options.scan:
+        Scanner(options, ledger, github).scan()
+    follower = open_follower(options.settings, ledger, github, dry_run=options.dry_run)
+    update = follower.poll(timeout=_LOOKUPS_TIMEOUT_SECONDS)
+
+    dispatcher = runtime.begin_term()
+    require_usable_registry(dispatcher, update)
     dispatcher.reconcile(update)
-    _send_all(dispatcher, station)
-    if delivery:
-        _wrap_up(delivery, orders.settings, ledger)
-    with ledger.read() as tx:
-        touched = tx.slots.changed_between(station.started_at - SECOND / 10**6, ledger.clock())
-        troubles = [one for one in tx.troubles.all() if not one.key.startswith(("silent/", "watchdog/"))]
-    slots = [
-        (dispatcher.catalog.job(slot.job), slot)
-        for slot in sorted(touched, key=lambda slot: (slot.due, slot.id))
-    ]
-    return Outcome(slots, [job for repository in dispatcher.catalog for job in repository.jobs], troubles)
+    dispatcher.plan()
+    dispatcher.checkpoint()
+    _send_and_record(runtime, dispatcher)
+
+    if github and not options.dry_run:
+        delivery = Delivery(options.settings, ledger, github, impatient=True)
+        _run_periodic_tasks(delivery, options.settings, ledger)
+    return _result(runtime, dispatcher)
 
 
-def _send_all(dispatcher: Dispatcher, station: Runtime) -> None:
-    dispatcher.take_up()
-    while not station.is_stopping:
-        wake_at = dispatcher.send()
+def _wait_for_lease(runtime: Runtime) -> bool:
+    """Try for the lease for as long as a dead replica's can last, and return whether it was acquired."""
+    deadline = time.monotonic() + LEASE_SECONDS + 1
+    while not runtime.lease.acquire():
+        if time.monotonic() >= deadline:
+            return False
+        runtime.sleep(0.25)
+    return True
+
+
+def _send_and_record(runtime: Runtime, dispatcher: Dispatcher) -> None:
+    """Go on until every slot is closed or waits for a later time. It does wait for the pace."""
+    while not runtime.is_stopping:
+        dispatcher.send()
+        dispatcher.record()
         if not dispatcher.is_busy:
             break
-        station.sleep_until(wake_at)
-    station.finish_calls(dispatcher)
+        runtime.sleep_until(dispatcher.next_send())
+    runtime.finish_calls(dispatcher)
 
 
-def _wrap_up(delivery: Delivery, settings: Settings, ledger: Ledger) -> None:
-    """What the background does for a dispatcher that keeps running, but for watching."""
+def _run_periodic_tasks(delivery: Delivery, settings: Settings, ledger: Ledger) -> None:
+    """Do once what the daemon's worker does all the time, except for watching."""
     delivery.to_channels()
     delivery.to_issues()
     prune(ledger, settings)
@@ -89,3 +102,26 @@ def _wrap_up(delivery: Delivery, settings: Settings, ledger: Ledger) -> None:
             ping_heartbeat(settings.heartbeat_url)
     except CroniumError as error:
         log.warning("%s", error)
+
+
+def _result(runtime: Runtime, dispatcher: Dispatcher) -> OnceResult:
+    just_before_start = runtime.started_at - timedelta.resolution
+    with runtime.ledger.read() as tx:
+        changed = tx.slots.changed_between(just_before_start, runtime.ledger.clock())
+        troubles = tx.troubles.all()
+    changed.sort(key=lambda slot: (slot.due, slot.id))
+    jobs = []
+    for repository in dispatcher.catalog:
+        jobs += repository.jobs
+    return OnceResult(
+        slots=[(dispatcher.catalog.job(slot.job), slot) for slot in changed],
+        jobs=jobs,
+        troubles=[trouble for trouble in troubles if not Source.WATCH_COMMAND.owns(trouble)],
+    )
+
+
+def _is_problem(slot: Slot) -> bool:
+    if slot.state is State.QUEUED:
+        # It is fine to wait for its spread, or as a backfill for the run before it.
+        return slot.retry_at is not None and slot.kind is not Kind.BACKFILL
+    return slot.state not in (State.SENT, State.SKIPPED)

@@ -1,6 +1,7 @@
-"""What runs beside the dispatcher, and how often."""
+"""The worker's periodic tasks, and how often each runs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
@@ -11,40 +12,62 @@ from cronium_lint.server.check_ins import CheckIns
 from cronium_lint.server.check_ins.heartbeat import ping_heartbeat
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.model.silence import WATCHDOG
+from cronium_lint.server.model.trouble import Source
 from cronium_lint.server.service.housekeeping import prune
 from cronium_lint.server.service.options import DispatchOptions
-from cronium_lint.server.service.scanning import SCAN_EVERY, Scanner
+from cronium_lint.server.service.scanning import Scanner
 from cronium_lint.server.watchdog.passes import Watchdog
-from cronium_lint.server.watchdog.silence import report_silence
 
-Chore = tuple[str, timedelta, Callable[[], object]]
+_FIRST_PASS_WITHIN = 5 * MINUTE  # what the worker's own watchdog gets after a restart
 
 
-def chores(
-    orders: DispatchOptions, ledger: Ledger, github: GitHub | None, is_healthy: Callable[[], bool]
-) -> Iterator[Chore]:
-    """Also starts the page, which standbys serve too."""
-    settings = orders.settings
-    if orders.listen:
-        from cronium_lint.server.web.server import start_server  # of the server extra
+@dataclass(frozen=True)
+class Task:
+    """Something that the worker does again and again."""
 
-        start_server(orders.listen, ledger, settings, is_healthy)
-    if orders.dry_run or github is None:
-        return
+    name: str  # reads well before "failed"
+    interval: timedelta  # from the end of one run to the start of the next
+    run: Callable[[], object]
+
+
+def periodic_tasks(
+    options: DispatchOptions, ledger: Ledger, github: GitHub, is_healthy: Callable[[], bool]
+) -> list[Task]:
+    settings = options.settings
     delivery = Delivery(settings, ledger, github)
-    yield "alerting", 2 * SECOND, delivery.to_channels
-    yield "updating issues", 5 * SECOND, delivery.to_issues
-    yield "pruning the ledger", HOUR, partial(prune, ledger, settings)
-    yield (
-        "listening for the watchdog",
-        MINUTE,
-        partial(report_silence, ledger, timestamps.WATCHDOG_HEARTBEAT, patient=orders.watch),
-    )
-    if orders.watch:
-        yield "watching", 15 * SECOND, Watchdog(settings, ledger, github).follow
-    if orders.scan:
-        yield "scanning", SCAN_EVERY, Scanner(orders, ledger, github).scan
-    if url := settings.heartbeat_url:
-        yield "pinging heartbeat-url", MINUTE, lambda: ping_heartbeat(url) if is_healthy() else None
+    check_watchdog = partial(report_watchdog_silence, ledger, has_own_watchdog=options.watch)
+    tasks = [
+        Task("alerting", 2 * SECOND, delivery.to_channels),
+        Task("updating issues", 5 * SECOND, delivery.to_issues),
+        Task("pruning the ledger", HOUR, partial(prune, ledger, settings)),
+        Task("listening for the watchdog", MINUTE, check_watchdog),
+    ]
+    if options.watch:
+        tasks.append(Task("watching", 15 * SECOND, Watchdog(settings, ledger, github).follow))
+    if options.scan:
+        tasks.append(Task("scanning", 3 * MINUTE, Scanner(options, ledger, github).scan))
+    if settings.heartbeat_url:
+        ping = partial(_ping_if_healthy, settings.heartbeat_url, is_healthy)
+        tasks.append(Task("pinging heartbeat-url", MINUTE, ping))
     if settings.check_ins:
-        yield "keeping check-ins in step", 5 * SECOND, CheckIns(settings, ledger).step
+        tasks.append(Task("keeping check-ins in step", 5 * SECOND, CheckIns(settings, ledger).step))
+    return tasks
+
+
+def report_watchdog_silence(ledger: Ledger, *, has_own_watchdog: bool) -> None:
+    alert_after = timedelta()
+    if has_own_watchdog:
+        alert_after = _FIRST_PASS_WITHIN
+    with ledger.write() as tx:
+        now = ledger.clock()
+        troubles = []
+        silence = WATCHDOG.silence(tx.timestamps.get(timestamps.WATCHDOG_HEARTBEAT), now, alert_after)
+        if silence:
+            troubles.append(silence)
+        tx.troubles.replace(Source.WATCHDOG_MONITOR, troubles, now)
+
+
+def _ping_if_healthy(url: str, is_healthy: Callable[[], bool]) -> None:
+    if is_healthy():
+        ping_heartbeat(url)

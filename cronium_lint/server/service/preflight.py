@@ -1,33 +1,36 @@
-"""`dispatch --check`: really uses each setting and credential, and changes nothing."""
+"""`dispatch --check`, which really uses each setting and credential, and changes nothing."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Literal
 
-from cronium_lint.base.errors import CroniumError, missing_extra
+from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import Clock
-from cronium_lint.base.settings import is_postgresql_url
+from cronium_lint.base.settings import Settings, is_postgresql_url
 from cronium_lint.base.text import count
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import workflow_states
 from cronium_lint.github.repositories import identify
 from cronium_lint.model.options import DEFAULT_CHANNEL
-from cronium_lint.registry.document import read_record
+from cronium_lint.registry.document import empty_registry, read_record
 from cronium_lint.registry.export import jobs_in
 from cronium_lint.registry.stores import open_store, read_existing
+from cronium_lint.server.alerts.channels import open_channels
+from cronium_lint.server.check_ins import try_services
 from cronium_lint.server.ledger.ledger import Ledger, NoLedger
 from cronium_lint.server.service.options import DispatchOptions
+from cronium_lint.server.web.listener import require_server_extra
 
 Severity = Literal["ok", "note", "problem", "fatal"]
 
+_REPOSITORIES_AT_ONCE = 8
 _UNTESTED = "write access to Actions and Issues can't be tested without using it, so check that it is granted"
 _API_URL_HINT = "check the token, and api-url: it ends in /api/v3 on Enterprise Server, and /api/v1 on Gitea"
-_STATES = {
+_STATES_IN_WORDS = {
     "disabled_manually": "disabled: someone switched it off on GitHub",
     "disabled_inactivity": "disabled: GitHub switched it off after 60 days without activity",
     "disabled_fork": "disabled, because the repository is a fork",
@@ -37,126 +40,160 @@ _STATES = {
 
 @dataclass(frozen=True)
 class Check:
+    """One line of the report."""
+
     subject: str
     result: Severity
     detail: str
 
 
-def run_checks(orders: DispatchOptions, clock: Clock) -> list[Check]:
-    settings = orders.settings
-    registry, records = _registry(orders)
-    checks = [registry, _tried("ledger", lambda: _ledger(settings.state, clock)), *_alerting(orders)]
-    if orders.listen:
-        checks.append(_tried("listen", _page))
+@dataclass(frozen=True)
+class _RepositoryCheck:
+    """What GitHub said about one repository."""
+
+    was_read: bool
+    problems: list[Check]  # what would keep its jobs from running
+
+
+def run_checks(options: DispatchOptions, clock: Clock) -> list[Check]:
+    settings = options.settings
+    registry_check, records = _check_registry(options)
+    local_checks = [registry_check, _attempt("ledger", partial(_try_ledger, settings.state, clock))]
+    local_checks += _check_alerting(settings)
+    if options.listen:
+        local_checks.append(_attempt("listen", _try_page))
     for name, record in records.items():
-        checks += _entries(name, record, settings.channels)
+        local_checks += _check_record(name, record, settings.channels)
+
     try:
         github = GitHub.connect(settings.api_url, os.environ, clock)
         actor = github.credentials.actor()
     except CroniumError as error:
-        return [Check("credential", "fatal", str(error)), *checks]
-    with ThreadPoolExecutor(8) as workers:
-        asked = list(workers.map(partial(_repository, github), records, records.values()))
-    credential = _credential(settings.api_url, actor, [was_read for was_read, _ in asked])
-    return [*credential, *checks, *(problem for _, problems in asked for problem in problems)]
+        return [Check("credential", "fatal", str(error)), *local_checks]
+    with ThreadPoolExecutor(_REPOSITORIES_AT_ONCE) as threads:
+        repositories = list(threads.map(partial(_check_repository, github), records.keys(), records.values()))
+
+    checks = _check_credential(settings.api_url, actor, repositories) + local_checks
+    for repository in repositories:
+        checks += repository.problems
+    return checks
 
 
-def _credential(api_url: str, actor: str | None, were_read: Sequence[bool]) -> Iterator[Check]:
-    """A workflow's own token names no user, and neither does an address where everything is 404."""
-    if actor or any(were_read):
-        yield Check("credential", "ok", f"{api_url} accepts it" + (f", as {actor}" if actor else ""))
-        yield Check("credential", "note", _UNTESTED)
-    else:
-        detail = f"{api_url} named no user for it, and no repository was read; {_API_URL_HINT}"
-        yield Check("credential", "problem" if were_read else "note", detail)
-
-
-def _registry(orders: DispatchOptions) -> tuple[Check, Mapping[str, object]]:
-    """With each repository's record."""
+def _attempt(subject: str, function: Callable[[], str]) -> Check:
+    """Return a check that passes with what the function returns, or fails with what it raises."""
     try:
-        store = open_store(orders.settings, os.environ)
-        document = store.read() if orders.scan else read_existing(store)
-        jobs = count(len(jobs_in(document)) if document else 0, "job")
-    except CroniumError as error:
-        return Check("registry", "fatal", str(error)), {}
-    records = document["repositories"] if document else {}
-    return Check("registry", "ok", f"{store.location} has {jobs}"), records
-
-
-def _page() -> str:
-    try:
-        import_module("cronium_lint.server.web.server")
-    except ImportError:
-        raise missing_extra("--listen") from None
-    return "the 'server' extra is installed; the port was not opened"
-
-
-def _tried(subject: str, attempt: Callable[[], str]) -> Check:
-    try:
-        return Check(subject, "ok", attempt())
+        return Check(subject, "ok", function())
     except CroniumError as error:
         return Check(subject, "fatal", str(error))
 
 
-def _ledger(state: str, clock: Clock) -> str:
+def _check_registry(options: DispatchOptions) -> tuple[Check, Mapping[str, object]]:
+    """Return the registry's check, and its records by name."""
+    try:
+        store = open_store(options.settings, os.environ)
+        if options.scan:  # which would create the registry
+            document = store.read() or empty_registry()
+        else:
+            document = read_existing(store)
+    except CroniumError as error:
+        return Check("registry", "fatal", str(error)), {}
+    jobs = count(len(jobs_in(document)), "job")
+    return Check("registry", "ok", f"{store.location} has {jobs}"), document["repositories"]
+
+
+def _try_ledger(state: str, clock: Clock) -> str:
     try:
         with Ledger(state, clock) as ledger, ledger.write():
             return f"{ledger.location} can be written"
     except NoLedger:
         if not is_postgresql_url(state) and not os.access(Path(state).absolute().parent, os.W_OK):
-            raise CroniumError(
-                f"{state} can't be created", "check that its folder exists and is writable"
-            ) from None
+            fix = "check that its folder exists and is writable"
+            raise CroniumError(f"{state} can't be created", fix) from None
         return "there is none yet, and the dispatcher will create it"
 
 
-def _alerting(orders: DispatchOptions) -> Iterator[Check]:
-    from cronium_lint.server.alerts.channels import open_channels
-    from cronium_lint.server.check_ins import try_services
+def _try_page() -> str:
+    require_server_extra()
+    # A dispatcher that is running may have the port.
+    return "the 'server' extra is installed; the port was not opened"
 
-    settings = orders.settings
+
+def _check_alerting(settings: Settings) -> list[Check]:
+    checks = []
     if settings.channels:
-        yield _tried(
-            "channels",
-            lambda: f"{count(len(open_channels(settings.channels)), 'URL')} understood; nothing was sent",
-        )
+        checks.append(_attempt("channels", partial(_try_channels, settings.channels)))
         if DEFAULT_CHANNEL not in settings.channels:
-            lost = "cronium's own alerts, and those of jobs without notify=, reach nobody"
-            yield Check("channels", "problem", f"none is called {DEFAULT_CHANNEL}, so {lost}")
+            consequence = "cronium's own alerts, and those of jobs without notify=, reach nobody"
+            checks.append(Check("channels", "problem", f"none is called {DEFAULT_CHANNEL}, so {consequence}"))
     if settings.check_ins:
-        yield _tried("check-ins", lambda: try_services(settings))
+        checks.append(_attempt("check-ins", partial(try_services, settings)))
+    return checks
 
 
-def _entries(name: str, record: object, channels: Collection[str]) -> Iterator[Check]:
-    """What is wrong with a repository's record, without asking GitHub."""
+def _try_channels(urls: Mapping[str, str]) -> str:
+    channels = open_channels(urls)
+    return f"{count(len(channels), 'URL')} understood; nothing was sent"
+
+
+def _check_record(name: str, record: object, channels: Collection[str]) -> list[Check]:
+    """Return what is wrong with a repository's record, without asking GitHub."""
     try:
-        usable, unusable = read_record(name, record)
+        workflows, errors = read_record(name, record)
     except CroniumError as error:
-        yield Check(name, "problem", str(error))
-        return
-    yield from (Check(f"{name}/{file}", "problem", why) for file, why in unusable.items())
-    for file, entries in usable.items():
-        wanted = {channel for entry in entries for channel in entry.options.notify}
-        for channel in sorted(wanted - {DEFAULT_CHANNEL, *channels}):
-            yield Check(f"{name}/{file}", "problem", f"notify={channel} names no channel in the settings")
+        return [Check(name, "problem", str(error))]
+    checks = [Check(f"{name}/{file}", "problem", message) for file, message in errors.items()]
+    for file, entries in workflows.items():
+        notified: set[str] = set()
+        for entry in entries:
+            notified.update(entry.options.notify)
+        for channel in sorted(notified - {DEFAULT_CHANNEL, *channels}):
+            checks.append(
+                Check(f"{name}/{file}", "problem", f"notify={channel} names no channel in the settings")
+            )
+    return checks
 
 
-def _repository(github: GitHub, name: str, record: object) -> tuple[bool, list[Check]]:
-    """Whether GitHub let us read it, and what would keep its jobs from running."""
+def _check_repository(github: GitHub, name: str, record: object) -> _RepositoryCheck:
     try:
-        files = list(read_record(name, record)[0])
-    except CroniumError:  # reported with the entries
-        files = []
-    was_read = False
+        workflows, _ = read_record(name, record)
+    except CroniumError:  # `_check_record` reports that
+        workflows = {}
+
     try:
-        is_archived, was_read = identify(github, name).archived, True
-        if is_archived:
-            return True, [Check(name, "problem", "the repository is archived, so no workflow can run")]
+        identity = identify(github, name)
+    except CroniumError as error:
+        return _RepositoryCheck(was_read=False, problems=[Check(name, "problem", str(error))])
+    if identity.archived:
+        archived = Check(name, "problem", "the repository is archived, so no workflow can run")
+        return _RepositoryCheck(was_read=True, problems=[archived])
+    try:
         states = workflow_states(github, name)
     except CroniumError as error:
-        return was_read, [Check(name, "problem", str(error))]
-    return True, [
-        Check(f"{name}/{file}", "problem", f"the workflow is {_STATES.get(state, state.replace('_', ' '))}")
-        for file in files
-        if (state := states.get(file, "deleted")) != "active"
-    ]
+        return _RepositoryCheck(was_read=True, problems=[Check(name, "problem", str(error))])
+
+    problems = []
+    for file in workflows:
+        state = states.get(file, "deleted")
+        if state != "active":
+            words = _STATES_IN_WORDS.get(state, state.replace("_", " "))
+            problems.append(Check(f"{name}/{file}", "problem", f"the workflow is {words}"))
+    return _RepositoryCheck(was_read=True, problems=problems)
+
+
+def _check_credential(
+    api_url: str, actor: str | None, repositories: Sequence[_RepositoryCheck]
+) -> list[Check]:
+    """Say whether the credential was seen to work.
+
+    A workflow's own token names no user, and neither does an address at which everything is 404. Only a
+    repository that could be read tells the two apart.
+    """
+    untested = Check("credential", "note", _UNTESTED)
+    if actor:
+        return [Check("credential", "ok", f"{api_url} accepts it, as {actor}"), untested]
+    if any(repository.was_read for repository in repositories):
+        return [Check("credential", "ok", f"{api_url} accepts it"), untested]
+    detail = f"{api_url} named no user for it, and no repository was read; {_API_URL_HINT}"
+    if repositories:
+        return [Check("credential", "problem", detail)]
+    return [Check("credential", "note", detail)]

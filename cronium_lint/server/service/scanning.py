@@ -1,8 +1,8 @@
-"""The dispatcher's own scan of organizations."""
+"""The scans of `dispatch --scan`. Nobody reads their exit status, so what goes wrong becomes a trouble."""
 
 import logging
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Sequence
 
 from cronium_lint.base.durations import MINUTE
 from cronium_lint.base.errors import CroniumError
@@ -13,84 +13,115 @@ from cronium_lint.registry.document import Document
 from cronium_lint.registry.scan import MassRemoval, scan_edit
 from cronium_lint.registry.scan_cache import ScanCache, cache_path
 from cronium_lint.registry.stores import open_store
-from cronium_lint.registry.sync import EditResult, sync
+from cronium_lint.registry.sync import EditResult, SyncResult, sync
 from cronium_lint.server.ledger.ledger import Ledger
-from cronium_lint.server.model.trouble import Trouble
+from cronium_lint.server.model.trouble import Source, Trouble
 from cronium_lint.server.service.options import DispatchOptions
 
 log = logging.getLogger(__name__)
 
-SCAN_EVERY = 3 * MINUTE
+# The keys of its troubles.
+_FAILURE = "scan/failure"
+_MASS_REMOVAL = "scan/removal"
+_UNREAD = "scan/unread"
+_BROKEN_WORKFLOW = "scan/workflow/"  # a job's name follows
 
-_WORKFLOW = "scan/workflow/"
-_PATIENCE = 15 * MINUTE  # several scans in a row
+_ALERT_AFTER = 15 * MINUTE  # several scans in a row
+_MOST_UNREAD_NAMED = 5
 
 
 class Scanner:
-    def __init__(self, orders: DispatchOptions, ledger: Ledger, github: GitHub) -> None:
-        self._orders, self._ledger, self._github = orders, ledger, github
-        self._store = open_store(orders.settings, os.environ)
-        self._cache = ScanCache(cache_path(os.environ, "scan", orders.settings.api_url))
-        self._subject = ", ".join(orders.owners) or (
-            "every installation" if github.credentials.is_app else "every owner in the registry"
-        )
-        self._scanned: set[str] = set()  # an owner stays of interest after its last job has gone
+    """Keeps the registry up to date with the organizations' workflows."""
+
+    def __init__(self, options: DispatchOptions, ledger: Ledger, github: GitHub) -> None:
+        self._options = options
+        self._ledger = ledger
+        self._github = github
+        self._store = open_store(options.settings, os.environ)
+        self._cache = ScanCache(cache_path(os.environ, "scan", options.settings.api_url))
+        self._owners_scanned: set[str] = set()  # an owner stays of interest after its last job has gone
 
     def scan(self) -> None:
-        """Nobody reads a scan's exit status, so what it finds wrong becomes an alert."""
+        """Scan once. An open trouble that this scan couldn't look into stays open."""
+        with self._ledger.read() as tx:
+            before = tx.troubles.of(Source.SCANNER)
         try:
-            synced = sync(self._store, self._edit, self._subject)
+            result = sync(self._store, self._edit, self._subject())
         except MassRemoval as error:
-            trouble = Trouble("scan/removal", "A scan stopped short of a mass removal", str(error))
-            self._report([trouble], lambda key: key == "scan/failure")
-            return
+            found = [Trouble(_MASS_REMOVAL, "A scan stopped short of a mass removal", str(error))]
+            unchecked = [trouble for trouble in before if trouble.key != _FAILURE]
         except CroniumError as error:
-            trouble = Trouble("scan/failure", "Scans are failing", str(error), _PATIENCE)
-            self._report([trouble], lambda key: False)
-            return
-        self._scanned |= {owner_of(one.name) for one in synced.read}
-        for lost in synced.displaced:
-            log.warning("%s", lost)
-        if synced.changed:
-            change = synced.difference
-            log.info(
-                "scanned: %d jobs added, %d changed, %d removed",
-                *map(len, (change.added, change.changed, change.removed)),
-            )
-        troubles = [
-            Trouble(_WORKFLOW + job, f"{job} has an error, so its schedules aren't updated", error)
-            for job, error in synced.errors.items()
-        ]
-        if synced.unread:
-            detail = listed(f"{name}: {error}" for name, error in list(synced.unread.items())[:5])
-            troubles.append(Trouble("scan/unread", "Scans can't read every repository", detail, _PATIENCE))
-        unread = {name.lower() for name in synced.unread}
-        self._report(troubles, lambda key: not _is_hidden(key, unread))
+            found = [Trouble(_FAILURE, "Scans are failing", str(error), _ALERT_AFTER)]
+            unchecked = before
+        else:
+            self._owners_scanned |= {owner_of(repository.name) for repository in result.read}
+            _log_changes(result)
+            found = _troubles_in(result)
+            unread = {name.lower() for name in result.unread}
+            unchecked = [trouble for trouble in before if _may_lie_in(trouble, unread)]
+
+        current = {trouble.key: trouble for trouble in unchecked + found}
+        with self._ledger.write() as tx:
+            tx.troubles.replace(Source.SCANNER, current.values(), self._ledger.clock())
+
+    def _subject(self) -> str:
+        """Return what is scanned, in words for the registry's commit message."""
+        if self._options.owners:
+            return ", ".join(self._options.owners)
+        if self._github.credentials.is_app:
+            return "every installation"
+        return "every owner in the registry"
 
     def _edit(self, document: Document) -> EditResult:
-        owners = self._orders.owners
-        if not owners and not self._github.credentials.is_app:
-            registered = map(owner_of, filter(is_repository_name, document["repositories"]))
-            if not (owners := sorted({*registered, *self._scanned})):
-                raise CroniumError(
-                    "--scan has no organization to scan", "name one with --org, or use a GitHub App"
-                )
-        allowed = self._orders.allow_mass_removal
-        edit = scan_edit(self._github, owners, self._cache, lambda *_: None, allow_mass_removal=allowed)
+        edit = scan_edit(
+            self._github,
+            self._owners(document),
+            self._cache,
+            progress=lambda *_: None,
+            allow_mass_removal=self._options.allow_mass_removal,
+        )
         return edit(document)
 
-    def _report(self, troubles: list[Trouble], is_over: Callable[[str], bool]) -> None:
-        """Also resolves those of the other scan troubles for whose key `is_over` holds."""
-        with self._ledger.write() as tx:
-            others = {one.key for one in tx.troubles.all()} - {one.key for one in troubles}
-            over = [Trouble(key) for key in sorted(others) if key.startswith("scan/") and is_over(key)]
-            for trouble in (*troubles, *over):
-                tx.troubles.report(trouble, self._ledger.clock())
+    def _owners(self, document: Document) -> Sequence[str]:
+        """Return the owners to scan. For an App, none means all its installations."""
+        if self._options.owners or self._github.credentials.is_app:
+            return self._options.owners
+        registered = {owner_of(name) for name in document["repositories"] if is_repository_name(name)}
+        owners = sorted(registered | self._owners_scanned)
+        if not owners:
+            raise CroniumError(
+                "--scan has no organization to scan", "name one with --org, or use a GitHub App"
+            )
+        return owners
 
 
-def _is_hidden(key: str, unread: Collection[str]) -> bool:
-    """Whether the trouble may still be there, in an owner or a repository that couldn't be read."""
-    if key.startswith(_WORKFLOW):
-        repository = key.removeprefix(_WORKFLOW).rpartition("/")[0].lower()
+def _log_changes(result: SyncResult) -> None:
+    for displaced in result.displaced:
+        log.warning("%s", displaced)
+    if result.changed:
+        jobs = result.difference
+        message = "scanned: %d jobs added, %d changed, %d removed"
+        log.info(message, len(jobs.added), len(jobs.changed), len(jobs.removed))
+
+
+def _troubles_in(result: SyncResult) -> list[Trouble]:
+    troubles = []
+    for job, error in result.errors.items():
+        title = f"{job} has an error, so its schedules aren't updated"
+        troubles.append(Trouble(_BROKEN_WORKFLOW + job, title, error))
+    if result.unread:
+        lines = [f"{name}: {error}" for name, error in result.unread.items()]
+        detail = listed(lines[:_MOST_UNREAD_NAMED])
+        troubles.append(Trouble(_UNREAD, "Scans can't read every repository", detail, _ALERT_AFTER))
+    return troubles
+
+
+def _may_lie_in(trouble: Trouble, unread: Collection[str]) -> bool:
+    """Return whether the trouble may still be there, in an owner or a repository that couldn't be read."""
+    if trouble.key.startswith(_BROKEN_WORKFLOW):
+        job = trouble.key.removeprefix(_BROKEN_WORKFLOW)
+        repository = job.rpartition("/")[0].lower()
         return repository in unread or owner_of(repository) in unread
-    return key == "scan/removal" and any("/" not in name for name in unread)
+    if trouble.key == _MASS_REMOVAL:
+        return any("/" not in name for name in unread)  # a whole owner
+    return False

@@ -10,51 +10,68 @@ from cronium_lint.github.errors import CredentialRefused
 from cronium_lint.server.alerts.delivery import Delivery
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
-from cronium_lint.server.model.trouble import Trouble
-from cronium_lint.server.service.connections import behind_dispatches, try_credential
+from cronium_lint.server.model.silence import DISPATCHER
+from cronium_lint.server.model.trouble import Source, Trouble
+from cronium_lint.server.service.connections import try_credential, with_shared_budget
 from cronium_lint.server.watchdog.evaluation import Evaluation
 from cronium_lint.server.watchdog.passes import Watchdog
-from cronium_lint.server.watchdog.silence import silence_of
 
-_CREDENTIAL = "watchdog/credential"
+_CREDENTIAL = "watchdog/credential"  # a trouble's key
 
 
 @dataclass(frozen=True)
-class Watched:
-    checkups: Sequence[Evaluation]
-    silence: Trouble  # the dispatcher's; it has no title if there is none
+class WatchResult:
+    """What `watch` found."""
+
+    evaluations: Sequence[Evaluation]  # worst first
+    silence: Trouble | None  # the dispatcher's
     refusal: CredentialRefused | None
 
     @property
     def has_problems(self) -> bool:
-        return bool(self.silence.title) or any(checkup.verdict.health.is_problem for checkup in self.checkups)
+        if self.silence:
+            return True
+        return any(evaluation.verdict.health.is_problem for evaluation in self.evaluations)
 
 
-def watch_once(settings: Settings, ledger: Ledger, *, dry_run: bool) -> Watched:
-    github = behind_dispatches(
-        GitHub.connect(settings.api_url, os.environ, ledger.clock), ledger, dry_run=dry_run
-    )
+def watch_once(settings: Settings, ledger: Ledger, *, dry_run: bool) -> WatchResult:
+    github = GitHub.connect(settings.api_url, os.environ, ledger.clock)
+    github = with_shared_budget(github, ledger, dry_run=dry_run)
     delivery = Delivery(settings, ledger, github, impatient=True)
+
     refusal = None
+    is_accepted = False
     try:
-        credential = [Trouble(_CREDENTIAL)] if try_credential(github, ledger) else []
+        is_accepted = try_credential(github, ledger)
     except CredentialRefused as error:
-        refusal, credential = (
-            error,
-            [Trouble(_CREDENTIAL, "GitHub refuses the watchdog's credential", str(error))],
-        )
+        refusal = error
+
     with ledger.read() as tx:
-        silence = silence_of(tx, timestamps.DISPATCHER_HEARTBEAT, ledger.clock())
+        silence = DISPATCHER.silence(tx.timestamps.get(timestamps.DISPATCHER_HEARTBEAT), ledger.clock())
     if not dry_run:
-        with ledger.write() as tx:
-            for trouble in (silence, *credential):
-                tx.troubles.report(trouble, ledger.clock())
-        if silence.title:  # now, since a frozen dispatcher may hold the lock that the pass waits for
+        _report_troubles(ledger, silence, refusal, is_accepted=is_accepted)
+        if silence:  # at once, since a frozen dispatcher may hold the lock that the pass waits for
             delivery.to_channels()
-    checkups = Watchdog(settings, ledger, github, dry_run=dry_run).check_everything()
+
+    evaluations = Watchdog(settings, ledger, github, dry_run=dry_run).check_everything()
     if not dry_run:
         delivery.to_channels()
         delivery.to_issues()
-    return Watched(
-        sorted(checkups, key=lambda one: (one.verdict.health.rank, one.job.name)), silence, refusal
-    )
+    evaluations.sort(key=lambda evaluation: (evaluation.verdict.health.rank, evaluation.job.name))
+    return WatchResult(evaluations, silence, refusal)
+
+
+def _report_troubles(
+    ledger: Ledger, silence: Trouble | None, refusal: CredentialRefused | None, *, is_accepted: bool
+) -> None:
+    with ledger.write() as tx:
+        troubles = []
+        if silence:
+            troubles.append(silence)
+        if refusal:
+            troubles.append(Trouble(_CREDENTIAL, "GitHub refuses the watchdog's credential", str(refusal)))
+        elif not is_accepted:  # GitHub couldn't be asked, so an earlier refusal stands
+            troubles += [trouble for trouble in tx.troubles.all() if trouble.key == _CREDENTIAL]
+        now = ledger.clock()
+        tx.troubles.replace(Source.WATCH_COMMAND, troubles, now)
+        tx.timestamps.set({timestamps.WATCH_COMMAND_RAN: now})

@@ -1,12 +1,15 @@
-"""The dispatcher's second process: registry, scans, watchdog, alerts and page, each on a thread."""
+"""The daemon's worker process, which follows the registry, serves the page and runs the periodic tasks.
+
+The supervisor starts it as a module, and gives it the handle of their pipe as its argument.
+"""
 
 import logging
 import os
-import pickle
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from threading import Event, Lock, Thread
 
 from cronium_lint.base.errors import CroniumError
@@ -15,127 +18,176 @@ from cronium_lint.base.logs import start_logging
 from cronium_lint.server.follower.follower import RegistryFollower
 from cronium_lint.server.ledger.ledger import Ledger, LedgerError
 from cronium_lint.server.model.update import RegistryUpdate
-from cronium_lint.server.service.connections import behind_dispatches, github_for_dispatches, open_feed
+from cronium_lint.server.service.connections import github_for_dispatches, open_follower, with_shared_budget
 from cronium_lint.server.service.options import DispatchOptions
-from cronium_lint.server.service.supervisor import Heartbeat, News
+from cronium_lint.server.service.supervisor import STANDING_BY, Heartbeat, StartupFailure, UpdatePart
 
-log = logging.getLogger("cronium_lint.server.service.worker")
+if sys.platform == "win32":
+    from multiprocessing.connection import PipeConnection as Connection
+else:
+    from multiprocessing.connection import Connection
+
+log = logging.getLogger("cronium_lint.server.service.worker")  # its __name__ is __main__
 
 _STALLED_SECONDS = 30
-_BYTES_AT_ONCE = 30_000  # of records: a few hundred jobs
+_POLL_SECONDS = 0.25
+_PAUSE_AFTER_BUG_SECONDS = 10
+_PART_BYTES = 30_000  # of records: a few hundred jobs
+_REMOVAL_BYTES = 500  # what applying a removal counts for
 
 
 class Worker:
-    def __init__(self, orders: DispatchOptions) -> None:
-        self._orders = orders
-        self._ledger = Ledger(orders.settings.state, system_clock)
-        github = github_for_dispatches(orders.settings, self._ledger.clock, dry_run=orders.dry_run)
-        self._github = github and behind_dispatches(github, self._ledger, dry_run=orders.dry_run)
-        self._pulse, self._pulse_at = Heartbeat(0, 0), time.monotonic()
-        self._on_duty, self._fed = Event(), Event()
-        self._feed: tuple[int, RegistryFollower] | None = None
+    """Runs each task on a thread of its own, for as long as the daemon is the leader."""
 
-    def note(self, pulse: Heartbeat) -> None:
-        self._pulse, self._pulse_at = pulse, time.monotonic()
-        (self._on_duty.set if pulse.term else self._on_duty.clear)()
+    def __init__(self, options: DispatchOptions, connection: Connection) -> None:
+        self._options = options
+        self._connection = connection
+        self._sending = Lock()
+        self._ledger = Ledger(options.settings.state, system_clock)
+        self._github = github_for_dispatches(options.settings, self._ledger.clock, dry_run=options.dry_run)
+        if self._github:
+            self._github = with_shared_budget(self._github, self._ledger, dry_run=options.dry_run)
+
+        self._term = STANDING_BY
+        self._is_leader = Event()
+        self._last_progress = time.monotonic()  # of the dispatcher's loop
+
+        self._follower: RegistryFollower | None = None
+        self._follower_term = STANDING_BY
+        self._registry_was_sent = Event()
+
+    def run(self) -> None:
+        """Start the tasks, and take in heartbeats until the pipe closes."""
+        self._start_thread("following the registry", _POLL_SECONDS, self._follow_registry)
+        Thread(target=self._start_page_and_tasks, daemon=True).start()
+        while True:
+            self._handle_heartbeat(self._connection.recv())
 
     def is_healthy(self) -> bool:
-        return self._pulse.idle_seconds + time.monotonic() - self._pulse_at < _STALLED_SECONDS
+        """Return whether the dispatcher's loop has made progress lately. A frozen daemon reports none."""
+        return time.monotonic() - self._last_progress < _STALLED_SECONDS
 
-    def start(self) -> None:
-        self._repeat("following the registry", 0.25, self._follow_registry)
-        Thread(target=self._start_chores, daemon=True).start()
+    def _handle_heartbeat(self, heartbeat: Heartbeat) -> None:
+        self._last_progress = time.monotonic() - heartbeat.idle_seconds
+        self._term = heartbeat.term
+        if heartbeat.term == STANDING_BY:
+            self._is_leader.clear()
+        else:
+            self._is_leader.set()
 
-    def _start_chores(self) -> None:
-        self._fed.wait(2)  # start-up is quicker if the registry has the processor to itself
-        from cronium_lint.server.service.periodic_tasks import chores
+    def _start_page_and_tasks(self) -> None:
+        # Start-up is quicker if the registry has the processor to itself, and these imports come after it.
+        self._registry_was_sent.wait(timeout=2)
+        from cronium_lint.server.service.periodic_tasks import periodic_tasks
 
         try:
-            for name, every, chore in chores(self._orders, self._ledger, self._github, self.is_healthy):
-                self._repeat(name, every.total_seconds(), chore, after=self._fed)
+            if self._options.listen:  # a standby serves the page too
+                from cronium_lint.server.web.server import start_server  # needs the server extra
+
+                start_server(self._options.listen, self._ledger, self._options.settings, self.is_healthy)
+            if self._options.dry_run or self._github is None:
+                return
+            tasks = periodic_tasks(self._options, self._ledger, self._github, self.is_healthy)
         except CroniumError as error:
-            _tell(error)
+            self._send(StartupFailure(error.message, error.fix))
+            return
 
-    def _repeat(
-        self, name: str, seconds: float, task: Callable[[], object], after: Event | None = None
-    ) -> None:
-        def run() -> None:
-            complaint = ""
-            if after and after.wait():
-                time.sleep(1)  # for the dispatcher to store what it was just told
-            while self._on_duty.wait():
-                try:
-                    task()
-                    complaint = ""
-                except CroniumError as error:
-                    if str(error) != complaint:
-                        log.warning("%s failed: %s", name, complaint := str(error))
-                except Exception:
-                    log.critical("%s failed in a way that cronium doesn't know", name, exc_info=True)
-                    time.sleep(10)
-                time.sleep(seconds)
+        self._registry_was_sent.wait()
+        time.sleep(1)  # for the dispatcher to store what it was just sent
+        for task in tasks:
+            self._start_thread(task.name, task.interval.total_seconds(), task.run)
 
-        Thread(target=run, name=name, daemon=True).start()
+    def _start_thread(self, name: str, seconds: float, task: Callable[[], object]) -> None:
+        Thread(target=self._repeat, args=(name, seconds, task), name=name, daemon=True).start()
+
+    def _repeat(self, name: str, seconds: float, task: Callable[[], object]) -> None:
+        """Run a task again and again, whatever it raises. A failure that lasts is logged once."""
+        last_failure = ""
+        while True:
+            self._is_leader.wait()
+            try:
+                task()
+                last_failure = ""
+            except CroniumError as error:
+                if str(error) != last_failure:
+                    last_failure = str(error)
+                    log.warning("%s failed: %s", name, error)
+            except Exception:
+                log.critical("unexpected error while %s", name, exc_info=True)
+                time.sleep(_PAUSE_AFTER_BUG_SECONDS)
+            time.sleep(seconds)
 
     def _follow_registry(self) -> None:
-        """Each term starts from what the ledger holds, since another replica may have been on duty."""
-        term, orders = self._pulse.term, self._orders
-        last_term, feed = self._feed or (0, None)
-        self._feed = None  # after a failure, the feed and the dispatcher may disagree on what was said
-        if is_new := (feed is None or term != last_term):
-            feed = open_feed(orders.settings, self._ledger, self._github, dry_run=orders.dry_run)
-        assert feed is not None
-        was_settled = feed.is_settled and not is_new
-        update = feed.poll(patience=0 if is_new else 0.25)
-        if update or not was_settled:
-            parts = list(_in_parts(update))
-            for part in parts:
-                is_last = part is parts[-1]
-                _tell(News(term, part, has_more=not is_last, is_settled=is_last and feed.is_settled))
-        self._feed = term, feed
-        self._fed.set()
-
-
-def _in_parts(update: RegistryUpdate) -> Iterator[RegistryUpdate]:
-    records: dict[str, str | None] = {}
-    identities, size = dict(update.identities), 0
-    for name, text in sorted(update.records.items(), key=lambda pair: pair[1] is None):
-        records[name] = text
-        size += len(text or "") + 500 * (text is None)
-        if size >= _BYTES_AT_ONCE:
-            yield RegistryUpdate(
-                records, {name: identities.pop(name) for name in records if name in identities}
+        term = self._term
+        follower = self._follower
+        # If this fails, the follower and the dispatcher may disagree on what was sent. So the follower is put
+        # back only at the end, and the next one otherwise starts from the ledger.
+        self._follower = None
+        # A new term starts from the ledger too, since another replica may have been the leader.
+        if follower is None or term != self._follower_term:
+            follower = open_follower(
+                self._options.settings, self._ledger, self._github, dry_run=self._options.dry_run
             )
-            records, size = {}, 0
-    yield RegistryUpdate(records, identities, update.troubles)
+            dispatcher_is_waiting = True
+            update = follower.poll()
+        else:
+            dispatcher_is_waiting = not follower.is_settled
+            update = follower.poll(timeout=_POLL_SECONDS)
+
+        if dispatcher_is_waiting or not update.is_empty:
+            *first_parts, last_part = _split(update)
+            for part in first_parts:
+                self._send(UpdatePart(term, part, is_last=False, is_settled=False))
+            self._send(UpdatePart(term, last_part, is_last=True, is_settled=follower.is_settled))
+        self._follower = follower
+        self._follower_term = term
+        self._registry_was_sent.set()
+
+    def _send(self, message: UpdatePart | StartupFailure) -> None:
+        with self._sending, suppress(ConnectionError):  # the daemon has died, which `run` is about to see
+            self._connection.send(message)
 
 
-_telling = Lock()
+def _split(update: RegistryUpdate) -> list[RegistryUpdate]:
+    """Split an update into small parts. Removals come last, so that a rename leaves no gap."""
+    additions = [name for name, record in update.records.items() if record is not None]
+    removals = [name for name, record in update.records.items() if record is None]
+    identities = dict(update.identities)
+
+    parts = []
+    records: dict[str, str | None] = {}
+    size = 0
+    for name in additions + removals:
+        record = update.records[name]
+        records[name] = record
+        if record is None:
+            size += _REMOVAL_BYTES
+        else:
+            size += len(record)
+        if size >= _PART_BYTES:
+            their_identities = {name: identities.pop(name) for name in records if name in identities}
+            parts.append(RegistryUpdate(records, their_identities))
+            records = {}
+            size = 0
+    parts.append(replace(update, records=records, identities=identities))
+    return parts
 
 
-def _tell(message: News | CroniumError) -> None:
-    with _telling, suppress(BrokenPipeError):
-        sys.stdout.buffer.write(pickle.dumps(message))
-        sys.stdout.buffer.flush()
-
-
-def _open(orders: DispatchOptions) -> Worker:
+def _open_worker(options: DispatchOptions, connection: Connection) -> Worker:
     while True:
         try:
-            return Worker(orders)
-        except LedgerError:  # the dispatcher is saying so already
+            return Worker(options, connection)
+        except LedgerError:  # the daemon is logging that already
             time.sleep(1)
 
 
 def main() -> None:
-    with suppress(EOFError, pickle.UnpicklingError):  # its end of the pipe closes however it dies
-        orders: DispatchOptions = pickle.load(sys.stdin.buffer)
-        orders.settings.hide_secrets()
-        start_logging(orders.settings.log_format or "text")
-        background = _open(orders)
-        background.start()
-        while True:
-            background.note(pickle.load(sys.stdin.buffer))
+    connection = Connection(int(sys.argv[1]))
+    with suppress(EOFError, ConnectionError):  # the daemon's end of the pipe closes however it dies
+        options: DispatchOptions = connection.recv()
+        options.settings.hide_secrets()
+        start_logging(options.settings.log_format or "text")
+        _open_worker(options, connection).run()
     os._exit(0)  # without waiting for calls in flight: all that matters is in the ledger
 
 

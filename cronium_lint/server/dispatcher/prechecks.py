@@ -1,0 +1,69 @@
+"""Prechecks: what GitHub must be asked before a slot may be sent. Most slots need none."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from cronium_lint.server.dispatcher.catalog import Catalog
+from cronium_lint.server.dispatcher.decisions import must_not_overlap
+from cronium_lint.server.model.job import JobKey
+from cronium_lint.server.model.slot import Kind, Slot
+
+
+@dataclass(frozen=True)
+class Prechecks:
+    """The prechecks of one slot."""
+
+    identity: bool  # which repository does its name lead to, and what is the default branch?
+    still_refused: bool  # does the cause of the job's last refusal still hold?
+    own_run: bool  # has this slot run already?
+    overlap: bool  # is a run of its workflow unfinished?
+
+    @property
+    def are_needed(self) -> bool:
+        return self.identity or self.still_refused or self.own_run or self.overlap
+
+
+class PrecheckPolicy:
+    """Says which prechecks a slot needs, from what GitHub has answered so far."""
+
+    def __init__(self, catalog: Catalog, refused_jobs: Iterable[JobKey], started_at: datetime) -> None:
+        self._catalog = catalog
+        self._refused_jobs = set(refused_jobs)
+        self._started_at = started_at
+        self._identified: set[int] = set()  # repositories, in this term
+
+    def prechecks_for(self, slot: Slot) -> Prechecks:
+        repository = self._catalog[slot.job.repository]
+        is_inherited = self.is_inherited(slot)
+        # A repository may have been renamed while no dispatcher was running.
+        identity_is_in_doubt = repository.github_id is None or is_inherited
+        return Prechecks(
+            identity=identity_is_in_doubt and not self.is_identified(repository.key),
+            still_refused=slot.job in self._refused_jobs,
+            own_run=is_inherited and slot.kind is Kind.SCHEDULED,
+            overlap=must_not_overlap(slot),
+        )
+
+    def is_inherited(self, slot: Slot) -> bool:
+        """Return whether the slot was to be sent before this term began.
+
+        If the ledger is a restored backup, such a slot may have been sent without the ledger knowing.
+        """
+        return slot.send_at <= self._started_at
+
+    def is_identified(self, repository: int) -> bool:
+        return repository in self._identified
+
+    def note_identified(self, repository: int) -> None:
+        self._identified.add(repository)
+
+    def note_refused(self, job: JobKey) -> None:
+        self._refused_jobs.add(job)
+
+    def note_accepted(self, job: JobKey) -> None:
+        self._refused_jobs.discard(job)
+
+    def note_time(self, now: datetime) -> None:
+        """Keep a clock that was set back from making new slots look inherited."""
+        self._started_at = min(self._started_at, now)

@@ -1,0 +1,88 @@
+"""A trouble ends when its source stops running."""
+
+import pytest
+
+from cronium_lint.server.ledger import timestamps
+from cronium_lint.server.model.trouble import Source, Trouble
+from tests.support.clock import FakeClock, at
+from tests.support.repo import workflow
+from tests.support.world import write_registry
+
+
+@pytest.fixture
+def clock():
+    return FakeClock(at("2027-03-01 00:00"))
+
+
+def open_troubles(world):
+    return [trouble["key"] for trouble in world.cronium.json("status")["troubles"]]
+
+
+def test_dropping_scan_ends_its_troubles(world):
+    world.start("'0 2 * * *'")
+    world.repository().write(workflow("'0 25 * * *'"))
+    world.dispatch("00:10", "--scan", status=1)
+    assert open_troubles(world) == ["scan/workflow/acme/app/nightly.yml"]
+    world.dispatch("00:20", status=0)
+    assert open_troubles(world) == []
+    assert world.alerts()[-1].startswith("Resolved")
+
+
+def test_dropping_verify_ends_its_troubles(world):
+    world.start("'0 2 * * *'")
+    world.repository().write(workflow("'0 3 * * *'"))
+    world.dispatch("00:10", "--verify", status=1)
+    assert open_troubles(world) == ["verify/acme/app"]
+    world.dispatch("00:20", status=0)
+    assert open_troubles(world) == []
+
+
+def test_turning_verify_on_ends_the_troubles_that_only_exist_without_it(world):
+    world.schedule("'0 2 * * *'")
+    write_registry({"acme/app": world.records["acme/app"] | {"id": 7}})
+    world.dispatch(status=1)
+    assert open_troubles(world) == ["identity/acme/app"]
+    write_registry(world.records)
+    world.dispatch("00:10", "--verify", status=0)
+    assert open_troubles(world) == []
+
+
+def test_moving_from_the_daemon_to_once_is_no_silence(world, cronium, inbox):
+    world.start("'0 12 * * *'")
+    with world.ledger() as ledger, ledger.write() as tx:  # what a daemon leaves behind
+        tx.timestamps.set({timestamps.DISPATCHER_HEARTBEAT: world.clock()})
+        silence = Trouble("silent/watchdog", "The watchdog is silent", "")
+        tx.troubles.replace(Source.WATCHDOG_MONITOR, [silence], world.clock())
+    world.dispatch("00:01")
+    world.clock.set("00:05")
+    assert "silent" not in cronium("watch", status=0).stdout
+    assert open_troubles(world) == []
+
+
+def test_a_dry_run_does_not_hide_a_silent_daemon(world, cronium):
+    world.start("'0 12 * * *'")
+    with world.ledger() as ledger, ledger.write() as tx:
+        tx.timestamps.set({timestamps.DISPATCHER_HEARTBEAT: world.clock()})
+    world.dispatch("00:05", "--dry-run")
+    assert "The dispatcher is silent" in cronium("watch", status=1).stdout
+
+
+def test_the_troubles_of_watch_end_a_day_after_it_last_ran(world, cronium):
+    world.start("'0 12 1 1 *'")
+    cronium("watch", env={"GITHUB_TOKEN": "expired-token"}, status=2)
+    world.dispatch("23:59")
+    assert open_troubles(world) == ["watchdog/credential"]
+    world.dispatch("2027-03-02 00:01")
+    assert open_troubles(world) == []
+
+
+def test_a_trouble_that_is_only_carried_over_stays_open_and_does_not_alert(world):
+    """Its fault may have ended while nobody was looking."""
+    world.schedule("'0 2 * * *'", job="acme/other/n.yml")
+    world.start("'0 2 * * *'")
+    world.github.unreadable = {"acme/app"}
+    world.dispatch("00:10", "--scan")
+    world.github.fail("GET", "/orgs/acme/repos", 500, times=9)
+    world.dispatch("00:30", "--scan")
+    assert sorted(open_troubles(world)) == ["scan/failure", "scan/unread"]
+    assert world.alerts() == []
