@@ -49,7 +49,7 @@ _RAILS = {
     "Atlantic/Cape_Verde": "Cape Verde Is.",
     "Atlantic/South_Georgia": "Mid-Atlantic",
     "Etc/GMT": "UTC",
-    "Etc/GMT+12": "International Date FairQueue West",
+    "Etc/GMT+12": "International Date Line West",
     "Pacific/Apia": "Samoa",
     "Pacific/Chatham": "Chatham Is.",
     "Pacific/Fakaofo": "Tokelau Is.",
