@@ -1,10 +1,9 @@
-"""Sends an alert to a chat, a mailbox or a webhook, by way of Apprise."""
+"""Channels: the chats, mailboxes and webhooks that alerts are sent to, by way of Apprise."""
 
 import logging
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from threading import Lock
 from typing import Any
 
@@ -13,72 +12,141 @@ from cronium_lint.base.logs import silence_libraries
 from cronium_lint.base.text import quoted
 from cronium_lint.server.alerts import markup
 from cronium_lint.server.alerts.message import compose
-from cronium_lint.server.model.alert import Alert
+from cronium_lint.server.model.alert import Alert, Tone
 
-_TIMEOUTS = {"cto": 5, "rto": 10}  # in seconds, unless the URL sets its own
-# Whatever the URL says: these would reinterpret the text, split it, or take the secret elsewhere.
-_IGNORED = ("format", "emojis", "overflow")
-_FORCED = {"redirect": False}
+_CONNECT_TIMEOUT_SECONDS = 5
+_READ_TIMEOUT_SECONDS = 10
+# These options of a URL would make Apprise reinterpret the text, or split it.
+_IGNORED_OPTIONS = ("format", "emojis", "overflow")
+_PLAIN_TEXT_SLACK_MODES = ("workflow", "trigger")
 
 
-class _Complaints(logging.Logger):
-    """Apprise tells why it failed only in its log, next to the URL. This keeps the reason alone."""
+def open_channels(urls: Mapping[str, str]) -> dict[str, "Channel"]:
+    """Return the channels by name. This checks each URL's form, but sends no request."""
+    return {name: Channel(name, _load_plugin(name, url)) for name, url in urls.items()}
+
+
+class Channel:
+    """One named destination for alerts. `plugin` is Apprise's client for its service."""
+
+    def __init__(self, name: str, plugin: Any) -> None:
+        self.name = name
+        self._plugin = plugin
+        self._markup = _configure(plugin)
+        self._send_lock = Lock()
+
+    def send(self, alert: Alert) -> None:
+        """Send the alert, or raise a CroniumError that doesn't quote the channel's URL."""
+        silence_libraries()
+        title, body = self._compose(alert)
+        failure = _FailureLogger()
+        with self._send_lock:
+            self._plugin.logger = failure
+            try:
+                if self._call_plugin(title, body, alert.tone):
+                    return
+            except Exception as error:  # its text may quote the URL
+                failure.reason = f"Apprise raised {type(error).__name__}"
+        raise CroniumError(f"can't send to the channel {quoted(self.name)}: {failure.reason}", failure.fix)
+
+    def _compose(self, alert: Alert) -> tuple[str, str]:
+        if self._markup is None:
+            return compose(alert, markup.OTHER.limited_to(self._plugin.body_maxlen))
+        return compose(alert, self._markup)
+
+    def _call_plugin(self, title: str, body: str, tone: Tone) -> bool:
+        """Return whether the service accepted the message."""
+        from apprise import NotifyFormat, NotifyType, OverflowMode  # of the server extra
+
+        if self._markup is None:
+            is_sent = self._plugin.notify(
+                title=title,
+                body=body,
+                notify_type=NotifyType(tone),
+                body_format=NotifyFormat.TEXT,
+                overflow=OverflowMode.TRUNCATE,
+            )
+            return bool(is_sent)
+
+        body_format = NotifyFormat.TEXT
+        if self._markup.bold:
+            body_format = NotifyFormat.MARKDOWN
+        # Not notify(), which would either escape the text again or revive Slack's escaped mentions.
+        is_sent = self._plugin.send(
+            title=title,
+            body=body,
+            notify_type=NotifyType(tone),
+            body_format=body_format,
+            body_passthrough=False,
+        )
+        return bool(is_sent)
+
+
+class _FailureLogger(logging.Logger):
+    """A logger for a plugin, which keeps the reason for a failure and drops everything else.
+
+    Apprise says why it failed only in its log, next to the URL, which is a credential.
+    """
 
     def __init__(self) -> None:
-        super().__init__("complaints", logging.WARNING)
+        super().__init__("failure", logging.WARNING)
         self.reason = "it was not accepted"
         self.fix = "check the channel's URL"
 
     def handle(self, record: logging.LogRecord) -> None:
-        if status := re.search(r"error=(\d{3})\b", record.getMessage()):
-            self.reason = f"the service answered {status[1]}"
-            if status[1].startswith("3"):
-                self.fix = "redirects are not followed, so give the final address"
-            elif status[1].startswith(("5", "429")):
-                self.fix = ""
-        elif "connection error" in record.getMessage().lower():
-            self.reason, self.fix = "the connection failed", "check the channel's URL and the network"
+        message = record.getMessage()
+        match = re.search(r"error=(\d{3})\b", message)
+        if match:
+            self._note_status(match[1])
+        elif "connection error" in message.lower():
+            self.reason = "the connection failed"
+            self.fix = "check the channel's URL and the network"
+
+    def _note_status(self, status: str) -> None:
+        self.reason = f"the service answered {status}"
+        if status.startswith("3"):
+            self.fix = "redirects are not followed, so give the final address"
+        elif status.startswith("5") or status == "429":
+            self.fix = ""  # it should pass by itself
 
 
-class Channel:
-    def __init__(self, name: str, plugin: Any) -> None:
-        self.name = name
-        self._plugin = plugin
-        self._markup = _adapt(plugin)  # None for a service whose markup only Apprise knows
-        self._sending = Lock()
-
-    def send(self, alert: Alert) -> None:
-        silence_libraries()
-        complaints, is_sent = _Complaints(), False
-        plain = replace(markup.OTHER, limit=min(markup.OTHER.limit, self._plugin.body_maxlen))
-        title, body = compose(alert, self._markup or plain)
-        with self._sending:
-            self._plugin.logger = complaints
-            try:
-                is_sent = self._deliver(title, body, alert.tone)
-            except Exception as error:  # its text may quote the URL
-                complaints.reason = f"Apprise raised {type(error).__name__}"
-        if not is_sent:
-            raise CroniumError(
-                f"can't send to the channel {quoted(self.name)}: {complaints.reason}", complaints.fix
-            )
-
-    def _deliver(self, title: str, body: str, tone: str) -> bool:
-        from apprise import NotifyFormat, NotifyType, OverflowMode
-
-        message = {"title": title, "body": body, "notify_type": NotifyType(tone)}
-        if self._markup is None:
-            overflow = OverflowMode.TRUNCATE
-            return bool(self._plugin.notify(**message, body_format=NotifyFormat.TEXT, overflow=overflow))
-        # Not notify(), which would either escape the text again or revive Slack's escaped mentions.
-        body_format = NotifyFormat.MARKDOWN if self._markup.bold else NotifyFormat.TEXT
-        return bool(self._plugin.send(**message, body_format=body_format, body_passthrough=False))
+def _load_plugin(name: str, url: str) -> Any:
+    """Return Apprise's client for the service that the URL names."""
+    try:
+        from apprise import Apprise, AppriseAsset
+        from apprise.plugins import url_to_dict
+    except ImportError:
+        raise missing_extra("the channels setting") from None
+    silence_libraries()
+    # No images: the service would fetch Apprise's own logo.
+    asset = AppriseAsset(app_id="cronium", app_desc="cronium", image_url_mask="", image_url_logo="")
+    with suppress(Exception):  # its text may quote the URL
+        url_options = url_to_dict(url.strip())  # type: ignore[no-untyped-call]
+        plugin = Apprise.instantiate(_plugin_options(url_options), asset)
+        if plugin is not None:
+            return plugin
+    raise CroniumError(
+        f"Apprise can't use the URL of the channel {quoted(name)}",
+        "give a Slack, Discord or Teams webhook's own URL, mailtos://… for e-mail, "
+        "or jsons://HOST/PATH for any other webhook",
+    )
 
 
-def _adapt(plugin: Any) -> markup.Markup | None:
+def _plugin_options(url_options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a URL's options, with default timeouts and without those that aren't safe."""
+    options: dict[str, Any] = {"cto": _CONNECT_TIMEOUT_SECONDS, "rto": _READ_TIMEOUT_SECONDS}
+    for key, value in url_options.items():
+        if key not in _IGNORED_OPTIONS:
+            options[key] = value
+    options["redirect"] = False  # a redirect would take the secret elsewhere
+    return options
+
+
+def _configure(plugin: Any) -> markup.Markup | None:
+    """Adjust the plugin's settings, and return its service's markup. None if only Apprise knows that."""
     match type(plugin).__name__:
-        case "NotifySlack" if plugin.mode not in ("workflow", "trigger"):  # those two take plain text
-            return replace(markup.SLACK, limit=min(markup.SLACK.limit, plugin.body_maxlen))
+        case "NotifySlack" if plugin.mode not in _PLAIN_TEXT_SLACK_MODES:
+            return markup.SLACK.limited_to(plugin.body_maxlen)
         case "NotifyDiscord" | "NotifyGuilded":
             plugin.throttle = lambda **_: None  # it would sleep out a rate limit, and the outbox retries
             return markup.DISCORD
@@ -90,31 +158,5 @@ def _adapt(plugin: Any) -> markup.Markup | None:
             return markup.EMAIL
         case "NotifyJSON":
             plugin.request_rate_per_sec = 0
-            return markup.DATA
+            return markup.JSON
     return None
-
-
-def open_channels(urls: Mapping[str, str]) -> dict[str, Channel]:
-    """Calls nobody."""
-    return {name: Channel(name, _plugin(name, url)) for name, url in urls.items()}
-
-
-def _plugin(name: str, url: str) -> Any:
-    try:
-        from apprise import Apprise, AppriseAsset
-        from apprise.plugins import url_to_dict
-    except ImportError:
-        raise missing_extra("the channels setting") from None
-    silence_libraries()
-    # No images: the service would fetch Apprise's own logo.
-    asset = AppriseAsset(app_id="cronium", app_desc="cronium", image_url_mask="", image_url_logo="")
-    with suppress(Exception):  # its text may quote the URL
-        given = url_to_dict(url.strip())  # type: ignore[no-untyped-call]
-        parts = {key: value for key, value in given.items() if key not in _IGNORED}
-        if (plugin := Apprise.instantiate(_TIMEOUTS | parts | _FORCED, asset)) is not None:
-            return plugin
-    raise CroniumError(
-        f"Apprise can't use the URL of the channel {quoted(name)}",
-        "give a Slack, Discord or Teams webhook's own URL, mailtos://… for e-mail, "
-        "or jsons://HOST/PATH for any other webhook",
-    )

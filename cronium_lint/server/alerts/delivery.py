@@ -1,10 +1,10 @@
-"""Delivers the outbox. An alert leaves it once it has arrived, so a crash may repeat one but loses none."""
+"""The outbox's delivery. An alert leaves once it has arrived, so a crash may repeat one but loses none."""
 
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -21,87 +21,132 @@ from cronium_lint.server.model.alert import DIGEST_FROM, digest, route
 
 log = logging.getLogger(__name__)
 
-_FIRST_RETRY, _LONGEST_RETRY = 5 * SECOND, 10 * MINUTE
+# The locks' names are shared with other processes on the ledger, so they must never change.
+_CHANNELS_LOCK = "alerting"
+_ISSUES_LOCK = "filing"
+_LOCK_TIMEOUT_SECONDS = 30
+
+_CHANNELS_AT_ONCE = 8
+_FIRST_RETRY = 5 * SECOND
+_LONGEST_RETRY = 10 * MINUTE
+_MOST_DOUBLINGS = 10  # enough to reach the longest retry, and too few to overflow
 _KEPT_FOR_OTHERS = HOUR  # another process on this ledger may have the channel that we lack
 
 
 class Delivery:
-    """A command that runs once is `impatient`: it won't be there when a retry falls due."""
+    """Sends the outbox's alerts, and postpones those that fail.
+
+    A command that `runs_once` gets no second chance. So it waits for another process that is delivering, and
+    tries every alert, even one whose retry isn't due.
+    """
 
     def __init__(
-        self, settings: Settings, ledger: Ledger, github: GitHub, *, impatient: bool = False
+        self, settings: Settings, ledger: Ledger, github: GitHub, *, runs_once: bool = False
     ) -> None:
         self._channels = open_channels(settings.channels)
-        self._ledger, self._github, self._impatient = ledger, github, impatient
+        self._ledger = ledger
+        self._github = github
+        self._runs_once = runs_once
 
     def to_channels(self) -> None:
-        if not any(one.channel and self._is_due(one) for one in self._pending()):
+        """Send the alerts that are due to their channels, unless another process is doing so."""
+        if not any(pending.channel and self._is_due(pending) for pending in self._read_outbox()):
             return
-        with suppress(Busy), self._ledger.lock("alerting", timeout=30 * self._impatient):
-            queues: dict[str, list[Pending]] = defaultdict(list)
-            for one in self._pending():
-                for channel, alert in (
-                    route(one.alert, [one.channel], self._channels).items() if one.channel else ()
-                ):
-                    queues[channel].append(replace(one, alert=alert))
-            with ThreadPoolExecutor(8, "channel") as workers:  # so that a slow one holds up no other
-                list(workers.map(self._to_channel, queues, queues.values()))
+        with suppress(Busy), self._lock(_CHANNELS_LOCK):
+            queues = self._queues_by_channel()
+            # In parallel, so that a slow channel holds up no other.
+            with ThreadPoolExecutor(_CHANNELS_AT_ONCE, thread_name_prefix="channel") as workers:
+                results = workers.map(self._send_queue, queues.keys(), queues.values())
+                list(results)  # raises what a worker raised
 
     def to_issues(self) -> None:
-        if not any(one.job and self._is_due(one) for one in self._pending()):
+        """Put the alerts that are due into their jobs' issues, unless another process is doing so."""
+        if not any(pending.job and self._is_due(pending) for pending in self._read_outbox()):
             return
-        with suppress(Busy), self._ledger.lock("filing", timeout=30 * self._impatient):
-            for one in self._pending():
-                if one.job and self._is_due(one):
-                    self._attempt(
-                        [one],
-                        "an issue",
-                        partial(update_issue, self._github, self._ledger, one.job, one.alert),
-                    )
+        with suppress(Busy), self._lock(_ISSUES_LOCK):
+            for pending in self._read_outbox():
+                if pending.job and self._is_due(pending):
+                    send = partial(update_issue, self._github, self._ledger, pending.job, pending.alert)
+                    self._attempt(send, [pending], "an issue")
 
-    def _to_channel(self, name: str, queue: Sequence[Pending]) -> None:
-        if not self._is_due(queue[0]):  # the rest wait too, so that a recovery never comes before its failure
+    def _queues_by_channel(self) -> dict[str, list[Pending]]:
+        """Return the alerts that wait for each channel, oldest first."""
+        queues = defaultdict(list)
+        for pending in self._read_outbox():
+            if not pending.channel:
+                continue
+            routed = route(pending.alert, [pending.channel], self._channels)
+            for name, alert in routed.items():
+                queues[name].append(replace(pending, alert=alert))
+        return queues
+
+    def _send_queue(self, name: str, queue: Sequence[Pending]) -> None:
+        """Send one channel's alerts in order, so that a recovery never comes before its failure."""
+        if not self._is_due(queue[0]):
             return
-        if name not in self._channels:
-            self._set_aside(name, queue)
-        elif len(queue) >= DIGEST_FROM:
-            together = digest(f"{len(queue):,} alerts from cronium", [one.alert for one in queue])
-            self._attempt(queue, f"the channel {name}", partial(self._channels[name].send, together))
-        else:
-            all(
-                self._attempt([one], f"the channel {name}", partial(self._channels[name].send, one.alert))
-                for one in queue
-            )
+        channel = self._channels.get(name)
+        if channel is None:
+            self._leave_for_others(name, queue)
+            return
 
-    def _attempt(self, alerts: Sequence[Pending], where: str, send: Callable[[], None]) -> bool:
+        destination = f"the channel {name}"
+        if len(queue) >= DIGEST_FROM:
+            alerts = [pending.alert for pending in queue]
+            summary = digest(f"{len(alerts):,} alerts from cronium", alerts)
+            self._attempt(partial(channel.send, summary), queue, destination)
+            return
+        for pending in queue:
+            is_sent = self._attempt(partial(channel.send, pending.alert), [pending], destination)
+            if not is_sent:
+                break
+
+    def _attempt(self, send: Callable[[], None], alerts: Sequence[Pending], destination: str) -> bool:
+        """Call `send`, and remove the alerts from the outbox or postpone them. Return whether it worked."""
         try:
             send()
         except LedgerError:
             raise
         except CroniumError as error:
-            wait = min(_FIRST_RETRY * 2 ** min(alerts[0].tries, 10), _LONGEST_RETRY)
-            log.warning("an alert for %s is kept for later: %s", where, error)
+            log.warning("an alert for %s is kept for later: %s", destination, error)
             with self._ledger.write() as tx:
-                tx.outbox.postpone(alerts, self._ledger.clock() + wait)
+                retry_at = self._ledger.clock() + _backoff(alerts[0].tries)
+                tx.outbox.postpone(alerts, retry_at)
             return False
         with self._ledger.write() as tx:
             tx.outbox.remove(alerts)
         return True
 
-    def _set_aside(self, name: str, queue: Sequence[Pending]) -> None:
+    def _leave_for_others(self, name: str, queue: Sequence[Pending]) -> None:
+        """Postpone the alerts for a channel that this process lacks, and drop those that nobody has taken."""
         now = self._ledger.clock()
-        if self._channels and not queue[-1].tries:
+        has_new_alert = queue[-1].tries == 0
+        if self._channels and has_new_alert:
             log.warning("an alert reaches nobody: add a channel called %s to the settings", name)
-        if self._impatient:  # someone's shell may lack the settings that the dispatcher has
+        if self._runs_once:  # someone's shell may lack the settings that the dispatcher has
             return
+        expired = [pending for pending in queue if now - pending.created_at > _KEPT_FOR_OTHERS]
         with self._ledger.write() as tx:
-            tx.outbox.remove(one for one in queue if now - one.created_at > _KEPT_FOR_OTHERS)
+            tx.outbox.remove(expired)
             tx.outbox.postpone(queue, now + _LONGEST_RETRY)
 
-    def _pending(self) -> list[Pending]:
+    def _lock(self, name: str) -> AbstractContextManager[None]:
+        if self._runs_once:
+            return self._ledger.lock(name, timeout=_LOCK_TIMEOUT_SECONDS)
+        return self._ledger.lock(name, timeout=0)
+
+    def _read_outbox(self) -> list[Pending]:
         with self._ledger.read() as tx:
             return tx.outbox.pending()
 
     def _is_due(self, pending: Pending) -> bool:
+        if self._runs_once:
+            return True
         wait = pending.retry_at - self._ledger.clock()
-        return self._impatient or not timedelta() < wait <= _LONGEST_RETRY
+        clock_went_back = wait > _LONGEST_RETRY
+        return wait <= timedelta() or clock_went_back
+
+
+def _backoff(tries: int) -> timedelta:
+    """Return how long to wait after a failure that follows so many earlier tries."""
+    factor: int = 2 ** min(tries, _MOST_DOUBLINGS)
+    return min(_FIRST_RETRY * factor, _LONGEST_RETRY)

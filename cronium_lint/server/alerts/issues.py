@@ -12,82 +12,123 @@ from cronium_lint.base.text import code_span, printable, shorten
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import CredentialRefused, Refused
 from cronium_lint.github.issues import comment_on, find_issue, open_issue, set_issue_state
+from cronium_lint.server.alerts.markup import ZERO_WIDTH_SPACE
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.alert import Alert
 from cronium_lint.server.model.job import Job, JobKey
 
 log = logging.getLogger(__name__)
 
-_MOST_AN_HOUR = 10
-_GONE = (404, 410)  # the issue was deleted, or the repository has issues switched off
+_MOST_OPENED_PER_HOUR = 10
+_LONGEST_TITLE = 250
+_LONGEST_FACT = 1000
+_NOT_FOUND_STATUSES = (404, 410)  # the issue was deleted, or the repository has issues switched off
+# Words and harmless punctuation. A hyphen or a colon is allowed only within a date or a time.
+_PLAIN_SENTENCE = re.compile(r"(?:[A-Za-z0-9 ,;'()]|(?<=\d)[-:](?=\d))+")
 
 
 def update_issue(github: GitHub, ledger: Ledger, key: JobKey, alert: Alert) -> None:
-    """Raises CroniumError if it should be tried again."""
+    """Open, reopen or close the job's issue to show the alert.
+
+    Raises CroniumError if it should be tried again. A refusal that would only be repeated is logged.
+    """
     with ledger.read() as tx:
-        repository, number = (
-            tx.repositories.with_keys([key.repository]).get(key.repository),
-            tx.issues.number(key),
-        )
-    if repository is None:
+        repositories = tx.repositories.with_keys([key.repository])
+        number = tx.issues.number(key)
+    if key.repository not in repositories:
         return
-    job = Job(repository, key.workflow)
+    job = Job(repositories[key.repository], key.workflow)
+
     try:
-        if not (number and _update(github, job, number, alert)):
-            _find_or_open(github, ledger, job, alert)
+        if number:
+            still_exists = _update_existing(github, job, number, alert)
+            if still_exists:
+                return
+        _find_or_open(github, ledger, job, alert)
     except CredentialRefused:
         raise
     except Refused as refusal:
-        level = logging.INFO if refusal.status in _GONE else logging.WARNING
+        level = logging.WARNING
+        if refusal.status in _NOT_FOUND_STATUSES:
+            level = logging.INFO
         log.log(level, "%s gets no issue: %s", job.name, refusal)
 
 
-def _update(github: GitHub, job: Job, number: int, alert: Alert) -> bool:
+def _update_existing(github: GitHub, job: Job, number: int, alert: Alert) -> bool:
+    """Reopen or close an issue, and add the alert as a comment. Return False if there is no such issue."""
     try:
-        set_issue_state(github, job.repository.name, number, is_open=alert.tone != "success")
+        set_issue_state(github, job.repository.name, number, is_open=not _is_recovery(alert))
     except Refused as refusal:
-        if refusal.status in _GONE:
+        if refusal.status in _NOT_FOUND_STATUSES:
             return False
         raise
-    comment_on(github, job.repository.name, number, _markdown(alert))
+    comment_on(github, job.repository.name, number, _to_markdown(alert))
     return True
 
 
 def _find_or_open(github: GitHub, ledger: Ledger, job: Job, alert: Alert) -> None:
-    """The marker finds the issue again after a crash, an unanswered request or a lost ledger."""
-    marker = (
-        f"<!-- cronium {sha256(f'{job.repository.identity}/{job.workflow}'.encode()).hexdigest()[:16]} -->"
-    )
+    """Update the issue that has the job's marker, or else open one. Save its number in the ledger."""
     now = ledger.clock()
     with ledger.read() as tx:
-        over_quota = tx.issues.count_created_since(now - HOUR) >= _MOST_AN_HOUR
-    if over_quota and alert.tone != "success":
-        raise CroniumError(f"{_MOST_AN_HOUR} issues have been opened within an hour")
-    if number := find_issue(github, job.repository.name, marker):
-        _update(github, job, number, alert)
-        now = EPOCH
-    elif alert.tone != "success":
-        title = shorten(
-            printable(f"Scheduled workflow {job.workflow} is unhealthy").replace("@", "@\u200b"), 250
-        )
-        body = f"{_markdown(alert)}\n\ncronium closes this issue when the job is healthy again.\n\n{marker}"
-        number = open_issue(github, job.repository.name, title, body)
+        recently_opened = tx.issues.count_created_since(now - HOUR)
+    if recently_opened >= _MOST_OPENED_PER_HOUR and not _is_recovery(alert):
+        raise CroniumError(f"{_MOST_OPENED_PER_HOUR} issues have been opened within an hour")
+
+    number = find_issue(github, job.repository.name, _marker(job))
     if number:
-        with ledger.write() as tx:
-            tx.issues.save(job.key, number, now)
+        _update_existing(github, job, number, alert)
+        created_at = EPOCH  # so that it doesn't count towards the hourly limit
+    elif _is_recovery(alert):
+        return
+    else:
+        number = open_issue(github, job.repository.name, _title(job), _body(job, alert))
+        created_at = now
+    with ledger.write() as tx:
+        tx.issues.save(job.key, number, created_at)
 
 
-def _markdown(alert: Alert) -> str:
-    lines = [
-        code_span(alert.title),
-        "",
-        *(f"- **{label}:** {_inert(shorten(text, 1000))}" for label, text in alert.facts),
+def _is_recovery(alert: Alert) -> bool:
+    return alert.tone == "success"
+
+
+def _marker(job: Job) -> str:
+    """Return the hidden text that finds an issue again after a crash, an unanswered request or a lost ledger.
+
+    Existing issues hold it, so it must never change.
+    """
+    identity = f"{job.repository.identity}/{job.workflow}"
+    digest = sha256(identity.encode()).hexdigest()
+    return f"<!-- cronium {digest[:16]} -->"
+
+
+def _title(job: Job) -> str:
+    title = printable(f"Scheduled workflow {job.workflow} is unhealthy")
+    without_mentions = title.replace("@", "@" + ZERO_WIDTH_SPACE)
+    return shorten(without_mentions, _LONGEST_TITLE)
+
+
+def _body(job: Job, alert: Alert) -> str:
+    paragraphs = [
+        _to_markdown(alert),
+        "cronium closes this issue when the job is healthy again.",
+        _marker(job),
     ]
+    return "\n\n".join(paragraphs)
+
+
+def _to_markdown(alert: Alert) -> str:
+    lines = [code_span(alert.title), ""]
+    for label, text in alert.facts:
+        escaped = _escape(shorten(text, _LONGEST_FACT))
+        lines.append(f"- **{label}:** {escaped}")
     if alert.link and alert.link.startswith(("https://", "http://")):
-        lines += ["", f"<{quote(alert.link, safe=':/?=&%#')}>"]
+        link = quote(alert.link, safe=":/?=&%#")
+        lines += ["", f"<{link}>"]
     return "\n".join(lines)
 
 
-def _inert(text: str) -> str:
-    """A plain sentence stays one. Anything that could be markup, a link or a mention becomes code."""
-    return text if re.fullmatch(r"(?:[A-Za-z0-9 ,;'()]|(?<=\d)[-:](?=\d))+", text) else code_span(text)
+def _escape(text: str) -> str:
+    """Return a plain sentence as it is, and as code anything that could be markup, a link or a mention."""
+    if _PLAIN_SENTENCE.fullmatch(text):
+        return text
+    return code_span(text)

@@ -1,7 +1,8 @@
-"""Lays an alert out as one message that fits."""
+"""The layout of an alert as one message that fits its channel."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
+from typing import NamedTuple
 from urllib.parse import quote
 
 from cronium_lint.base.redaction import redact
@@ -11,64 +12,121 @@ from cronium_lint.server.model.alert import Alert
 
 _LONGEST_TITLE = 240
 _LONGEST_LINK = 500
-_LINE_WIDTHS = (4000, 1000, 500, 250, 150, 100)
+_LINE_WIDTHS = (4000, 1000, 500, 250, 150, 100)  # tried in turn, until all the lines fit
+
+
+class _Row(NamedTuple):
+    """One line of a message, before it is shortened and escaped. Either part may be empty."""
+
+    label: str
+    text: str
 
 
 def compose(alert: Alert, markup: Markup) -> tuple[str, str]:
-    """The title and the body. Text is cut before it is escaped, so that a cut never undoes an escape."""
-    title = shorten(printable(" ".join(redact(alert.title).split())), min(_LONGEST_TITLE, markup.limit // 4))
-    head = [] if markup.escape_title else [_bold(title, markup)]
-    title = markup.escape_title(title) if markup.escape_title else ""
-    foot = [markup.link(link)] if (link := _safe_link(alert.link or "")) else []
+    """Return a message's title and body.
 
-    rows = list(_rows(alert))
-
-    def room(*lines: str) -> int:
-        return markup.limit - _size(markup.newline.join([*head, *lines, *foot]))
-
-    for width in _LINE_WIDTHS:
-        if len(lines := _as_many_as_fit(rows, width, room(), markup)) == len(rows):
-            break
+    Text is cut before it is escaped, so that a cut never undoes an escape.
+    """
+    title = _one_line_title(alert, markup)
+    header = []
+    if markup.escape_title:
+        title = markup.escape_title(title)
     else:
-        lines = _as_many_as_fit(rows, _LINE_WIDTHS[-1], room(_left_out(len(rows))), markup)
-        lines.append(_left_out(len(rows) - len(lines)))
-    return title, markup.newline.join([*head, *lines, *foot]) or markup.escape(title)  # Apprise needs a body
+        header.append(_bold(title, markup))
+        title = ""
+
+    footer = []
+    link = _safe_link(alert)
+    if link:
+        footer.append(markup.link(link))
+
+    lines = _fit(_rows(alert), markup, beside=header + footer)
+    body = markup.newline.join(header + lines + footer)
+    if not body:
+        body = markup.escape(title)  # Apprise needs a body
+    return title, body
 
 
-def _rows(alert: Alert) -> Iterator[tuple[str, str]]:
-    """A label and a text for each line. A text of several lines begins below its label."""
+def _one_line_title(alert: Alert, markup: Markup) -> str:
+    words = redact(alert.title).split()
+    longest = min(_LONGEST_TITLE, markup.limit // 4)
+    return shorten(printable(" ".join(words)), longest)
+
+
+def _safe_link(alert: Alert) -> str | None:
+    """Return the alert's link, with nothing left in it that could end a link or begin a mention."""
+    if not alert.link:
+        return None
+    url = quote(redact(alert.link), safe="%/:?=&#+,;", errors="replace")
+    if not re.match(r"https?://\w", url) or len(url) > _LONGEST_LINK:
+        return None
+    return url
+
+
+def _rows(alert: Alert) -> list[_Row]:
+    """Return the alert's facts, line by line. A text of several lines begins below its label."""
+    rows = []
     for label, text in alert.facts:
         label = printable(redact(label).strip())
         lines = [printable(line.strip()) for line in redact(text).splitlines() if line.strip()]
+        if len(lines) == 1:
+            rows.append(_Row(label, lines[0]))
+            continue
         if label:
-            yield label, lines.pop() if len(lines) == 1 else ""
-        yield from (("", line) for line in lines)
+            rows.append(_Row(label, ""))
+        for line in lines:
+            rows.append(_Row("", line))
+    return rows
 
 
-def _as_many_as_fit(rows: list[tuple[str, str]], width: int, room: int, markup: Markup) -> list[str]:
+def _fit(rows: Sequence[_Row], markup: Markup, beside: list[str]) -> list[str]:
+    """Return the rows as lines that fit into one message with those `beside` them.
+
+    Long rows are shortened first. If that isn't enough, the last ones make way for a note that counts them.
+    """
+    room = _room_beside(beside, markup)
+    for width in _LINE_WIDTHS:
+        lines = _as_many_as_fit(rows, markup, width=width, room=room)
+        if len(lines) == len(rows):
+            return lines
+
+    longest_note = _left_out_note(len(rows))
+    room = _room_beside([*beside, longest_note], markup)
+    lines = _as_many_as_fit(rows, markup, width=_LINE_WIDTHS[-1], room=room)
+    lines.append(_left_out_note(len(rows) - len(lines)))
+    return lines
+
+
+def _room_beside(lines: list[str], markup: Markup) -> int:
+    return markup.limit - _utf16_length(markup.newline.join(lines))
+
+
+def _as_many_as_fit(rows: Sequence[_Row], markup: Markup, *, width: int, room: int) -> list[str]:
     lines = []
-    for label, text in rows:
-        lead = f"{_bold(shorten(label, width), markup)}: " if label else ""
-        line = (lead + markup.escape(shorten(text, width))).rstrip(" ")
-        if (room := room - _size(line + markup.newline)) < 0:
+    for row in rows:
+        line = _format_row(row, markup, width)
+        room -= _utf16_length(line + markup.newline)
+        if room < 0:
             break
         lines.append(line)
     return lines
 
 
-def _left_out(number: int) -> str:
+def _format_row(row: _Row, markup: Markup, width: int) -> str:
+    line = markup.escape(shorten(row.text, width))
+    if row.label:
+        label = _bold(shorten(row.label, width), markup)
+        line = f"{label}: {line}"
+    return line.rstrip(" ")
+
+
+def _left_out_note(number: int) -> str:
     return f"… and {count(number, 'more line')}"
 
 
-def _size(text: str) -> int:
+def _utf16_length(text: str) -> int:
     return len(text.encode("utf-16-le")) // 2
 
 
 def _bold(text: str, markup: Markup) -> str:
     return f"{markup.bold}{markup.escape(text)}{markup.bold}"
-
-
-def _safe_link(url: str) -> str | None:
-    """With nothing left in it that could end a link or begin a mention."""
-    url = quote(redact(url), safe="%/:?=&#+,;", errors="replace")
-    return url if re.match(r"https?://\w", url) and len(url) <= _LONGEST_LINK else None

@@ -64,7 +64,7 @@ def dispatch_once(runtime: Runtime) -> OnceResult:
     _send_and_record(runtime, dispatcher)
 
     if github and not options.dry_run:
-        delivery = Delivery(options.settings, ledger, github, impatient=True)
+        delivery = Delivery(options.settings, ledger, github, runs_once=True)
         _run_periodic_tasks(delivery, options.settings, ledger)
     return _result(runtime, dispatcher)
 
