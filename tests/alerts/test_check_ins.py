@@ -11,8 +11,7 @@ from cronium_lint.base.settings import Settings
 from cronium_lint.model.entry import entry_from_json
 from cronium_lint.schedule.cron import parse_cron
 from cronium_lint.server.check_ins import CheckIns, try_services
-from cronium_lint.server.check_ins.spelling import portable
-from cronium_lint.server.check_ins.zone_names import rails_name
+from cronium_lint.server.check_ins.notation import portable_cron, rails_name
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger, LedgerError
 from cronium_lint.server.model.job import Job, Repository, record_to_json
@@ -61,7 +60,9 @@ class Site:
         self.clock.set(at)
         job = Job(self.repository, "nightly.yml")
         due = job.last_due(self.clock())[0]
-        slots = slots_at(job, due, [one for one in job.entries if one.schedule.holds(due)])
+        slots = slots_at(
+            job, due, [registered for registered in job.entries if registered.schedule.holds(due)]
+        )
         asked = {} if kind is Kind.SCHEDULED else {"kind": kind, "send_at": self.clock()}
         with self.ledger.write() as tx:
             outcome = {"state": state, "reason": reason, "is_open": False, **asked}
@@ -80,11 +81,11 @@ class Site:
 
     def alerts(self):
         with self.ledger.read() as tx:
-            return [one.alert for one in tx.outbox.pending()]
+            return [pending.alert for pending in tx.outbox.pending()]
 
     def troubles(self):
         with self.ledger.read() as tx:
-            return {one.key.rpartition("/")[2]: one for one in tx.troubles.all()}
+            return {trouble.key.rpartition("/")[2]: trouble for trouble in tx.troubles.all()}
 
 
 @pytest.fixture(params=[FakeHealthchecks, FakeHoneybadger], ids=lambda fake: fake.name)
@@ -99,7 +100,7 @@ def site(monitor, clock):
         yield Site(ledger, monitor, clock)
 
 
-def test_one_step_makes_and_arms_a_check_for_each_schedule(site, monitor, clock):
+def test_one_step_makes_and_activates_a_check_for_each_schedule(site, monitor, clock):
     site.register(entry(), entry("weekly>: Mon,12:00:30", timezone="Asia/Tokyo"), entry(ref="v2"))
     assert site.step() == ["00:00", "00:00"]
     clock.set("02:05")
@@ -176,7 +177,7 @@ def test_the_prefix_keeps_two_installations_apart(site, monitor):
     site.settings = Settings(check_ins={monitor.name: monitor.settings | {"prefix": "eu"}})
     site.restart()
     site.step()
-    assert [one["slug"][:-17] for one in monitor.checks.values()] == ["cronium-42", "eu-42"]
+    assert [check["slug"][:-17] for check in monitor.checks.values()] == ["cronium-42", "eu-42"]
 
 
 def test_until_github_names_a_repository_its_checks_are_neither_made_nor_deleted(site, monitor):
@@ -310,7 +311,7 @@ def test_a_pause_raises_no_alarm_and_watching_resumes_after_it(site, monitor, cl
     site.start()
     site.pause(180 * MINUTE)
     site.step()
-    states = [one["state"] for one in monitor.checks.values()]
+    states = [check["state"] for check in monitor.checks.values()]
     assert states == (["paused"] if monitor.name == "healthchecks" else [])
     site.record("02:00:01", State.SKIPPED, "paused")
     assert site.step("02:30") == []
@@ -337,7 +338,7 @@ def test_a_large_registry_is_worked_off_inside_the_rate_limit(site, monitor, clo
         site.step()
         clock.now += span / 4
     assert monitor.throttled == 0
-    assert [one["state"] for one in monitor.checks.values()] == ["up"] * (most + 10)
+    assert [check["state"] for check in monitor.checks.values()] == ["up"] * (most + 10)
     site.restart()
     site.step()
     assert len(monitor.writes) == most + 10
@@ -479,7 +480,7 @@ def test_dispatch_once_keeps_the_check_and_pings_it(world, monitor, monkeypatch,
     ],
 )
 def test_cron_is_respelt_with_the_same_meaning(written, expected):
-    before, after = parse_cron(written), parse_cron(portable(parse_cron(written)))
+    before, after = parse_cron(written), parse_cron(portable_cron(parse_cron(written)))
     assert str(after) == expected
     assert replace(after, fields=before.fields) == before
     assert (after.fixed_time, after.either_day) == (before.fixed_time, before.either_day)

@@ -1,11 +1,15 @@
-"""Tells an outside monitor that the dispatcher is alive."""
+"""The ping that tells an outside monitor that the dispatcher is alive."""
 
 from cronium_lint.base.errors import CroniumError
-from cronium_lint.server.check_ins.http import Web
+from cronium_lint.server.check_ins.http import HttpClient, is_success, is_temporary_failure
 
 
 def ping_heartbeat(url: str) -> None:
-    status = Web("heartbeat-url").call("GET", url, tail=1).status
-    if status // 100 != 2:
-        fix = "check that the monitor still has this address" if status < 500 and status != 429 else ""
-        raise CroniumError(f"heartbeat-url answered {status}", fix)
+    """Ping the heartbeat-url, or raise a CroniumError that doesn't quote it."""
+    reply = HttpClient("heartbeat-url").request("GET", url, tail=1)  # the body doesn't matter
+    if is_success(reply):
+        return
+    message = f"heartbeat-url answered {reply.status}"
+    if is_temporary_failure(reply):
+        raise CroniumError(message)
+    raise CroniumError(message, "check that the monitor still has this address")

@@ -1,96 +1,150 @@
-"""Pings a check for each slot that was dealt with, and tries again until that would mislead."""
+"""The pings that tell a service which slots have been dealt with."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from cronium_lint.base.durations import DAY, MINUTE, SECOND
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import EPOCH
-from cronium_lint.server.check_ins.plan import Check, DesiredCheck, earns_ping, lacks_ping, stale_at
+from cronium_lint.server.check_ins.checks import DesiredCheck, Status
 from cronium_lint.server.check_ins.reconciler import Reconciler
-from cronium_lint.server.check_ins.service import Gone, Service
+from cronium_lint.server.check_ins.service import CheckNotFound, Service
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.job import JobKey
-from cronium_lint.server.model.slot import Slot
+from cronium_lint.server.model.outcome import State, meaning_of
+from cronium_lint.server.model.slot import Kind, Slot
 
-_OVERLAP = 30 * SECOND  # a slot is stamped before its transaction commits
-_RETRY = 15 * SECOND  # Healthchecks.io takes five pings a minute for a check
-_FORGIVEN = 2 * MINUTE  # bridges the gap between one slot going stale and the next being sent
-_AT_ONCE = 8
+_LONGEST_LOOKBACK = DAY
+_READ_OVERLAP = 30 * SECOND  # a slot is stamped before its transaction commits
+_RETRY_AFTER = 15 * SECOND  # Healthchecks.io takes five pings a minute for a check
+_FAILURE_KEPT_FOR = 2 * MINUTE  # bridges the gap between one ping expiring and the next slot being sent
+_CLOCK_TOLERANCE = MINUTE
+_BATCH_SIZE = 8
 
 
 @dataclass(frozen=True, slots=True)
-class _Debt:
+class _PendingPing:
+    """A ping that a slot has earned, and that has yet to arrive."""
+
     slot: Slot
-    stale_at: datetime
-    cursor: datetime  # reading from here finds the slot again
+    expires_at: datetime  # from then on, it would vouch for the schedule's next slot
+    cursor: datetime  # reading the ledger from here finds the slot again
 
 
-class Pings:
-    def __init__(self, mark: str, service: Service, mirror: Reconciler, ledger: Ledger) -> None:
-        self._mark, self._service, self._mirror, self._ledger = mark, service, mirror, ledger
-        self.failure = ""
-        self._needs: dict[JobKey, list[DesiredCheck]] = {}
-        self._owed: dict[str, _Debt] = {}
+class Pinger:
+    """Pings a check for each slot that was dealt with, and tries again until that would mislead.
+
+    It keeps its place in the ledger under the timestamp `cursor_key`, so that a restart loses no ping.
+    """
+
+    def __init__(self, cursor_key: str, service: Service, reconciler: Reconciler, ledger: Ledger) -> None:
+        self._cursor_key = cursor_key
+        self._service = service
+        self._reconciler = reconciler
+        self._ledger = ledger
+        self.failure = ""  # why pings don't arrive at present
+        self._desired_by_job: dict[JobKey, list[DesiredCheck]] = {}
+        self._pending: dict[str, _PendingPing] = {}  # by slug, in the order to send them
         self._read_through: datetime | None = None
         self._failed_at = EPOCH
 
-    def want(self, needs: Iterable[DesiredCheck]) -> None:
-        self._needs = defaultdict(list)
-        for need in needs:
-            self._needs[need.job.key].append(need)
+    def set_desired(self, desired_checks: Iterable[DesiredCheck]) -> None:
+        self._desired_by_job = defaultdict(list)
+        for desired in desired_checks:
+            self._desired_by_job[desired.job.key].append(desired)
 
     def send(self, now: datetime) -> None:
-        if not self._owed and abs(now - self._failed_at) >= _FORGIVEN:
+        """Send the pings that slots have earned since the last call, and retry those that failed."""
+        since_failure = abs(now - self._failed_at)
+        if not self._pending and since_failure >= _FAILURE_KEPT_FOR:
             self.failure = ""
-        if (checks := self._mirror.checks) is None:
+        if not self._reconciler.has_listed:
             return
-        self._collect(checks, now)
-        if not self._owed or abs(now - self._failed_at) < _RETRY:
+
+        self._queue_new_pings(now)
+        if not self._pending or since_failure < _RETRY_AFTER:
             return
-        self._owed = {
-            slug: debt
-            for slug, debt in self._owed.items()
-            if slug in checks and now < debt.stale_at and lacks_ping(checks[slug], debt.slot, now)
-        }
-        if self._owed:
-            self._pay(checks, now)
-        cursor = min((debt.cursor for debt in self._owed.values()), default=now)
+        self._drop_obsolete_pings(now)
+        if self._pending:
+            self._send_pending(now)
+
+        cursor = min((ping.cursor for ping in self._pending.values()), default=now)
         with self._ledger.write() as tx:
-            tx.timestamps.set({self._mark: cursor})
+            tx.timestamps.set({self._cursor_key: cursor})
 
-    def _collect(self, checks: dict[str, Check], now: datetime) -> None:
+    def _queue_new_pings(self, now: datetime) -> None:
+        slots = []
         with self._ledger.read() as tx:
-            cursor = self._read_through or tx.timestamps.get(self._mark) or EPOCH
-            cursor = min(max(cursor, now - DAY), now)
-            slots = tx.slots.changed_between(cursor - _OVERLAP, now) if checks else []
+            cursor = self._read_through or tx.timestamps.get(self._cursor_key) or EPOCH
+            cursor = max(cursor, now - _LONGEST_LOOKBACK)
+            cursor = min(cursor, now)  # the clock may have been set back
+            if self._reconciler.checks:
+                slots = tx.slots.changed_between(cursor - _READ_OVERLAP, now)
         self._read_through = now
-        for slot in sorted(filter(earns_ping, slots), key=lambda slot: slot.due):
-            # One slot may stand for several schedules that were due together.
-            for need in self._needs.get(slot.job, ()):
-                check = checks.get(need.slug)
-                if check and lacks_ping(check, slot, now) and need.schedule.holds(slot.due):
-                    self._owed[need.slug] = _Debt(slot, stale_at(need, slot), cursor)
 
-    def _pay(self, checks: dict[str, Check], now: datetime) -> None:
-        slugs, failure = list(self._owed), ""
-        with ThreadPoolExecutor(_AT_ONCE) as workers:
-            for start in range(0, len(slugs), _AT_ONCE):
-                batch = slugs[start : start + _AT_ONCE]
-                calls = {slug: workers.submit(self._service.ping, checks[slug]) for slug in batch}
-                for slug, call in calls.items():
-                    debt = self._owed.pop(slug)
-                    try:
-                        call.result()
-                        checks[slug] = replace(checks[slug], status="watching", pinged_at=now)
-                    except CroniumError as error:
-                        failure, self._failed_at = str(error), now
-                        self._owed[slug] = debt  # now last in line, so that it holds up no other
-                        if isinstance(error, Gone):
-                            self._mirror.forget(slug)
-                if all(call.exception() for call in calls.values()):
+        # Oldest first, so that a check ends up with the ping for its newest slot.
+        earning_slots = [slot for slot in slots if _earns_ping(slot)]
+        for slot in sorted(earning_slots, key=lambda slot: slot.due):
+            # One slot may stand for several schedules that were due together.
+            for desired in self._desired_by_job.get(slot.job, ()):
+                if self._needs_ping(desired.slug, slot, now) and desired.schedule.holds(slot.due):
+                    expires_at = desired.schedule.next_after(slot.due) + desired.job.delay(slot.entry)
+                    self._pending[desired.slug] = _PendingPing(slot, expires_at, cursor)
+
+    def _drop_obsolete_pings(self, now: datetime) -> None:
+        for slug, ping in list(self._pending.items()):
+            if now >= ping.expires_at or not self._needs_ping(slug, ping.slot, now):
+                del self._pending[slug]
+
+    def _needs_ping(self, slug: str, slot: Slot, now: datetime) -> bool:
+        """Return whether the service has this check, unpaused, and has had no ping since the slot's time."""
+        check = self._reconciler.checks.get(slug)
+        if check is None or check.status is Status.PAUSED:
+            return False
+        if check.pinged_at is None:
+            return True
+        # A last ping in the future means that a clock is wrong, and proves nothing.
+        is_in_future = check.pinged_at > now + _CLOCK_TOLERANCE
+        return check.pinged_at < slot.send_at or is_in_future
+
+    def _send_pending(self, now: datetime) -> None:
+        self.failure = ""
+        slugs = list(self._pending)
+        with ThreadPoolExecutor(_BATCH_SIZE) as workers:
+            for start in range(0, len(slugs), _BATCH_SIZE):
+                batch = slugs[start : start + _BATCH_SIZE]
+                any_arrived = self._send_batch(batch, workers, now)
+                if not any_arrived:
                     break  # the service is down, and each try may take a whole timeout
-        self.failure = failure
+
+    def _send_batch(self, slugs: Sequence[str], workers: ThreadPoolExecutor, now: datetime) -> bool:
+        """Ping these checks in parallel, and return whether any ping arrived."""
+        futures = {}
+        for slug in slugs:
+            futures[slug] = workers.submit(self._service.ping, self._reconciler.checks[slug])
+
+        any_arrived = False
+        for slug, future in futures.items():
+            ping = self._pending.pop(slug)
+            try:
+                future.result()
+            except CroniumError as error:
+                self.failure = str(error)
+                self._failed_at = now
+                self._pending[slug] = ping  # at the back of the queue, so that it holds up no other
+                if isinstance(error, CheckNotFound):
+                    self._reconciler.forget(slug)
+            else:
+                self._reconciler.note_ping(slug, now)
+                any_arrived = True
+        return any_arrived
+
+
+def _earns_ping(slot: Slot) -> bool:
+    """Return whether the slot shows that its schedule is being kept."""
+    if slot.reason:
+        return slot.kind is Kind.SCHEDULED and meaning_of(slot.reason).earns_ping
+    return slot.state is State.SENT and slot.kind in (Kind.SCHEDULED, Kind.REPAIR)

@@ -1,151 +1,286 @@
-"""Brings one service's checks into step with the schedules, as fast as its rate limit allows."""
+"""The reconciler, which makes one service's checks match the schedules."""
 
 import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Set
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
+from enum import IntEnum, auto
 
 from cronium_lint.base.durations import HOUR, MINUTE
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import EPOCH
-from cronium_lint.server.check_ins.plan import Action, Check, DesiredCheck, Spec, next_action
-from cronium_lint.server.check_ins.service import Declined, Full, Gone, Service
+from cronium_lint.server.check_ins.checks import Check, DesiredCheck, Spec, Status
+from cronium_lint.server.check_ins.service import (
+    CheckDeclined,
+    CheckNotFound,
+    Inexpressible,
+    QuotaExceeded,
+    Service,
+)
 from cronium_lint.server.model.job import JobKey
 
 log = logging.getLogger(__name__)
 
-# What could raise a false alarm comes first, and a deletion may make room in a full account.
-_URGENCY: tuple[Action, ...] = ("delete", "pause", "update", "arm", "resume", "create")
+_RETRY_AFTER_FAILURE = MINUTE
+_RETRY_AFTER_REFUSAL = HOUR
 _SHARE_FOR_NEW_CHECKS = 0.8  # of the rate limit, so that a backlog of them holds up no deletion
 
 
+class _Action(IntEnum):
+    """A change to one check, the most urgent first.
+
+    What could raise a false alarm comes first, and a deletion may make room in a full account.
+    """
+
+    DELETE = auto()
+    PAUSE = auto()
+    UPDATE = auto()
+    ACTIVATE = auto()  # send a new check its first ping, without which it could never go down
+    RESUME = auto()
+    CREATE = auto()
+
+
+@dataclass(frozen=True)
+class _Refusal:
+    """What the service said when it declined a change, and when."""
+
+    message: str
+    at: datetime
+
+
 class Reconciler:
+    """Creates, changes and deletes one service's checks, as fast as its rate limit allows.
+
+    Elapsed times are taken without their sign, so that a clock which is set back stalls nothing.
+    """
+
     def __init__(self, service: Service) -> None:
         self._service = service
-        self.checks: dict[str, Check] | None = None  # None until the service has listed them
-        self.needs: dict[str, DesiredCheck] = {}
-        self.inexpressible: dict[str, str] = {}  # the reason, by slug
-        self.failure = ""
+        self.failure = ""  # why the service can't be used at present
+
+        # What there should be, by slug. Each desired check has either a spec or a reason why it has none.
+        self.desired: dict[str, DesiredCheck] = {}
+        self.inexpressible: dict[str, str] = {}
         self._specs: dict[str, Spec] = {}
-        self._paused: Set[JobKey] = frozenset()
+        self._paused_jobs: Set[JobKey] = frozenset()
         self._may_delete: Callable[[str], bool] = lambda slug: False
-        self._declined: dict[str, tuple[str, datetime]] = {}
-        self._full: tuple[str, datetime] | None = None
-        self._to_do: deque[str] | None = None  # None when it has to be worked out again
-        self._listed_at = self._failed_at = EPOCH
 
-    def want(self, needs: Iterable[DesiredCheck]) -> None:
-        self.needs, self._specs, self.inexpressible = {need.slug: need for need in needs}, {}, {}
-        for slug, need in self.needs.items():
-            if isinstance(spec := self._service.express(need), Spec):
-                self._specs[slug] = spec
-            else:
-                self.inexpressible[slug] = spec
-        self._to_do = None
-
-    def restrict(self, paused: Set[JobKey], may_delete: Callable[[str], bool]) -> None:
-        self._paused, self._may_delete, self._to_do = paused, may_delete, None
-
-    def forget(self, slug: str) -> None:
-        """The service no longer has this check as it was listed."""
-        (self.checks or {}).pop(slug, None)
+        # What the service has, by slug.
+        self.checks: dict[str, Check] = {}
+        self.has_listed = False  # until then, `checks` says nothing
         self._listed_at = EPOCH
 
-    @property
-    def is_settled(self) -> bool:
-        return self._to_do is not None and not self._to_do
+        self._queue: deque[str] | None = None  # the slugs to work on; None when it has to be built again
+        self._refusals: dict[str, _Refusal] = {}
+        self._quota_refusal: _Refusal | None = None
+        self._failed_at = EPOCH
 
-    def declined(self) -> dict[str, str]:
-        """Why the service won't have a check, by slug."""
-        reasons = {slug: reason for slug, (reason, _) in self._declined.items() if self._action(slug)}
-        if self._full:
-            reason = f"the account's plan allows no more ({self._full[0]})"
-            reasons = {slug: reason for slug in self._specs if self._action(slug) == "create"} | reasons
-        return {slug: reason for slug, reason in reasons.items() if slug in self.needs}
+    def set_desired(self, desired_checks: Iterable[DesiredCheck]) -> None:
+        self.desired = {desired.slug: desired for desired in desired_checks}
+        self.inexpressible = {}
+        self._specs = {}
+        for slug, desired in self.desired.items():
+            try:
+                self._specs[slug] = self._service.spec_for(desired)
+            except Inexpressible as error:
+                self.inexpressible[slug] = error.message
+        self._queue = None
+
+    def set_restrictions(self, paused_jobs: Set[JobKey], may_delete: Callable[[str], bool]) -> None:
+        """Say which jobs are paused, and by its slug whether a check that isn't desired may be deleted."""
+        self._paused_jobs = paused_jobs
+        self._may_delete = may_delete
+        self._queue = None
 
     def list_if_due(self, now: datetime) -> None:
-        if abs(now - self._listed_at) >= self._service.list_every and self._may_call(now):
-            try:
-                self.checks = self._service.checks()
-            except CroniumError as error:
-                self.failure, self._failed_at = str(error), now
-            else:
-                self._listed_at, self._to_do = now, None
-
-    def work(self, now: datetime) -> bool:
-        """Says whether there was anything to consider."""
-        if self.checks is None or self.is_settled or not self._may_call(now):
-            return False
-        if abs(now - self._listed_at) >= self._service.list_every:
-            return False
-        if self._to_do is None:
-            actions = [(action, slug) for slug in self._specs | self.checks if (action := self._action(slug))]
-            self._to_do = deque(slug for _, slug in sorted(actions, key=lambda pair: _URGENCY.index(pair[0])))
+        """Read the service's checks again, if the last list is stale."""
+        if not self._is_list_stale(now) or not self._may_call(now):
+            return
         try:
-            while self._to_do and self._has_room_for(self._to_do[0]):
-                if not self._advance(self._to_do[0], self.checks, now):
-                    self._to_do.popleft()
+            self.checks = self._service.list_checks()
         except CroniumError as error:
+            self._note_failure(error, now)
+            return
+        self.has_listed = True
+        self._listed_at = now
+        self._queue = None
+
+    def reconcile(self, now: datetime) -> bool:
+        """Make as many changes as the rate limit allows. Return False if none could even be considered."""
+        if not self.has_listed or self.is_settled:
+            return False
+        if not self._may_call(now) or self._is_list_stale(now):
+            return False
+        if self._queue is None:
+            self._queue = self._slugs_by_urgency()
+        try:
+            self._work_through(self._queue, now)
+        except CroniumError as error:
+            self._note_failure(error, now)
             # A call that failed may have worked, so ask what is there before trying again.
-            self.failure, self._failed_at, self._listed_at = str(error), now, EPOCH
+            self._listed_at = EPOCH
         else:
             self.failure = ""
         return True
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether every change has been either made or declined."""
+        return self._queue is not None and len(self._queue) == 0
+
+    def declined(self) -> dict[str, str]:
+        """Return why the service won't accept a desired check, by slug."""
+        reasons = {}
+        if self._quota_refusal:
+            quota_reason = f"the account's plan allows no more ({self._quota_refusal.message})"
+            for slug in self._specs:
+                if self._next_action(slug) is _Action.CREATE:
+                    reasons[slug] = quota_reason
+        for slug, refusal in self._refusals.items():
+            if slug in self.desired and self._next_action(slug) is not None:
+                reasons[slug] = refusal.message
+        return reasons
+
+    def note_ping(self, slug: str, now: datetime) -> None:
+        self.checks[slug] = replace(self.checks[slug], status=Status.ACTIVE, pinged_at=now)
+
+    def forget(self, slug: str) -> None:
+        """Drop a check that the service no longer has, and have the list read again."""
+        self.checks.pop(slug, None)
+        self._listed_at = EPOCH
+
+    def _is_list_stale(self, now: datetime) -> bool:
+        return abs(now - self._listed_at) >= self._service.list_every
+
     def _may_call(self, now: datetime) -> bool:
-        return abs(now - self._failed_at) >= MINUTE and self._service.has_room()
+        return abs(now - self._failed_at) >= _RETRY_AFTER_FAILURE and self._service.has_room()
 
-    def _has_room_for(self, slug: str) -> bool:
-        return self._service.has_room(_SHARE_FOR_NEW_CHECKS if self._action(slug) == "create" else 1)
+    def _note_failure(self, error: CroniumError, now: datetime) -> None:
+        self.failure = str(error)
+        self._failed_at = now
 
-    def _action(self, slug: str) -> Action | None:
-        wanted, check = self._specs.get(slug), (self.checks or {}).get(slug)
-        is_paused = wanted is not None and self.needs[slug].job.key in self._paused
+    def _slugs_by_urgency(self) -> deque[str]:
+        """Return the slugs of the checks that need a change."""
+        actions = {}
+        for slug in dict.fromkeys([*self._specs, *self.checks]):
+            action = self._next_action(slug)
+            if action is not None:
+                actions[slug] = action
+        return deque(sorted(actions, key=lambda slug: actions[slug]))
+
+    def _next_action(self, slug: str) -> _Action | None:
+        spec = self._specs.get(slug)
+        check = self.checks.get(slug)
+        is_paused = spec is not None and self.desired[slug].job.key in self._paused_jobs
         if is_paused and not self._service.can_pause:
-            wanted = None
-        action = next_action(wanted, check, is_paused=is_paused)
-        return None if action == "delete" and not self._may_delete(slug) else action
+            spec = None  # it does without a check until the pause ends
 
-    def _advance(self, slug: str, checks: dict[str, Check], now: datetime) -> bool:
-        """Makes at most one call. Says whether the check needs another look."""
-        action = self._action(slug)
-        refusal = self._declined.get(slug) or (self._full if action == "create" else None)
-        if action is None or (refusal and abs(now - refusal[1]) < HOUR and action not in ("delete", "pause")):
-            return False
+        if spec is None:
+            if check is not None and self._may_delete(slug):
+                return _Action.DELETE
+            return None
+        if check is None:
+            return _Action.CREATE
+        return _action_to_match(check, spec, is_paused=is_paused)
+
+    def _work_through(self, queue: deque[str], now: datetime) -> None:
+        """Change checks until the queue is empty or the rate limit is reached."""
+        while queue:
+            slug = queue[0]
+            action = self._next_action(slug)
+            if not self._has_room_for(action):
+                return
+            if action is None or self._was_refused_lately(action, slug, now):
+                queue.popleft()
+                continue
+            # A check that was changed stays at the front, since it may need another change.
+            is_accepted = self._attempt(action, slug, now)
+            if not is_accepted:
+                queue.popleft()
+
+    def _has_room_for(self, action: _Action | None) -> bool:
+        if action is _Action.CREATE:
+            return self._service.has_room(_SHARE_FOR_NEW_CHECKS)
+        return self._service.has_room()
+
+    def _was_refused_lately(self, action: _Action, slug: str, now: datetime) -> bool:
+        if action in (_Action.DELETE, _Action.PAUSE):
+            return False  # they prevent a false alarm, so they are always tried
+        refusal = self._refusals.get(slug)
+        if refusal is None and action is _Action.CREATE:
+            refusal = self._quota_refusal
+        return refusal is not None and abs(now - refusal.at) < _RETRY_AFTER_REFUSAL
+
+    def _attempt(self, action: _Action, slug: str, now: datetime) -> bool:
+        """Make one change, and return whether the service accepted it. Any other failure is raised."""
         try:
-            after = self._carry_out(action, slug, checks.get(slug), now)
-        except Full as error:
-            self._full = str(error), now
-            self._declined.pop(slug, None)
+            self._apply(action, slug, now)
+        except QuotaExceeded as error:
+            self._quota_refusal = _Refusal(str(error), now)
+            self._refusals.pop(slug, None)
             return False
-        except Declined as error:
-            self._declined[slug] = str(error), now
+        except CheckDeclined as error:
+            self._refusals[slug] = _Refusal(str(error), now)
             return False
-        except Gone:
-            if action != "delete":
-                raise
-            after = None
-        self._declined.pop(slug, None)
-        if action in ("create", "delete"):
-            self._full = None
-            log.info("%s: %sd the check %s", self._service.title, action, slug)
-        if after:
-            checks[slug] = after
-        else:
-            del checks[slug]
+        self._refusals.pop(slug, None)
         return True
 
-    def _carry_out(self, action: Action, slug: str, check: Check | None, now: datetime) -> Check | None:
-        if check is None:
-            return replace(self._service.create(slug, self._specs[slug]), spec=self._specs[slug])
-        if action == "update":
-            self._service.update(check, spec := self._specs[slug])
-            # Only a changed schedule calls for a ping. A mere rename must not hide a missed run.
-            is_moved = check.status == "watching" and not spec.fires_like(check.spec)
-            return replace(check, spec=spec, status="new" if is_moved else check.status)
-        if action == "arm":
-            self._service.ping(check)
-            return replace(check, status="watching", pinged_at=now)
-        self._service.change(check, action)
-        return None if action == "delete" else replace(check, status="paused" if action == "pause" else "new")
+    def _apply(self, action: _Action, slug: str, now: datetime) -> None:
+        """Make one call to the service, and note its effect in `checks`."""
+        if action is _Action.CREATE:
+            self._create(slug)
+            return
+        check = self.checks[slug]
+        match action:
+            case _Action.DELETE:
+                self._delete(check)
+            case _Action.UPDATE:
+                self._update(check)
+            case _Action.ACTIVATE:
+                self._service.ping(check)
+                self.note_ping(slug, now)
+            case _Action.PAUSE:
+                self._service.pause(check)
+                self.checks[slug] = replace(check, status=Status.PAUSED)
+            case _Action.RESUME:
+                self._service.resume(check)
+                self.checks[slug] = replace(check, status=Status.NEW)
+
+    def _create(self, slug: str) -> None:
+        spec = self._specs[slug]
+        check = self._service.create(slug, spec)
+        # It is filed as we asked for it, however the service has spelt its reply.
+        self.checks[slug] = replace(check, slug=slug, spec=spec)
+        self._quota_refusal = None
+        log.info("%s: created the check %s", self._service.title, slug)
+
+    def _delete(self, check: Check) -> None:
+        with suppress(CheckNotFound):
+            self._service.delete(check)
+        del self.checks[check.slug]
+        self._quota_refusal = None
+        log.info("%s: deleted the check %s", self._service.title, check.slug)
+
+    def _update(self, check: Check) -> None:
+        spec = self._specs[check.slug]
+        self._service.update(check, spec)
+        # Only a changed schedule calls for a first ping again. A mere rename must not hide a missed run.
+        status = check.status
+        if status is Status.ACTIVE and not spec.has_same_schedule(check.spec):
+            status = Status.NEW
+        self.checks[check.slug] = replace(check, spec=spec, status=status)
+
+
+def _action_to_match(check: Check, spec: Spec, *, is_paused: bool) -> _Action | None:
+    """Return the next change that an existing check needs. `is_paused` says whether its job is."""
+    if is_paused and check.status is not Status.PAUSED:
+        return _Action.PAUSE
+    if not spec.is_equivalent(check.spec):
+        return _Action.UPDATE
+    if is_paused or check.status is Status.ACTIVE:
+        return None
+    if check.status is Status.PAUSED:
+        return _Action.RESUME
+    return _Action.ACTIVATE
