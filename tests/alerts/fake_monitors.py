@@ -13,13 +13,25 @@ from tests.support.http import loopback_server
 
 KEY = "k" * 32
 READ_ONLY_KEY = "hcr_" + "r" * 28
+RAILS_ZONES = {"UTC": "UTC", "Tokyo": "Asia/Tokyo", "Kolkata": "Asia/Kolkata"}
+PAGE_SIZE = 25
 
 
 def reply(status, content=None):
-    return status, {}, b"" if content is None else json.dumps(content).encode()
+    if content is None:
+        return status, {}, b""
+    return status, {}, json.dumps(content).encode()
+
+
+def last_ping_of(check):
+    if check["last_ping"] is None:
+        return None
+    return check["last_ping"].isoformat()
 
 
 class Monitor:
+    """What the two fakes share: their checks, a rate limit, and a second server that takes pings."""
+
     def __init__(self, clock):
         self.clock = clock
         self.checks = {}
@@ -27,7 +39,8 @@ class Monitor:
         self.pings = []  # (time, slug) of each ping that counted
         self.ids = set()  # of every check that there ever was
         self.quota = 10_000
-        self.api_status = self.ping_status = None  # to answer everything with
+        self.api_status = None  # to answer every call with
+        self.ping_status = None  # to answer every ping with
         self.throttled = 0
 
     @contextmanager
@@ -45,33 +58,41 @@ class Monitor:
         return [method for _, method in self.calls if method != "GET"]
 
     def alarms(self):
-        """The names of the checks that are down."""
-        armed = (one for one in self.checks.values() if one["state"] == "up")
-        return [one["name"] for one in armed if self.clock() >= self.expected(one)]
+        """Return the names of the checks that are down."""
+        names = []
+        for check in self.checks.values():
+            if check["state"] == "up" and self.clock() >= self.goes_down_at(check):
+                names.append(check["name"])
+        return names
 
     def add(self, **fields):
-        id = str(uuid4())
-        self.ids.add(id)
-        self.checks[id] = {"id": id, "state": "new", "last_ping": None, **fields}
-        return self.checks[id]
+        check_id = str(uuid4())
+        self.ids.add(check_id)
+        self.checks[check_id] = {"id": check_id, "state": "new", "last_ping": None, **fields}
+        return self.checks[check_id]
 
     def _api(self, method, url, headers, body):
         self.calls.append((self.clock(), method))
-        most, span = self.limit
-        if sum(self.clock() - at < span for at, _ in self.calls[-most - 1 :]) > most:
+        if self._is_over_rate_limit():
             self.throttled += 1
-            return self.slow_down
+            return self.rate_limited_reply
         if self.api_status:
             return reply(self.api_status)
         headers = {name.lower(): value for name, value in headers.items()}
         return self.route(method, urlsplit(url), headers, json.loads(body or "{}"))
 
+    def _is_over_rate_limit(self):
+        most, span = self.limit
+        recent = [at for at, _ in self.calls[-most - 1 :] if self.clock() - at < span]
+        return len(recent) > most
+
     def _ping(self, method, url, headers, body):
-        if {"x-api-key", "authorization"} & {name.lower() for name in headers}:
+        if any(name.lower() in ("x-api-key", "authorization") for name in headers):
             return reply(400)
         if self.ping_status:
             return reply(self.ping_status)
-        if (check := self.checks.get(url.removeprefix("/ping/"))) is None:
+        check = self.checks.get(url.removeprefix("/ping/"))
+        if check is None:
             return reply(404)
         check.update(state="up", last_ping=self.clock())
         self.pings.append((f"{self.clock():%H:%M}", check["slug"]))
@@ -79,54 +100,68 @@ class Monitor:
 
 
 class FakeHealthchecks(Monitor):
+    """One project at Healthchecks.io."""
+
     name = "healthchecks"
     limit = 100, timedelta(minutes=1)
-    slow_down = reply(429)
+    rate_limited_reply = reply(429)
     integrations = ({"kind": "email"},)
 
     @property
     def settings(self):
         return {"api-key": KEY, "url": self.url}
 
-    def expected(self, check):
+    def goes_down_at(self, check):
         due = parse_schedule(check["schedule"], check["tz"]).next_after(check["last_ping"])
         return due + timedelta(seconds=check["grace"])
 
     def route(self, method, url, headers, fields):
-        key, path = headers.get("x-api-key"), url.path.removeprefix("/api/v3/")
-        if (method, path) == ("GET", "checks/") and key in (KEY, READ_ONLY_KEY):
-            return reply(200, {"checks": [self._shown(one, key) for one in self.checks.values()]})
+        key = headers.get("x-api-key")
+        path = url.path.removeprefix("/api/v3/")
+        if method == "GET" and path == "checks/" and key in (KEY, READ_ONLY_KEY):
+            return reply(200, {"checks": [self._to_json(check, key) for check in self.checks.values()]})
         if key != KEY:
             return reply(401, {"error": "wrong api key"})
         if path == "channels/":
             return reply(200, {"channels": self.integrations})
-        if error := self._invalid(fields):
+        error = self._validation_error(fields)
+        if error:
             return reply(400, {"error": f"json validation error: {error}"})
         if path == "checks/":
             return self._create(fields)
-        id, _, action = path.removeprefix("checks/").partition("/")
-        if (check := self.checks.get(id)) is None:
-            return reply(404)
-        if action == "resume" and check["state"] != "paused":
-            return reply(409)
-        if method == "DELETE":
-            del self.checks[id]
-        check |= {"": fields, "pause": {"state": "paused"}, "resume": {"state": "new", "last_ping": None}}[
-            action
-        ]
-        return reply(200, self._shown(check))
+        check_id, _, action = path.removeprefix("checks/").partition("/")
+        return self._change(method, check_id, action, fields)
 
     def _create(self, fields):
-        same = (one for one in self.checks.values() if one["slug"] == fields["slug"])
-        if fields.pop("unique", None) == ["slug"] and (check := next(same, None)):
-            check |= fields
-            return reply(200, self._shown(check))
-        return reply(403) if len(self.checks) >= self.quota else reply(201, self._shown(self.add(**fields)))
+        unique = fields.pop("unique", None)
+        for check in self.checks.values():
+            if unique == ["slug"] and check["slug"] == fields["slug"]:
+                check.update(fields)
+                return reply(200, self._to_json(check))
+        if len(self.checks) >= self.quota:
+            return reply(403)
+        return reply(201, self._to_json(self.add(**fields)))
 
-    def _invalid(self, fields):
-        if None in fields.values() or any(
-            len(fields.get(key, "")) > 100 for key in ("name", "slug", "schedule")
-        ):
+    def _change(self, method, check_id, action, fields):
+        check = self.checks.get(check_id)
+        if check is None:
+            return reply(404)
+        if method == "DELETE":
+            del self.checks[check_id]
+        elif action == "pause":
+            check.update(state="paused")
+        elif action == "resume":
+            if check["state"] != "paused":
+                return reply(409)
+            check.update(state="new", last_ping=None)
+        else:
+            assert action == ""
+            check.update(fields)
+        return reply(200, self._to_json(check))
+
+    def _validation_error(self, fields):
+        is_too_long = any(len(fields.get(key) or "") > 100 for key in ("name", "slug", "schedule"))
+        if None in fields.values() or is_too_long:
             return "a value is null or too long"
         if not re.fullmatch("[a-z0-9_-]*", fields.get("slug", "")):
             return "slug does not match pattern"
@@ -134,89 +169,103 @@ class FakeHealthchecks(Monitor):
             return "grace is out of range"
         if not re.fullmatch(r"\S+( \S+){4}", fields.get("schedule", "* * * * *")):
             return "schedule is not a valid cron expression"
-        return "tz is not a valid timezone" if fields.get("tz") == "America/Coyhaique" else None
+        if fields.get("tz") == "America/Coyhaique":
+            return "tz is not a valid timezone"
+        return None
 
-    def _shown(self, check, key=KEY):
-        shown = {name: check[name] for name in ("name", "slug", "grace", "schedule", "tz") if name in check}
-        if shown.get("tz") == "Asia/Calcutta":
-            shown["tz"] = "Asia/Kolkata"
-        shown |= {
-            "status": check["state"],
-            "last_ping": check["last_ping"] and check["last_ping"].isoformat(),
-        }
+    def _to_json(self, check, key=KEY):
+        record = {name: check[name] for name in ("name", "slug", "grace", "schedule", "tz") if name in check}
+        if record.get("tz") == "Asia/Calcutta":
+            record["tz"] = "Asia/Kolkata"
+        record["status"] = check["state"]
+        record["last_ping"] = last_ping_of(check)
         if key == READ_ONLY_KEY:
-            return shown | {"unique_key": "0" * 40}
-        return shown | {"uuid": check["id"], "ping_url": f"{self.ping_url}/ping/{check['id']}"}
-
-
-RAILS_ZONES = {"UTC": "UTC", "Tokyo": "Asia/Tokyo", "Kolkata": "Asia/Kolkata"}
-PAGE = 25
+            record["unique_key"] = "0" * 40
+        else:
+            record["uuid"] = check["id"]
+            record["ping_url"] = f"{self.ping_url}/ping/{check['id']}"
+        return record
 
 
 class FakeHoneybadger(Monitor):
+    """Project 7 at Honeybadger."""
+
     name = "honeybadger"
     limit = 360, timedelta(hours=1)
-    slow_down = reply(403, {"errors": "Rate limit exceeded"})
-    pages_at = ""
+    rate_limited_reply = reply(403, {"errors": "Rate limit exceeded"})
+    pages_at = ""  # the origin in the link to the next page
 
     @property
     def settings(self):
         return {"token": KEY, "project-id": 7, "url": self.url}
 
-    def expected(self, check):
+    def goes_down_at(self, check):
         schedule = parse_schedule(check["cron_schedule"], RAILS_ZONES[check["cron_timezone"]])
         number, unit = check["grace_period"].split()
         return schedule.next_after(check["last_ping"]) + timedelta(**{unit: int(number)})
 
     def route(self, method, url, headers, body):
-        if headers.get("authorization") != f"Basic {b64encode(f'{KEY}:'.encode()).decode()}":
+        login = b64encode(f"{KEY}:".encode()).decode()
+        if headers.get("authorization") != f"Basic {login}":
             return reply(403, {"errors": "Access denied"})
-        if not (match := re.fullmatch("/v2/projects/7/check_ins/?(.*)", url.path)):
+        match = re.fullmatch("/v2/projects/7/check_ins/?(.*)", url.path)
+        if not match:
             return reply(404)
-        id, fields = match[1], body.get("check_in", {})
         if method == "GET":
             return self._page(url)
-        if error := self._invalid(fields, id):
+
+        check_id = match[1]
+        fields = body.get("check_in", {})
+        error = self._validation_error(fields, check_id)
+        if error:
             return reply(422, {"errors": error})
         if method == "POST":
-            full = len(self.checks) >= self.quota
-            return (
-                reply(403, {"errors": "Upgrade your plan"})
-                if full
-                else reply(201, self._shown(self.add(**fields)))
-            )
-        if not id:
-            self.checks.clear()
-        elif id not in self.checks:
-            return reply(404)
-        elif method == "DELETE":
-            del self.checks[id]
-        else:
-            if fields["cron_schedule"] != self.checks[id]["cron_schedule"]:
-                fields["state"] = "new"
-            self.checks[id] |= fields
-        return reply(204)
+            return self._create(fields)
+        return self._change(method, check_id, fields)
 
     def _page(self, url):
         start = int(parse_qs(url.query).get("from", [0])[0])
-        results = [self._shown(one) for one in list(self.checks.values())[start : start + PAGE]]
-        more = len(self.checks) > start + PAGE
-        links = {"next": f"{self.pages_at}{url.path}?from={start + PAGE}"} if more else {}
-        return reply(200, {"results": results, "links": links})
+        end = start + PAGE_SIZE
+        checks = list(self.checks.values())
+        links = {}
+        if len(checks) > end:
+            links["next"] = f"{self.pages_at}{url.path}?from={end}"
+        return reply(200, {"results": [self._to_json(check) for check in checks[start:end]], "links": links})
 
-    def _invalid(self, fields, id):
-        for key in fields.keys() & {"name", "slug"}:
-            if any(one[key] == fields[key] for one in self.checks.values() if one["id"] != id):
+    def _create(self, fields):
+        if len(self.checks) >= self.quota:
+            return reply(403, {"errors": "Upgrade your plan"})
+        return reply(201, self._to_json(self.add(**fields)))
+
+    def _change(self, method, check_id, fields):
+        if not check_id:
+            self.checks.clear()
+        elif check_id not in self.checks:
+            return reply(404)
+        elif method == "DELETE":
+            del self.checks[check_id]
+        else:
+            check = self.checks[check_id]
+            if fields["cron_schedule"] != check["cron_schedule"]:
+                check["state"] = "new"
+            check.update(fields)
+        return reply(204)
+
+    def _validation_error(self, fields, check_id):
+        other_checks = [check for check in self.checks.values() if check["id"] != check_id]
+        for key in ("name", "slug"):
+            if key in fields and any(check[key] == fields[key] for check in other_checks):
                 return f"{key} has already been taken"
         if len(fields.get("name", "")) > 255:
             return "name is too long"
-        return (
-            None if fields.get("cron_timezone", "UTC") in RAILS_ZONES else "zone is not included in the list"
-        )
+        if fields.get("cron_timezone", "UTC") not in RAILS_ZONES:
+            return "zone is not included in the list"
+        return None
 
-    def _shown(self, check):
-        return {key: value for key, value in check.items() if key != "last_ping"} | {
-            "state": {"new": "pending", "up": "reporting"}[check["state"]],
-            "reported_at": check["last_ping"] and check["last_ping"].isoformat(),
-            "url": f"{self.ping_url}/ping/{check['id']}",
-        }
+    def _to_json(self, check):
+        record = dict(check)
+        del record["last_ping"]
+        record["state"] = {"new": "pending", "up": "reporting"}[check["state"]]
+        record["reported_at"] = last_ping_of(check)
+        record["url"] = f"{self.ping_url}/ping/{check['id']}"
+        return record

@@ -1,3 +1,5 @@
+"""A mail server on loopback that accepts every message."""
+
 import email
 import email.policy
 import threading
@@ -7,7 +9,7 @@ from socketserver import StreamRequestHandler, TCPServer
 
 @contextmanager
 def loopback_smtp():
-    """Gives the port, and the list in which messages arrive."""
+    """Give the port, and the list in which messages arrive."""
     inbox = []
 
     class Handler(StreamRequestHandler):
@@ -18,7 +20,10 @@ def loopback_smtp():
                     self.wfile.write(b"354 go on\r\n")
                     content = b"".join(iter(self.rfile.readline, b".\r\n"))
                     inbox.append(email.message_from_bytes(content, policy=email.policy.default))
-                self.wfile.write(b"221 bye\r\n" if line.upper().startswith(b"QUIT") else b"250 ok\r\n")
+                if line.upper().startswith(b"QUIT"):
+                    self.wfile.write(b"221 bye\r\n")
+                else:
+                    self.wfile.write(b"250 ok\r\n")
 
     with TCPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
