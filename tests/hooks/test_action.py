@@ -20,6 +20,8 @@ runs:
   using: composite
   steps: [{shell: bash, run: echo supplying a Python}]
 """
+# act fetches every action that a workflow names, even one that it then replaces by a copy of the clone.
+LOCAL_CHECKOUT = "runs: {using: composite, steps: [{shell: bash, run: echo checking out}]}"
 
 
 @dataclass
@@ -43,11 +45,14 @@ class Job:
 def act(release, offline, tmp_path):
     (tmp_path / "setup-python").mkdir()
     (tmp_path / "setup-python/action.yml").write_text(LOCAL_SETUP_PYTHON)
+    (tmp_path / "checkout").mkdir()
+    (tmp_path / "checkout/action.yml").write_text(LOCAL_CHECKOUT)
 
     def act(clone, example, event, payload, inputs, *options):
         """Runs one of examples/action with further inputs, and a step that prints the outputs."""
         consumer = YAML(typ="safe").load(PROJECT / "examples/action" / example)
         [job] = consumer["jobs"].values()
+        checkout = job["steps"][0]["uses"]
         step = job["steps"][-1]
         step |= {"id": "it", "with": step.get("with", {}) | inputs}
         outputs = " ".join(
@@ -70,6 +75,7 @@ def act(release, offline, tmp_path):
             *("--artifact-server-addr", "127.0.0.1", "--cache-server-addr", "127.0.0.1"),
             *("--local-repository", f"OWNER/cronium@v0.1.0={release}"),
             *("--local-repository", f"{SETUP_PYTHON}={tmp_path / 'setup-python'}"),
+            *("--local-repository", f"{checkout}={tmp_path / 'checkout'}"),
             *("--env", "GITHUB_API_URL=http://127.0.0.1:9", *options),
         ]
         env = {**offline, "ACT_DISABLE_VERSION_CHECK": "1"}
