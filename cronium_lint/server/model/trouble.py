@@ -10,8 +10,8 @@ class Trouble:
     """A lasting fault. It alerts once, and again when it is over."""
 
     key: str
-    title: str = ""  # empty once it is over
-    detail: str = ""
+    title: str
+    detail: str
     alert_after: timedelta = timedelta()  # how long it may last before anyone is told
     # False if its source hasn't looked again since it last said so. It then stays open, but can't alert.
     is_confirmed: bool = True

@@ -40,6 +40,8 @@ def open_listener(address: Address) -> socket.socket:
     try:
         return socket.create_server(address, family=family, backlog=_BACKLOG, dualstack_ipv6=takes_ipv4_too)
     except (OSError, TypeError) as error:  # TypeError is for a host name that can't be encoded
-        cause = getattr(error, "strerror", None) or error
+        # create_server's own error repeats the address. The one that it wraps doesn't.
+        original = error.__context__ or error
+        cause = getattr(original, "strerror", None) or original
         message = f"can't listen on {address}: {cause}"
         raise CroniumError(message, "give --listen a free port, on an address of this host") from None
