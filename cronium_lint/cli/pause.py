@@ -1,3 +1,8 @@
+"""The `cronium pause` command."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
 import click
 
 from cronium_lint.base.durations import parse_duration
@@ -9,6 +14,7 @@ from cronium_lint.cli.common import format_option, print_json, user_name
 from cronium_lint.cli.selection import matching_jobs
 from cronium_lint.cli.shared_settings import with_settings
 from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.pause import Pause, keys_to_pin
 
 
@@ -39,35 +45,59 @@ def command(
         raise CroniumError(
             "the reason is empty", "say why, for whoever wonders later: --reason 'release freeze'"
         )
-    length = parse_duration(duration) if duration is not None else None
-    if length is not None and not length:
-        raise CroniumError("a pause of no length would stop nothing", "give a duration such as --for 4h")
+    length = _parse_length(duration)
+
     with Ledger(settings.state, clock) as ledger:
         with ledger.read() as tx:
             jobs = matching_jobs(tx, pattern)
         now = ledger.clock()
-        ends_at = now + length if length else NEVER
+        ends_at = NEVER
+        if length is not None:
+            ends_at = now + length
         pause = Pause(
-            pattern,
-            printable(reason),
-            printable(who or user_name()),
-            now,
-            ends_at,
-            keys_to_pin(pattern, jobs),
+            pattern=pattern,
+            reason=printable(reason),
+            who=printable(who or user_name()),
+            starts_at=now,
+            ends_at=ends_at,
+            pinned=keys_to_pin(pattern, jobs),
         )
         with ledger.write() as tx:
             tx.pauses.save(pause)
+
     if output == "json":
-        until = iso(ends_at) if length else None
-        print_json(
-            {
-                "pattern": pattern,
-                "reason": pause.reason,
-                "who": pause.who,
-                "until": until,
-                "jobs": [job.name for job in jobs],
-            }
-        )
+        print_json(_result_json(pause, jobs))
     else:
-        what = jobs[0].name if len(jobs) == 1 else count(len(jobs), "job")
-        click.echo(printable(f"Paused {what} until {readable(ends_at) if length else 'resumed'}."))
+        click.echo(_result_text(pause, jobs))
+
+
+def _parse_length(duration: str | None) -> timedelta | None:
+    if duration is None:
+        return None
+    length = parse_duration(duration)
+    if not length:
+        raise CroniumError("a pause of no length would stop nothing", "give a duration such as --for 4h")
+    return length
+
+
+def _result_json(pause: Pause, jobs: Sequence[Job]) -> dict[str, object]:
+    until = None
+    if pause.ends_at != NEVER:
+        until = iso(pause.ends_at)
+    return {
+        "pattern": pause.pattern,
+        "reason": pause.reason,
+        "who": pause.who,
+        "until": until,
+        "jobs": [job.name for job in jobs],
+    }
+
+
+def _result_text(pause: Pause, jobs: Sequence[Job]) -> str:
+    what = count(len(jobs), "job")
+    if len(jobs) == 1:
+        what = jobs[0].name
+    until = "resumed"
+    if pause.ends_at != NEVER:
+        until = readable(pause.ends_at)
+    return printable(f"Paused {what} until {until}.")

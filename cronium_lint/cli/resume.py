@@ -1,3 +1,7 @@
+"""The `cronium resume` command."""
+
+from collections.abc import Mapping, Sequence
+
 import click
 
 from cronium_lint.base.instants import Clock
@@ -7,7 +11,7 @@ from cronium_lint.cli.common import format_option, print_json
 from cronium_lint.cli.selection import matching_jobs
 from cronium_lint.cli.shared_settings import with_settings
 from cronium_lint.server.ledger.ledger import Ledger
-from cronium_lint.server.model.pause import after_resume, find_pause
+from cronium_lint.server.model.pause import Pause, after_resume, find_pause
 
 
 @click.command("resume")
@@ -22,25 +26,47 @@ def command(clock: Clock, pattern: str, output: str, settings: Settings) -> None
     """
     with Ledger(settings.state, clock) as ledger:
         with ledger.read() as tx:
-            before, everyone = tx.pauses.since(now := ledger.clock()), tx.repositories.jobs()
+            now = ledger.clock()
+            pauses_before = tx.pauses.since(now)
+            all_jobs = tx.repositories.jobs()
             # A pause can be lifted by its own pattern even when its jobs have been renamed or removed.
-            own = [pause for pause in before if pause.pattern.lower() == pattern.lower()]
-            jobs = (
-                [job for job in everyone if find_pause(own, job, now)] if own else matching_jobs(tx, pattern)
-            )
+            same_pattern = [pause for pause in pauses_before if pause.pattern.lower() == pattern.lower()]
+            if same_pattern:
+                jobs = [job for job in all_jobs if find_pause(same_pattern, job, now)]
+            else:
+                jobs = matching_jobs(tx, pattern)
         with ledger.write() as tx:
-            for pause in after_resume(tx.pauses.since(now), pattern, jobs, everyone, now):
+            for pause in after_resume(tx.pauses.since(now), pattern, jobs, all_jobs, now):
                 tx.pauses.save(pause)
-            after = tx.pauses.since(now)
-    still = {job.name: str(other) for job in jobs if (other := find_pause(after, job, now))}
-    resumed = [job.name for job in jobs if job.name not in still and find_pause(before, job, now)]
+            pauses_after = tx.pauses.since(now)
+
+    still_paused = {}
+    for job in jobs:
+        remaining_pause = find_pause(pauses_after, job, now)
+        if remaining_pause:
+            still_paused[job.name] = remaining_pause
+    resumed = []
+    for job in jobs:
+        if job.name not in still_paused and find_pause(pauses_before, job, now):
+            resumed.append(job.name)
+
     if output == "json":
-        print_json(
-            {"jobs": resumed, "still_paused": [{"job": job, "detail": why} for job, why in still.items()]}
-        )
-        return
-    click.echo(
-        f"Resumed {count(len(resumed), 'job')}." if resumed or still or own else "Nothing there was paused."
-    )
-    for job, why in still.items():
-        click.echo(printable(f"{job} is still {why}"))
+        print_json(_result_json(resumed, still_paused))
+    elif resumed or still_paused or same_pattern:
+        click.echo(_result_text(resumed, still_paused))
+    else:
+        click.echo("Nothing there was paused.")
+
+
+def _result_json(resumed: Sequence[str], still_paused: Mapping[str, Pause]) -> dict[str, object]:
+    return {
+        "jobs": resumed,
+        "still_paused": [{"job": name, "detail": str(pause)} for name, pause in still_paused.items()],
+    }
+
+
+def _result_text(resumed: Sequence[str], still_paused: Mapping[str, Pause]) -> str:
+    lines = [f"Resumed {count(len(resumed), 'job')}."]
+    for name, pause in still_paused.items():
+        lines.append(printable(f"{name} is still {pause}"))
+    return "\n".join(lines)

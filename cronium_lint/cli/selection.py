@@ -1,25 +1,49 @@
-"""From a PATTERN or a JOB on the command line to the ledger's jobs."""
+"""Finds the ledger's jobs for a PATTERN or a JOB on the command line."""
 
 from cronium_lint.base.errors import Rejected
 from cronium_lint.base.text import count, did_you_mean, listed, quoted
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.job import Job
 
+_PARTS_OF_A_NAME = 3  # owner, repository and workflow
+_MOST_EXAMPLES = 3
+
+
+class NoMatchingJob(Rejected):
+    """A pattern matches none of the registered jobs."""
+
 
 def matching_jobs(tx: Transaction, pattern: str) -> list[Job]:
-    if jobs := tx.repositories.jobs(pattern.replace("/.github/workflows/", "/")):
-        return jobs
-    depth = min(pattern.count("/") + 1, 3)
-    everything = tx.repositories.jobs()
-    by_file = [job.name for job in everything if job.workflow == pattern]
-    known = {"/".join(job.name.split("/")[:depth]) for job in everything}
-    fix = f"did you mean {quoted(by_file[0], 200)}?" if by_file else "'cronium status' lists the jobs"
-    raise Rejected(f"no job matches {quoted(pattern)}", fix if by_file else did_you_mean(pattern, known, fix))
+    """Return the registered jobs that match, or raise NoMatchingJob. A workflow's full path works too."""
+    jobs = tx.repositories.jobs(pattern.replace("/.github/workflows/", "/"))
+    if not jobs:
+        raise NoMatchingJob(f"no job matches {quoted(pattern)}", _suggestion(tx, pattern))
+    return jobs
 
 
 def one_job(tx: Transaction, name: str) -> Job:
+    """Return the only job that matches, or raise Rejected. Of several, one with exactly this name wins."""
     jobs = matching_jobs(tx, name)
-    if len(jobs) == 1 or (jobs := [job for job in jobs if job.name == name] or jobs) == jobs[:1]:
+    exact_matches = [job for job in jobs if job.name == name]
+    if exact_matches:
+        jobs = exact_matches
+    if len(jobs) == 1:
         return jobs[0]
-    examples = listed((job.name for job in jobs[:3]), "or")
+    examples = listed([job.name for job in jobs[:_MOST_EXAMPLES]], "or")
     raise Rejected(f"{quoted(name)} matches {count(len(jobs), 'job')}", f"name one, such as {examples}")
+
+
+def _suggestion(tx: Transaction, pattern: str) -> str:
+    """Return the help for a pattern that matches nothing."""
+    all_jobs = tx.repositories.jobs()
+    for job in all_jobs:
+        if job.workflow == pattern:
+            return f"did you mean {quoted(job.name, limit=200)}?"
+
+    # An owner is compared with owners, a repository with repositories, and a job with jobs.
+    depth = min(pattern.count("/") + 1, _PARTS_OF_A_NAME)
+    known = set()
+    for job in all_jobs:
+        parts = job.name.split("/")
+        known.add("/".join(parts[:depth]))
+    return did_you_mean(pattern, known, otherwise="'cronium status' lists the jobs")

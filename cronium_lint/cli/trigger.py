@@ -1,29 +1,24 @@
-import re
+"""The `cronium trigger` command."""
+
 from collections.abc import Sequence
-from datetime import datetime
 
 import click
 
-from cronium_lint.base.durations import SECOND
 from cronium_lint.base.errors import CroniumError, Rejected
-from cronium_lint.base.instants import EPOCH, Clock, readable
+from cronium_lint.base.instants import Clock
 from cronium_lint.base.settings import Settings
-from cronium_lint.base.text import count, printable
+from cronium_lint.base.text import count
 from cronium_lint.cli.common import format_option, print_json, user_name
 from cronium_lint.cli.selection import one_job
 from cronium_lint.cli.shared_settings import with_settings
-from cronium_lint.schedule.periods import period_of
-from cronium_lint.schedule.zones import parse_time
-from cronium_lint.server.dispatcher.triggers import backfill, moved_runs, not_yet_run, run_now
-from cronium_lint.server.ledger import timestamps
-from cronium_lint.server.ledger.ledger import Ledger, Transaction
+from cronium_lint.server.dispatcher import triggers
+from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.pause import find_pause
-from cronium_lint.server.model.silence import DISPATCHER
-from cronium_lint.server.model.slot import Kind, Slot, requested
+from cronium_lint.server.model.slot import Slot
 from cronium_lint.server.report.slots import slot_json
 
-_MOST_SHOWN = 10
+_LOCK_TIMEOUT_SECONDS = 30
 
 
 @click.command("trigger")
@@ -53,100 +48,76 @@ def command(
 
     A time without an offset is in the schedule's zone.
     """
-    if bool(first) != bool(last) or (at and first):
+    is_half_a_range = bool(first) != bool(last)
+    if is_half_a_range or (at and first):
         raise click.UsageError("Give --at, or both --from and --to, or neither.")
+    if at:
+        first = at
+        last = at
+
     with Ledger(settings.state, clock) as ledger:
         with ledger.read() as tx:
-            job, now = one_job(tx, name), ledger.clock()
-            if pause := find_pause(tx.pauses.since(now), job, now):
+            job = one_job(tx, name)
+            now = ledger.clock()
+            pause = find_pause(tx.pauses.since(now), job, now)
+            if pause:
                 raise Rejected(f"{job.name} is {pause}", "lift that with 'cronium resume' first")
-            wanted = _wanted(job, at or first, at or last, now)
-            slots = _left(tx, job, wanted, again, now)
-            _explain(tx, job, wanted, slots, err=output == "json")
+            if first and last:
+                wanted = triggers.backfill_slots(job, first, last, user_name(), now)
+            else:
+                wanted = [triggers.manual_slot(job, user_name(), now)]
+            slots = triggers.not_yet_run(tx, job, wanted, now, again=again)
+            preview = triggers.preview_text(tx, job, slots, left_out=len(wanted) - len(slots))
+        click.echo(preview, err=output == "json")
         if slots and not dry_run:
-            _confirm(yes)
-            with (
-                ledger.lock("triggering", timeout=30),
-                ledger.write() as tx,
-            ):  # anew, since the answer may have taken a while
-                now = ledger.clock()
-                slots = _left(
-                    tx, job, [requested(slot, slot.kind, now, slot.detail) for slot in slots], again, now
-                )
-                tx.slots.add(slots, now)
-                is_served = not DISPATCHER.is_silent(tx.timestamps.get(timestamps.PLANNED) or EPOCH, now)
-            if not is_served:
-                click.echo(
-                    "warning: no dispatcher seems to be running, and only a dispatcher sends", err=True
-                )
-    queued = 0 if dry_run else len(slots)
-    if output == "json":
-        listed = [slot_json(job, slot) for slot in slots]
-        print_json(
-            {
-                "job": job.name,
-                "dry_run": dry_run,
-                "queued": queued,
-                "left_out": len(wanted) - len(slots),
-                "slots": listed,
-            }
-        )
-    else:
-        click.echo(f"Queued {count(queued, 'run')}." if queued else "Nothing was queued.")
+            if not yes:
+                _confirm()
+            slots = _queue(ledger, job, slots, again=again)
+
+    _print_result(job, slots, left_out=len(wanted) - len(slots), dry_run=dry_run, output=output)
 
 
-def _wanted(job: Job, first: str | None, last: str | None, now: datetime) -> list[Slot]:
-    if not first or not last:
-        return run_now(job, user_name(), now)
-    zone = job.entries[0].schedule.zone
-    if re.fullmatch(r"\d{4}-\d\d-\d\d", last):  # the whole day
-        last += " 23:59:59"
-    end = parse_time(last, zone, now)
-    return backfill(job, parse_time(first, zone, now), end, user_name(), now)
-
-
-def _left(tx: Transaction, job: Job, wanted: Sequence[Slot], again: bool, now: datetime) -> list[Slot]:
-    if wanted[0].kind is Kind.MANUAL:
-        return list(wanted)
-    planned = (
-        tx.timestamps.get(timestamps.PLANNED) or EPOCH
-    )  # first, or a slot recorded meanwhile would be in neither
-    return list(not_yet_run(job, wanted, _nearby(tx, job, wanted), planned, now, again=again))
-
-
-def _nearby(tx: Transaction, job: Job, wanted: Sequence[Slot]) -> list[Slot]:
-    """The recorded slots of the same local days, in which a schedule may have moved."""
-    first, last = (period_of(slot.due, "day", slot.entry.schedule.zone) for slot in (wanted[0], wanted[-1]))
-    return tx.slots.of_job(job.key, first[0], last[1] - SECOND)
-
-
-def _explain(tx: Transaction, job: Job, wanted: Sequence[Slot], slots: Sequence[Slot], *, err: bool) -> None:
-    lines = [f"To start: {count(len(slots), 'run')} of {job.name}"]
-    for slot in slots[:_MOST_SHOWN]:
-        inputs = (f"{name}={value}" for name, value in slot.inputs.items())
-        lines.append("  " + "  ".join([readable(slot.due, slot.entry.schedule.zone), *inputs]))
-    if len(slots) > _MOST_SHOWN:
-        final = readable(slots[-1].due, slots[-1].entry.schedule.zone)
-        lines.append(f"  and {len(slots) - _MOST_SHOWN:,} more, up to {final}")
-    if left_out := len(wanted) - len(slots):
-        lines.append(f"Left out: {left_out:,} already sent (--again repeats them) or on the way.")
-    known_from = max(tx.timestamps.get(timestamps.PRUNED) or EPOCH, job.repository.registered_at)
-    if unknown := sum(slot.kind is Kind.BACKFILL and slot.due < known_from for slot in slots):
-        lines.append(f"{unknown:,} of these are older than the ledger's records, and may have run.")
-    if slots and slots[0].kind is Kind.BACKFILL and (moved := moved_runs(job, _nearby(tx, job, slots))):
-        latest = readable(moved[0].due, moved[0].entry.schedule.zone)
-        lines.append(f"An earlier schedule ran {count(len(moved), 'time')} on these days, last on {latest}.")
-    click.echo("\n".join(map(printable, lines)), err=err)
-
-
-def _confirm(yes: bool) -> None:
+def _confirm() -> None:
+    """Ask the user, and raise unless the answer is yes."""
     try:
-        if not yes and not click.confirm("Go ahead?", err=True):
-            raise Rejected("nothing was queued")
+        is_confirmed = click.confirm("Go ahead?", err=True)
     except click.Abort as abort:
+        # click raises Abort both for Ctrl-C and for the end of the input.
         if isinstance(abort.__context__, KeyboardInterrupt):
             raise abort.__context__ from None
-        click.echo(err=True)
+        click.echo(err=True)  # ends the line that the question is on
         raise CroniumError(
             "there was no answer, so nothing was queued", "pass --yes to queue without asking"
         ) from None
+    if not is_confirmed:
+        raise Rejected("nothing was queued")
+
+
+def _queue(ledger: Ledger, job: Job, slots: Sequence[Slot], *, again: bool) -> list[Slot]:
+    """Queue the slots under a lock, so that two commands can't both add one. Return those that were added."""
+    with ledger.lock("triggering", timeout=_LOCK_TIMEOUT_SECONDS), ledger.write() as tx:
+        now = ledger.clock()
+        queued = triggers.queue_slots(tx, job, slots, now, again=again)
+        has_dispatcher = triggers.is_dispatcher_running(tx, now)
+    if not has_dispatcher:
+        click.echo("warning: no dispatcher seems to be running, and only a dispatcher sends", err=True)
+    return queued
+
+
+def _print_result(job: Job, slots: Sequence[Slot], *, left_out: int, dry_run: bool, output: str) -> None:
+    queued = len(slots)
+    if dry_run:
+        queued = 0
+    if output == "json":
+        result = {
+            "job": job.name,
+            "dry_run": dry_run,
+            "queued": queued,
+            "left_out": left_out,
+            "slots": [slot_json(job, slot) for slot in slots],
+        }
+        print_json(result)
+    elif queued:
+        click.echo(f"Queued {count(queued, 'run')}.")
+    else:
+        click.echo("Nothing was queued.")
