@@ -2,6 +2,7 @@
 
 import random
 from datetime import timedelta
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,6 +23,7 @@ from tests.support.peers import PROJECT
 NOW = at("2027-03-04 09:12")
 
 _TEAMS = ["analytics", "billing", "catalog", "checkout", "identity", "ledger", "search", "shipping"]
+_PARTS = ["api", "web", "worker"]
 _WORKFLOWS = {
     "backup.yml": ("0 0 * * *", {"idempotent": True, "artifact": "dump"}),
     "dependency-audit.yml": ("0 6 * * 1-5", {"timezone": "Europe/Berlin", "spread": "2h"}),
@@ -39,51 +41,84 @@ _LAST_RUNS = {
     },
 }
 _REFUSED = "acme/shipping-web/dependency-audit.yml"
+_PAUSED = "acme/ledger-api"
 
 
 def fill(ledger):
     chance = random.Random(4)
-    workflows = {
-        file: [entry_from_json({"schedule": text, "line": 4, "options": options})]
-        for file, (text, options) in _WORKFLOWS.items()
-    }
-    names = [f"acme/{team}-{part}" for team in _TEAMS for part in ("api", "web", "worker")]
-    repositories = [
-        Repository(key, name, NOW - 3 * DAY, key, "main", {name: record_to_json(key, workflows)})
-        for key, name in enumerate(names, 1)
-    ]
-    jobs = [job for repository in repositories for job in repository.jobs]
-    slots = [slot for job in jobs for slot in _history(job, chance)]
-    frozen = keys_to_pin("acme/ledger-api", (job for job in jobs if job.repository.name == "acme/ledger-api"))
+    repositories = _repositories()
+    jobs = []
+    for repository in repositories:
+        jobs += repository.jobs
+    slots = []
+    for job in jobs:
+        slots += _history(job, chance)
+
+    paused_jobs = [job for job in jobs if job.repository.name == _PAUSED]
+    pause = Pause(
+        pattern=_PAUSED,
+        reason="Database migration.",
+        who="on-call",
+        starts_at=NOW,
+        ends_at=NOW + 3 * HOUR,
+        pinned=keys_to_pin(_PAUSED, paused_jobs),
+    )
     with ledger.write() as tx:
         tx.repositories.save(repositories)
         tx.slots.add(slots, NOW)
         tx.counters.add(outcome_counters(slots))
-        for slot in filter(lambda one: one.started_at, slots):
-            tx.counters.add(lateness_counters("started", slot.started_at - slot.send_at))
-        tx.pauses.save(
-            Pause("acme/ledger-api", "Database migration.", "on-call", NOW, NOW + 3 * HOUR, frozen)
+        for slot in slots:
+            if slot.started_at:
+                tx.counters.add(lateness_counters("started", slot.started_at - slot.send_at))
+        tx.pauses.save(pause)
+        for key in (timestamps.PLANNED, timestamps.DISPATCHER_HEARTBEAT, timestamps.WATCHDOG_HEARTBEAT):
+            tx.timestamps.set({key: NOW})
+
+
+def _repositories():
+    workflows = {}
+    for file, (schedule, options) in _WORKFLOWS.items():
+        workflows[file] = [entry_from_json({"schedule": schedule, "line": 4, "options": options})]
+
+    repositories = []
+    for key, (team, part) in enumerate(product(_TEAMS, _PARTS), start=1):
+        name = f"acme/{team}-{part}"
+        repository = Repository(
+            key=key,
+            name=name,
+            registered_at=NOW - 3 * DAY,
+            github_id=key,
+            default_branch="main",
+            records={name: record_to_json(key, workflows)},
         )
-        tx.timestamps.set(
-            dict.fromkeys(
-                (timestamps.PLANNED, timestamps.DISPATCHER_HEARTBEAT, timestamps.WATCHDOG_HEARTBEAT), NOW
-            )
-        )
+        repositories.append(repository)
+    return repositories
 
 
 def _history(job, chance):
-    due = job.due_between(NOW - 3 * DAY, NOW - MINUTE - job.delay(job.entries[0]))
-    slots = [slot for instant, entry in due for slot in slots_at(job, instant, [entry])]
-    history = [_played(job, slot, chance, may_skip=slot is not slots[-1]) for slot in slots]
+    """Return the job's slots of the last three days, with made-up outcomes."""
+    last_due = NOW - MINUTE - job.delay(job.entries[0])
+    slots = []
+    for firing in job.due_between(NOW - 3 * DAY, last_due):
+        slots += slots_at(job, firing.due, [firing.entry])
+    newest = slots.pop()
+
+    history = []
+    for slot in slots:
+        if slot.entry.options.skip_on_overtime and chance.random() < 0.05:
+            history.append(slot.closed(Reason.OVERTIME, "an earlier run was unfinished"))
+        else:
+            history.append(_succeeded(job, slot, chance))
+
+    last_run = _succeeded(job, newest, chance)
     if job.name == _REFUSED:
-        history[-1] = slots[-1].closed(Reason.FORBIDDEN, "Resource not accessible by integration")
-    history[-1] = history[-1]._replace(**_LAST_RUNS.get(job.name, {}))
-    return history
+        last_run = newest.closed(Reason.FORBIDDEN, "Resource not accessible by integration")
+    elif job.name in _LAST_RUNS:
+        last_run = last_run._replace(**_LAST_RUNS[job.name])
+    return [*history, last_run]
 
 
-def _played(job, slot, chance, may_skip):
-    if may_skip and slot.entry.options.skip_on_overtime and chance.random() < 0.05:
-        return slot.closed(Reason.OVERTIME, "an earlier run was unfinished")
+def _succeeded(job, slot, chance):
     run_id = chance.randrange(10**9)
     return slot.sent()._replace(
         attempted_at=slot.send_at + timedelta(seconds=chance.lognormvariate(-3.4, 0.8)),

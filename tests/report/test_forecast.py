@@ -4,8 +4,7 @@ from datetime import timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cronium_lint.server.report.forecast import Limits, forecast
-from cronium_lint.server.report.registered import registered_jobs
+from cronium_lint.server.report.forecast import Limits, forecast, registered_jobs
 from tests.support.clock import at
 from tests.support.world import JOB, write_registry
 

@@ -1,1 +1,1 @@
-"""What status, why and forecast say. It reads the ledger, and changes nothing."""
+"""The reports behind status, why and forecast. They read the ledger, and change nothing."""

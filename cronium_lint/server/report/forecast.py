@@ -1,61 +1,71 @@
-"""The coming day's dispatches, and what each credential's pace and hourly budget make of them."""
+"""The forecast: the coming day's dispatches, and how they fit each credential's pace and hourly budget.
 
-from bisect import bisect_right
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+Inside this module, most instants are whole seconds since 1970, because there can be millions of them.
+"""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import cache
-from itertools import accumulate
 from typing import NamedTuple
 
-from cronium_lint.base.durations import DAY, HOUR, SECOND
-from cronium_lint.base.instants import EPOCH, iso, iso_or_none
+from cronium_lint.base.durations import DAY, HOUR, MINUTE, SECOND
+from cronium_lint.base.errors import InvalidValue
+from cronium_lint.base.instants import EPOCH
 from cronium_lint.base.settings import Settings
+from cronium_lint.base.sliding_window import SlidingWindow
 from cronium_lint.model.names import owner_of
+from cronium_lint.registry.document import Document, read_record, record_id
 from cronium_lint.schedule.schedule import Schedule
-from cronium_lint.server.model.job import Job
+from cronium_lint.server.model.job import Job, Repository, record_to_json
 from cronium_lint.server.model.slot import slots_at
+
+log = logging.getLogger(__name__)
 
 USUAL_HOURLY_BUDGET = 5000
 
-# Times in this module's counters are whole seconds since 1970: there can be millions of them.
-_Counts = Mapping[int, int]
+_SECONDS_PER_MINUTE = MINUTE // SECOND
+_SECONDS_PER_HOUR = HOUR // SECOND
 
 
 @dataclass(frozen=True)
 class Limits:
-    per_minute: int
-    per_hour: int
+    """What each credential may do."""
+
+    per_minute: int  # dispatches
+    per_hour: int  # API calls
     per_owner: bool  # an App has a credential for each owner, and a token serves all
-
-
-def limits_of(settings: Settings, environ: Mapping[str, str], per_hour: int = USUAL_HOURLY_BUDGET) -> Limits:
-    return Limits(settings.dispatches_per_minute, per_hour, bool(environ.get("CRONIUM_APP_ID", "").strip()))
 
 
 @dataclass(frozen=True)
 class Load:
-    at: datetime  # the start of a minute, or of a longer stretch
+    """The dispatches of one minute, or of a longer interval."""
+
+    at: datetime  # when the interval starts
     dispatches: int
-    delay: timedelta  # the longest wait for the pace
+    delay: timedelta  # the longest that one of them waits for the pace
 
 
-@dataclass(frozen=True)
-class Spending:
+@dataclass(frozen=True, kw_only=True)
+class CredentialUsage:
+    """How much of its hourly budget a credential needs."""
+
     credential: str
     dispatches: int
-    busiest_from: datetime
-    busiest_calls: int  # within an hour
+    busiest_from: datetime  # when its busiest hour starts
+    busiest_calls: int  # within that hour
     overdrawn_at: datetime | None
 
 
 @dataclass(frozen=True)
 class Forecast:
+    """The 24 hours from `start`."""
+
     start: datetime
     limits: Limits
     minutes: Sequence[Load]  # those with a dispatch
-    credentials: Sequence[Spending]  # busiest first
+    credentials: Sequence[CredentialUsage]  # busiest first
 
     @property
     def dispatches(self) -> int:
@@ -63,156 +73,237 @@ class Forecast:
 
     @property
     def crowded(self) -> list[Load]:
-        """Longest delay first."""
-        return sorted((one for one in self.minutes if one.delay), key=lambda one: -one.delay)
+        """The minutes in which a dispatch has to wait, longest delay first."""
+        delayed = [minute for minute in self.minutes if minute.delay]
+        return sorted(delayed, key=lambda minute: minute.delay, reverse=True)
 
-    def in_stretches(self, length: timedelta) -> list[Load]:
-        """Aligned to the clock, so the first and the last may be partial."""
-        first, last = ((instant - EPOCH) // length for instant in (self.start + SECOND, self.start + DAY))
-        inside: dict[int, list[Load]] = {index: [] for index in range(first, last + 1)}
+    def in_intervals(self, length: timedelta) -> list[Load]:
+        """Sum up the minutes by interval. These are aligned to the clock, so both ends may be partial."""
+        first = (self.start + SECOND - EPOCH) // length
+        last = (self.start + DAY - EPOCH) // length
+        dispatches: Counter[int] = Counter()
+        delays: dict[int, timedelta] = defaultdict(timedelta)
         for minute in self.minutes:
-            inside[(minute.at - EPOCH) // length].append(minute)
-        return [
-            Load(
-                EPOCH + index * length,
-                sum(one.dispatches for one in minutes),
-                max((one.delay for one in minutes), default=timedelta()),
-            )
-            for index, minutes in inside.items()
-        ]
+            index = (minute.at - EPOCH) // length
+            dispatches[index] += minute.dispatches
+            delays[index] = max(delays[index], minute.delay)
+
+        intervals = []
+        for index in range(first, last + 1):
+            intervals.append(Load(EPOCH + index * length, dispatches[index], delays[index]))
+        return intervals
+
+
+def forecast(jobs: Iterable[Job], now: datetime, limits: Limits) -> Forecast:
+    """Forecast the next 24 hours. Every slot counts as sent, so pauses and skips only lighten the day."""
+    start = now.replace(microsecond=0)
+    demands = _demand_by_credential(jobs, start, limits)
+    minutes = _load_by_minute(demands.values(), limits.per_minute)
+    usages = [_usage_of(credential, demand, limits.per_hour) for credential, demand in demands.items()]
+    usages.sort(key=lambda usage: (-usage.busiest_calls, usage.credential))
+    return Forecast(start, limits, minutes, usages)
+
+
+def limits_of(settings: Settings, environ: Mapping[str, str], per_hour: int = USUAL_HOURLY_BUDGET) -> Limits:
+    has_app = bool(environ.get("CRONIUM_APP_ID", "").strip())
+    return Limits(per_minute=settings.dispatches_per_minute, per_hour=per_hour, per_owner=has_app)
+
+
+def registered_jobs(document: Document, known: Iterable[Repository]) -> list[Job]:
+    """Return the registry's jobs as a dispatcher would see them, and log what can't be read.
+
+    `known` are a ledger's repositories. Their ids decide each job's place within a `spread`.
+    """
+    known_ids = {}
+    for repository in known:
+        for name in repository.records:
+            known_ids[name] = repository.github_id
+
+    jobs = []
+    seen = set()
+    for key, (name, record) in enumerate(document["repositories"].items()):
+        try:
+            workflows, unusable = read_record(name, record)
+        except InvalidValue as error:
+            log.warning("%s is left out: %s", name, error)
+            continue
+        for workflow, cause in unusable.items():
+            log.warning("%s/%s is left out: %s", name, workflow, cause)
+        repository = Repository(
+            key=key,
+            name=name,
+            registered_at=EPOCH,
+            github_id=known_ids.get(name.lower()) or record_id(record),
+            records={name.lower(): record_to_json(None, workflows)},
+        )
+        if repository.identity not in seen:  # two names for one id are one repository
+            seen.add(repository.identity)
+            jobs += repository.jobs
+    return jobs
+
+
+@dataclass
+class _Demand:
+    """What one credential has to do, by the second in which it is to be sent."""
+
+    dispatches: Counter[int] = field(default_factory=Counter)
+    calls: Counter[int] = field(default_factory=Counter)
 
 
 class _Series(NamedTuple):
-    """The dispatches of one schedule of a job."""
+    """The dispatches of one schedule of a job. Equal series are worked out only once."""
 
     credential: str
     schedule: Schedule
     spread: timedelta
-    delay: int
-    calls_each: int
-    merged: frozenset[int]  # the due times at which it is one slot with another schedule
+    delay_seconds: int
+    calls_per_dispatch: int
+    merged: frozenset[int]  # the due times at which another schedule's slot does its work
 
 
-def forecast(jobs: Iterable[Job], now: datetime, limits: Limits) -> Forecast:
-    """Takes every slot to be sent, so pauses and skips can only make the day lighter."""
-    start = now.replace(microsecond=0)
-    dispatches, calls = _demand(jobs, start, limits)
-    counts: Counter[int] = Counter()
-    delays: Counter[int] = Counter()
-    for due in dispatches.values():
-        for second, wait in _waits(due, limits.per_minute):
-            counts[second // 60] += due[second]
-            delays[second // 60] = max(delays[second // 60], wait)
-    minutes = [
-        Load(_instant(minute * 60), counts[minute], delays[minute] * SECOND) for minute in sorted(counts)
-    ]
-    spent = (_spending(name, due.total(), calls[name], limits.per_hour) for name, due in dispatches.items())
-    return Forecast(
-        start, limits, minutes, sorted(spent, key=lambda one: (-one.busiest_calls, one.credential))
+class _DueTimes:
+    """A cache of each schedule's due times, since thousands of jobs may share a schedule."""
+
+    def __init__(self, start: datetime) -> None:
+        self._start = start
+        self._cache: dict[tuple[Schedule, timedelta], list[int]] = {}
+
+    def of(self, schedule: Schedule, spread: timedelta) -> list[int]:
+        """Return the day's due times, and the earlier ones that `spread` may push into the day."""
+        key = (schedule, spread)
+        due_times = self._cache.get(key)
+        if due_times is None:
+            runs = schedule.between(self._start - spread, self._start + DAY)
+            due_times = [_to_seconds(run) for run in runs]
+            self._cache[key] = due_times
+        return due_times
+
+
+def _demand_by_credential(jobs: Iterable[Job], start: datetime, limits: Limits) -> dict[str, _Demand]:
+    due_times = _DueTimes(start)
+    series_counts: Counter[_Series] = Counter()
+    for job in jobs:
+        credential = "token"
+        if limits.per_owner:
+            credential = owner_of(job.name)
+        series_counts.update(_series_of(job, credential, due_times))
+
+    first = _to_seconds(start)
+    last = _to_seconds(start + DAY)
+    demands: dict[str, _Demand] = defaultdict(_Demand)
+    for series, number in series_counts.items():
+        for due in due_times.of(series.schedule, series.spread):
+            second = due + series.delay_seconds
+            if first < second <= last and due not in series.merged:
+                demand = demands[series.credential]
+                demand.dispatches[second] += number
+                demand.calls[second] += number * series.calls_per_dispatch
+    return demands
+
+
+def _series_of(job: Job, credential: str, due_times: _DueTimes) -> Iterator[_Series]:
+    merged = _merged_due_times(job, due_times)
+    for index, entry in enumerate(job.entries):
+        calls_per_dispatch = 1
+        if entry.options.skip_on_overtime:
+            calls_per_dispatch += 1  # it first asks whether a run is unfinished
+        yield _Series(
+            credential=credential,
+            schedule=entry.schedule,
+            spread=entry.options.spread,
+            delay_seconds=job.delay(entry) // SECOND,
+            calls_per_dispatch=calls_per_dispatch,
+            merged=frozenset(merged.get(index, ())),
+        )
+
+
+def _merged_due_times(job: Job, due_times: _DueTimes) -> dict[int, set[int]]:
+    """Return, by each entry's index, the due times at which it is merged into another entry's slot."""
+    entries = job.entries
+    if len(entries) < 2:
+        return {}
+
+    indexes_by_due: dict[int, list[int]] = defaultdict(list)
+    for index, entry in enumerate(entries):
+        for due in due_times.of(entry.schedule, entry.options.spread):
+            indexes_by_due[due].append(index)
+
+    merged: dict[int, set[int]] = defaultdict(set)
+    for due, indexes in indexes_by_due.items():
+        if len(indexes) < 2:
+            continue
+        due_together = [entries[index] for index in indexes]
+        slots = slots_at(job, _to_instant(due), due_together)
+        with_own_slot = {entries.index(slot.entry) for slot in slots}
+        for index in indexes:
+            if index not in with_own_slot:
+                merged[index].add(due)
+    return merged
+
+
+def _load_by_minute(demands: Iterable[_Demand], per_minute: int) -> list[Load]:
+    dispatches: Counter[int] = Counter()
+    delays: dict[int, timedelta] = defaultdict(timedelta)
+    for demand in demands:
+        for second, wait in _waits(demand.dispatches, per_minute):
+            minute = second - second % _SECONDS_PER_MINUTE
+            dispatches[minute] += demand.dispatches[second]
+            delays[minute] = max(delays[minute], wait)
+    return [Load(_to_instant(minute), dispatches[minute], delays[minute]) for minute in sorted(dispatches)]
+
+
+def _waits(dispatches: Mapping[int, int], per_minute: int) -> Iterator[tuple[int, timedelta]]:
+    """Yield each second, and how long its last dispatch waits if all that fit the pace go out at once."""
+    window = SlidingWindow(per_minute, MINUTE)
+    clock = EPOCH
+    for second, waiting in sorted(dispatches.items()):
+        send_at = _to_instant(second)
+        clock = max(clock, send_at)
+        while waiting:
+            room = window.room(clock)
+            if room:
+                sent = min(waiting, room)
+                window.add(clock, sent)
+                waiting -= sent
+            else:
+                clock = window.next_expiry
+        yield second, clock - send_at
+
+
+def _usage_of(credential: str, demand: _Demand, budget: int) -> CredentialUsage:
+    """Find the credential's busiest hour, and when it first goes over its budget.
+
+    GitHub's hour starts with a first call, whenever that is, so every 60 minutes have to fit.
+    """
+    calls = demand.calls
+    seconds = sorted(calls)
+    oldest = 0  # the index of the first second that is still within the hour
+    calls_in_hour = 0
+    busiest_from = seconds[0]
+    busiest_calls = 0
+    overdrawn_at = None
+    for second in seconds:
+        calls_in_hour += calls[second]
+        while seconds[oldest] <= second - _SECONDS_PER_HOUR:
+            calls_in_hour -= calls[seconds[oldest]]
+            oldest += 1
+        if calls_in_hour > busiest_calls:
+            busiest_from = seconds[oldest]
+            busiest_calls = calls_in_hour
+        if calls_in_hour > budget and overdrawn_at is None:
+            overdrawn_at = _to_instant(second)
+    return CredentialUsage(
+        credential=credential,
+        dispatches=demand.dispatches.total(),
+        busiest_from=_to_instant(busiest_from),
+        busiest_calls=busiest_calls,
+        overdrawn_at=overdrawn_at,
     )
 
 
-def _demand(
-    jobs: Iterable[Job], start: datetime, limits: Limits
-) -> tuple[dict[str, Counter[int]], dict[str, Counter[int]]]:
-    """Dispatches and API calls, by credential and by the second in which they are to be sent."""
-
-    @cache
-    def runs(schedule: Schedule, spread: timedelta) -> list[int]:
-        return [_seconds(due) for due in schedule.between(start - spread, start + DAY)]
-
-    alike: Counter[_Series] = Counter()  # thousands of jobs may share a schedule
-    for job in jobs:
-        credential = owner_of(job.name) if limits.per_owner else "token"
-        alike.update(_series_of(job, credential, runs))
-    first, last = _seconds(start), _seconds(start + DAY)
-    dispatches: dict[str, Counter[int]] = defaultdict(Counter)
-    calls: dict[str, Counter[int]] = defaultdict(Counter)
-    for series, number in alike.items():
-        for due in runs(series.schedule, series.spread):
-            if first < (second := due + series.delay) <= last and due not in series.merged:
-                dispatches[series.credential][second] += number
-                calls[series.credential][second] += number * series.calls_each
-    return dispatches, calls
-
-
-def _series_of(
-    job: Job, credential: str, runs: Callable[[Schedule, timedelta], list[int]]
-) -> Iterator[_Series]:
-    holders: dict[int, list[int]] = defaultdict(list)
-    for index, entry in enumerate(job.entries if len(job.entries) > 1 else ()):
-        for due in runs(entry.schedule, entry.options.spread):
-            holders[due].append(index)
-    merged: dict[int, set[int]] = defaultdict(set)
-    for due, indexes in holders.items():
-        if len(indexes) > 1:
-            own = [slot.entry for slot in slots_at(job, _instant(due), (job.entries[one] for one in indexes))]
-            for index in set(indexes) - {job.entries.index(entry) for entry in own}:
-                merged[index].add(due)
-    for index, entry in enumerate(job.entries):
-        options, delay = entry.options, job.delay(entry) // SECOND
-        calls_each = 1 + options.skip_on_overtime  # it asks first whether a run is unfinished
-        yield _Series(credential, entry.schedule, options.spread, delay, calls_each, frozenset(merged[index]))
-
-
-def _waits(due: _Counts, per_minute: int) -> Iterator[tuple[int, int]]:
-    """How long the last dispatch of each second waits, when what fits a sliding minute goes out at once."""
-    window: deque[tuple[int, int]] = deque()
-    room, clock = per_minute, 0
-    for second, waiting in sorted(due.items()):
-        clock = max(clock, second)
-        while waiting:
-            if not room:
-                clock = max(clock, window[0][0] + 60)
-            while window and window[0][0] + 60 <= clock:
-                room += window.popleft()[1]
-            window.append((clock, going := min(waiting, room)))
-            room, waiting = room - going, waiting - going
-        yield second, clock - second
-
-
-def _spending(credential: str, dispatches: int, calls: _Counts, budget: int) -> Spending:
-    """GitHub's hour starts with a first call, whenever that is, so every 60 minutes have to fit."""
-    seconds = sorted(calls)
-    totals = [0, *accumulate(calls[second] for second in seconds)]
-    hours = []
-    for index, second in enumerate(seconds):
-        opening = bisect_right(seconds, second - HOUR // SECOND)
-        hours.append((totals[index + 1] - totals[opening], seconds[opening], second))
-    most, opened, _ = max(hours, key=lambda hour: hour[0])
-    overdrawn_at = next((_instant(second) for total, _, second in hours if total > budget), None)
-    return Spending(credential, dispatches, _instant(opened), most, overdrawn_at)
-
-
-def _seconds(instant: datetime) -> int:
+def _to_seconds(instant: datetime) -> int:
     return (instant - EPOCH) // SECOND
 
 
-def _instant(seconds: int) -> datetime:
+def _to_instant(seconds: int) -> datetime:
     return EPOCH + seconds * SECOND
-
-
-def forecast_json(day: Forecast) -> dict[str, object]:
-    return {
-        "from": iso(day.start),
-        "to": iso(day.start + DAY),
-        "dispatches": day.dispatches,
-        "dispatches_per_minute": day.limits.per_minute,
-        "hourly_budget": day.limits.per_hour,
-        "hours": [_load_json(hour) for hour in day.in_stretches(HOUR)],
-        "minutes": [_load_json(minute) for minute in day.minutes],
-        "crowded": [_load_json(minute) for minute in day.crowded],
-        "credentials": [
-            {
-                "credential": one.credential,
-                "dispatches": one.dispatches,
-                "busiest_hour": {"from": iso(one.busiest_from), "calls": one.busiest_calls},
-                "overdrawn_at": iso_or_none(one.overdrawn_at),
-            }
-            for one in day.credentials
-        ],
-    }
-
-
-def _load_json(load: Load) -> dict[str, object]:
-    return {"at": iso(load.at), "dispatches": load.dispatches, "delay_seconds": load.delay // SECOND}

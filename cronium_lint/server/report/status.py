@@ -1,133 +1,163 @@
-"""How cronium and its jobs are doing."""
+"""How cronium and its jobs are doing, according to the ledger. `status` and the page both show this."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from cronium_lint.base.durations import format_duration
-from cronium_lint.base.instants import NEVER, iso, iso_or_none, readable
+from cronium_lint.base.instants import readable
 from cronium_lint.base.redaction import redact
-from cronium_lint.model.entry import Entry
+from cronium_lint.server.ledger import timestamps
+from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.health import Health, JobState
-from cronium_lint.server.model.job import Job
+from cronium_lint.server.model.job import Firing, Job, JobKey
+from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.pause import Pause, find_pause
-from cronium_lint.server.model.silence import DISPATCHER, WATCHDOG
-from cronium_lint.server.model.slot import Slot
+from cronium_lint.server.model.silence import DISPATCHER, WATCHDOG, Component
+from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.model.trouble import Trouble
 from cronium_lint.server.model.verdict import assess
-from cronium_lint.server.report.slots import slot_json
-
-_SILENCE = "silent/"  # the troubles that repeat what the heartbeats say
 
 
 @dataclass(frozen=True)
+class ComponentStatus:
+    """The heartbeat of the dispatcher or the watchdog, as it stood at `now`."""
+
+    component: Component
+    last_seen: datetime | None
+    now: datetime
+
+    @property
+    def is_silent(self) -> bool:
+        return self.component.is_silent(self.last_seen, self.now)
+
+    @property
+    def last_heard(self) -> str:
+        """When it was last heard from, in words."""
+        if self.last_seen is None:
+            return ""
+        ago = format_duration(self.now - self.last_seen)
+        return f"last heard from {ago} ago, at {readable(self.last_seen)}"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Situation:
-    """What holds for all jobs."""
+    """The state of cronium as a whole, which holds for all jobs."""
 
     now: datetime
     planned_through: datetime
     pruned_before: datetime | None
-    dispatcher_seen: datetime | None
-    watchdog_seen: datetime | None
+    dispatcher: ComponentStatus
+    watchdog: ComponentStatus
     pauses: Sequence[Pause]  # also those that have ended
     troubles: Sequence[Trouble]
 
-    @property
-    def dispatcher_is_silent(self) -> bool:
-        return DISPATCHER.is_silent(self.dispatcher_seen, self.now)
-
-    @property
-    def watchdog_is_silent(self) -> bool:
-        return WATCHDOG.is_silent(self.watchdog_seen, self.now)
-
-    def silence(self, seen: datetime | None) -> str:
-        return f"last heard from {format_duration(self.now - seen)} ago, at {readable(seen)}" if seen else ""
-
-    def warnings(self) -> list[tuple[str, str]]:
-        """Each a title and its detail."""
-        silences = [
-            (f"The {name} is silent", self.silence(seen))
-            for name, seen, is_silent in (
-                ("dispatcher", self.dispatcher_seen, self.dispatcher_is_silent),
-                ("watchdog", self.watchdog_seen, self.watchdog_is_silent),
-            )
-            if is_silent
-        ]
-        others = (one for one in self.troubles if not one.key.startswith(_SILENCE))
-        return silences + [(redact(one.title), redact(one.detail)) for one in others]
+    def warnings(self) -> list[Trouble]:
+        """Return the troubles to show to people, silences first."""
+        warnings = []
+        for status in (self.dispatcher, self.watchdog):
+            if status.is_silent:
+                component = status.component
+                warnings.append(Trouble(component.trouble_key, component.trouble_title, status.last_heard))
+        for trouble in self.troubles:
+            # A stored silence only repeats what the heartbeats say.
+            if trouble.key not in (DISPATCHER.trouble_key, WATCHDOG.trouble_key):
+                warnings.append(Trouble(trouble.key, redact(trouble.title), redact(trouble.detail)))
+        return warnings
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class JobStatus:
+    """How one job is doing."""
+
     job: Job
     health: Health
     detail: str
-    last: Slot | None
-    coming: tuple[datetime, Entry] | None
+    last_slot: Slot | None
+    next_firing: Firing | None
     pause: Pause | None
     queued_backfills: int
 
+    @property
+    def needs_attention(self) -> bool:
+        """Whether the job has a problem, or may have one."""
+        return self.health.is_problem or self.health is Health.UNKNOWN
 
-def standing_of(
-    job: Job, latest: Sequence[Slot], watch: JobState, situation: Situation, queued_backfills: int
+
+def read_situation(tx: Transaction, now: datetime) -> Situation:
+    return Situation(
+        now=now,
+        planned_through=tx.timestamps.get(timestamps.PLANNED) or now,
+        pruned_before=tx.timestamps.get(timestamps.PRUNED),
+        dispatcher=ComponentStatus(DISPATCHER, tx.timestamps.get(timestamps.DISPATCHER_HEARTBEAT), now),
+        watchdog=ComponentStatus(WATCHDOG, tx.timestamps.get(timestamps.WATCHDOG_HEARTBEAT), now),
+        pauses=tx.pauses.since(),
+        troubles=tx.troubles.all(),
+    )
+
+
+def read_statuses(tx: Transaction, jobs: Sequence[Job], situation: Situation) -> list[JobStatus]:
+    """Return each job's status, problems first. Slots are found by index, so a long history costs nothing."""
+    states = tx.job_states.of(job.repository.key for job in jobs)
+    latest = tx.slots.latest([job.key for job in jobs], situation.now)
+    queued_backfills = _count_queued_backfills(tx)
+    unwatched = JobState()
+
+    statuses = []
+    for job in jobs:
+        key = job.key
+        state = states.get(key, unwatched)
+        statuses.append(_status_of(job, latest[key], state, situation, queued_backfills[key]))
+    return _worst_first(statuses)
+
+
+def pauses_in_force(statuses: Sequence[JobStatus], situation: Situation) -> list[Pause]:
+    """Return the pauses that cover at least one of these jobs at the moment."""
+    now = situation.now
+    paused_jobs = [status.job for status in statuses if status.pause]
+    in_force = []
+    for pause in situation.pauses:
+        if any(pause.covers(job, now, now) for job in paused_jobs):
+            in_force.append(pause)
+    return in_force
+
+
+def _count_queued_backfills(tx: Transaction) -> Counter[JobKey]:
+    queued: Counter[JobKey] = Counter()
+    for slot in tx.slots.open():
+        if slot.kind is Kind.BACKFILL and slot.state is State.QUEUED:
+            queued[slot.job] += 1
+    return queued
+
+
+def _status_of(
+    job: Job, latest: Sequence[Slot], state: JobState, situation: Situation, queued_backfills: int
 ) -> JobStatus:
     now = situation.now
-    verdict = assess(job, latest, watch, situation.pauses, situation.planned_through, now)
-    # A verdict can be about a slot that nobody was there to record.
-    last = verdict.slot if verdict.slot in latest else next(iter(latest), None)
-    pause = find_pause(situation.pauses, job, now)
-    # The same instant for a whole second, which lets jobs share the answer.
-    coming = job.next_due(now.replace(microsecond=0))
-    return JobStatus(job, verdict.health, redact(verdict.detail), last, coming, pause, queued_backfills)
+    verdict = assess(job, latest, state, situation.pauses, situation.planned_through, now)
+
+    # A verdict can be about a slot that no dispatcher was there to record.
+    last_slot = None
+    if verdict.slot in latest:
+        last_slot = verdict.slot
+    elif latest:
+        last_slot = latest[0]
+
+    # Asking with the same instant for a whole second lets jobs share the cached answer.
+    next_firing = job.next_due(now.replace(microsecond=0))
+    return JobStatus(
+        job=job,
+        health=verdict.health,
+        detail=redact(verdict.detail),
+        last_slot=last_slot,
+        next_firing=next_firing,
+        pause=find_pause(situation.pauses, job, now),
+        queued_backfills=queued_backfills,
+    )
 
 
-def worst_first(standings: Sequence[JobStatus]) -> list[JobStatus]:
-    """Problems and doubts by rank, then the rest in the order given."""
+def _worst_first(statuses: Sequence[JobStatus]) -> list[JobStatus]:
+    """Return the problems and doubts by rank, and then the rest in the order given."""
     ranks = {health: min(health.rank, Health.RUNNING.rank) for health in Health}
-    return sorted(standings, key=lambda one: ranks[one.health])
-
-
-def pauses_in_force(standings: Sequence[JobStatus], situation: Situation) -> list[Pause]:
-    frozen, now = [one.job for one in standings if one.pause], situation.now
-    return [pause for pause in situation.pauses if any(pause.covers(job, now, now) for job in frozen)]
-
-
-def status_json(standings: Sequence[JobStatus], situation: Situation) -> dict[str, object]:
-    return {
-        "at": iso(situation.now),
-        "dispatcher": _heartbeat_json(situation.dispatcher_seen, situation.dispatcher_is_silent),
-        "watchdog": _heartbeat_json(situation.watchdog_seen, situation.watchdog_is_silent),
-        "troubles": [
-            {"key": one.key, "title": one.title, "detail": one.detail} for one in situation.troubles
-        ],
-        "pauses": [_pause_json(pause) for pause in pauses_in_force(standings, situation)],
-        "jobs": [_standing_json(one) for one in standings],
-    }
-
-
-def _heartbeat_json(seen: datetime | None, is_silent: bool) -> dict[str, object]:
-    return {"seen_at": iso_or_none(seen), "silent": is_silent}
-
-
-def _pause_json(pause: Pause) -> dict[str, object]:
-    return {
-        "pattern": pause.pattern,
-        "reason": pause.reason,
-        "who": pause.who,
-        "since": iso(pause.starts_at),
-        "until": None if pause.ends_at == NEVER else iso(pause.ends_at),
-        "resumed_jobs": len(pause.resumed),
-    }
-
-
-def _standing_json(one: JobStatus) -> dict[str, object]:
-    return {
-        "job": one.job.name,
-        "health": one.health,
-        "detail": one.detail,
-        "schedules": [entry.to_json() for entry in one.job.entries],
-        "last": one.last and slot_json(one.job, one.last),
-        "next": one.coming and iso(one.coming[0]),
-        "pause": one.pause and _pause_json(one.pause),
-        "queued_backfills": one.queued_backfills,
-    }
+    return sorted(statuses, key=lambda status: ranks[status.health])

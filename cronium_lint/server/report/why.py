@@ -1,188 +1,242 @@
-"""One answer about one job at one instant, also where no slot existed."""
+"""The answer of `why`: what became of one job at one instant, also where it had no slot."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime
+from enum import StrEnum
 
 from cronium_lint.base.durations import format_duration
 from cronium_lint.base.instants import iso, readable
 from cronium_lint.base.redaction import redact
 from cronium_lint.model.entry import Entry
-from cronium_lint.schedule.zones import parse_time
-from cronium_lint.server.model.health import JobState
-from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.job import Firing, Job
+from cronium_lint.server.model.outcome import NewerReason, Reason, State
 from cronium_lint.server.model.pause import find_pause
 from cronium_lint.server.model.slot import Kind, Slot, slots_at
-from cronium_lint.server.report.outcomes import label, next_step, trigger_command, what_happened
-from cronium_lint.server.report.slots import slot_json
+from cronium_lint.server.report.slots import label, next_step, trigger_command, what_happened
 from cronium_lint.server.report.status import Situation
-from cronium_lint.server.report.zone_hints import clock_change, zone_mix_ups
+from cronium_lint.server.report.why_evidence import Evidence
+from cronium_lint.server.report.zone_hints import clock_change_hint, zone_hints
 
-NO_SLOT = "none"
-
-_START_IT = "Start the dispatcher, or read its log to see what holds it up."
-
-
-@dataclass(frozen=True)
-class Evidence:
-    job: Job
-    at: datetime
-    slots: Sequence[Slot]  # of that instant
-    earlier: Slot | None
-    watch: JobState
+_START_THE_DISPATCHER = "Start the dispatcher, or read its log to see what holds it up."
 
 
-@dataclass(frozen=True)
+class NoSlotReason(StrEnum):
+    """Why a job has no slot at an instant. The values are shown in text and JSON."""
+
+    NOT_REGISTERED = "not-registered"  # the job is not in the registry
+    NOT_YET_REGISTERED = "not-yet-registered"  # the dispatcher first saw the schedule later
+    NOT_YET_RECORDED = "not-yet-recorded"  # the slot can still be sent
+    PRUNED = "pruned"  # the slot is older than what the ledger keeps
+    NOT_SCHEDULED = "not-scheduled"  # none of the job's schedules holds the instant
+
+
+@dataclass(frozen=True, kw_only=True)
 class Answer:
-    state: str
-    reason: str | None
+    """What became of a job at an instant, and what to do next."""
+
+    state: State | None = None  # None if there is no slot
+    reason: Reason | NewerReason | NoSlotReason | None
     detail: str
     next_step: str
-    entries: Sequence[Entry] = ()  # the lines that it is about
-    slots: Sequence[Slot] = ()  # those on record, the one that `state` is about first
+    entries: Sequence[Entry] = ()  # the annotations that it is about
+    slots: Sequence[Slot] = ()  # those on record; `state` is that of the first
     notes: Sequence[str] = ()
 
 
-def zones_of(job: Job, newest: Slot | None) -> list[tzinfo]:
-    return [entry.schedule.zone for entry in _entries_of(job, newest)] or [UTC]
-
-
-def _entries_of(job: Job, newest: Slot | None) -> Sequence[Entry]:
-    return job.entries or ([newest.entry] if newest else [])
-
-
-def readings(text: str, job: Job, newest: Slot | None, now: datetime) -> list[datetime]:
-    """What a typed time can mean: one instant for each of the job's zones, a due one first."""
-    entries, zones = _entries_of(job, newest), zones_of(job, newest)
-    instants = dict.fromkeys(parse_time(text, zone, now).replace(microsecond=0) for zone in zones)
-    return sorted(instants, key=lambda at: not any(entry.schedule.holds(at) for entry in entries))
-
-
-def last_of_day(
-    job: Job, recorded: Sequence[Slot], first: datetime, last: datetime, now: datetime
-) -> datetime | None:
-    """The day's last slot, or the last so far. `recorded` are the ledger's from `first` through `last`."""
-    instants = [slot.due for slot in recorded if slot.kind is not Kind.MANUAL]
-    for through in (min(now, last), last) if job.entries else ():
-        due, entry = job.last_due(through)
-        # What ran that day counts for more than a schedule that came later.
-        if due >= first and (not instants or job.first_seen(entry.schedule) < due <= now):
-            instants.append(due)
-    return max(instants or [slot.due for slot in recorded], default=None)
-
-
-def latest_instant(job: Job, newest: Slot | None, now: datetime) -> datetime:
-    recorded = [newest.due] if newest else []
-    return max([*recorded, job.last_due(now)[0]] if job.entries else recorded, default=now)
-
-
 def explain(evidence: Evidence, situation: Situation, typed: str | None) -> Answer:
-    job, at = evidence.job, evidence.at
+    """Return the answer about the evidence's instant. `typed` is the time that the user gave, if any."""
+    job = evidence.job
+    at = evidence.at
+    due_entries = job.entries_due_at(at)
     if evidence.slots:
-        answer = _on_record(evidence, situation)
-    elif holders := [entry for entry in job.entries if entry.schedule.holds(at)]:
-        answer = replace(_unrecorded(job, at, holders, situation), entries=holders)
+        answer = _explain_recorded(evidence, situation)
+    elif due_entries:
+        answer = _explain_unrecorded(job, at, due_entries, situation)
+        answer = replace(answer, entries=due_entries)
     elif job.entries:
-        answer = _not_scheduled(evidence, typed or iso(at), situation.now)
+        answer = _explain_not_scheduled(job, at, typed or iso(at), situation.now)
     else:
         answer = not_registered("it has left the registry, and the ledger has no slot at that time")
-    notes = [*answer.notes, *(note for entry in answer.entries for note in clock_change(entry.schedule, at))]
-    if answer.state == NO_SLOT and (earlier := evidence.earlier):
-        due = readable(earlier.due, earlier.entry.schedule.zone)
-        notes.append(f"The last slot on record before that, {due}: {label(earlier)}.")
-    if situation.dispatcher_is_silent:
-        notes.append(f"The dispatcher is silent: {situation.silence(situation.dispatcher_seen)}.")
-    return replace(answer, notes=list(dict.fromkeys(notes)))
+
+    notes = [*answer.notes, *_general_notes(answer, evidence, situation)]
+    distinct_notes = list(dict.fromkeys(notes))  # two schedules can give the same hint
+    return replace(answer, notes=distinct_notes)
 
 
 def not_registered(detail: str) -> Answer:
+    """Return the answer about a job that is not in the registry."""
     step = "If it should run, check its annotation with 'cronium lint' and export it with 'cronium sync'."
-    return Answer(NO_SLOT, "not-registered", detail, step)
+    return Answer(reason=NoSlotReason.NOT_REGISTERED, detail=detail, next_step=step)
 
 
-def _on_record(evidence: Evidence, situation: Situation) -> Answer:
-    """The scheduled slot gives the answer, and the last try of its work the next step."""
-    job, watch = evidence.job, evidence.watch
-    slots = sorted(evidence.slots, key=lambda slot: (slot.kind is not Kind.SCHEDULED, slot.id))
-    if slots[0].kind is not Kind.SCHEDULED:
-        slots.reverse()
-    first = slots[0]
-    last_try = max((slot for slot in slots if slot.variant == first.variant), key=lambda slot: slot.id)
-    step = _START_IT if last_try.is_open and situation.dispatcher_is_silent else next_step(job, last_try)
-    notes = [] if job.entries else ["The job has left the registry since."]
-    if pause := find_pause(situation.pauses, job, situation.now):
+def _general_notes(answer: Answer, evidence: Evidence, situation: Situation) -> list[str]:
+    """Return the notes that can follow any kind of answer."""
+    notes = []
+    for entry in answer.entries:
+        hint = clock_change_hint(entry.schedule, evidence.at)
+        if hint:
+            notes.append(hint)
+    earlier = evidence.earlier_slot
+    if answer.state is None and earlier:
+        due = readable(earlier.due, earlier.entry.schedule.zone)
+        notes.append(f"The last slot on record before that, {due}: {label(earlier)}.")
+    if situation.dispatcher.is_silent:
+        notes.append(f"{situation.dispatcher.component.trouble_title}: {situation.dispatcher.last_heard}.")
+    return notes
+
+
+def _explain_recorded(evidence: Evidence, situation: Situation) -> Answer:
+    """Answer from the ledger. The scheduled slot gives the state, and its work's last try the next step."""
+    slots = _main_slot_first(evidence.slots)
+    main_slot = slots[0]
+    tries = [slot for slot in slots if slot.variant == main_slot.variant]
+    last_try = max(tries, key=lambda slot: slot.id)
+    if last_try.is_open and situation.dispatcher.is_silent:
+        step = _START_THE_DISPATCHER
+    else:
+        step = next_step(evidence.job, last_try)
+
+    distinct_entries = {slot.entry.text: slot.entry for slot in slots}
+    return Answer(
+        state=main_slot.state,
+        reason=main_slot.reason,
+        detail=what_happened(main_slot),
+        next_step=step,
+        entries=list(distinct_entries.values()),
+        slots=slots,
+        notes=_notes_on_recorded(evidence, main_slot, situation),
+    )
+
+
+def _main_slot_first(slots: Sequence[Slot]) -> list[Slot]:
+    """Return the scheduled slots and then the later tries. If none was scheduled, the newest comes first."""
+    oldest_first = sorted(slots, key=lambda slot: slot.id)
+    scheduled = [slot for slot in oldest_first if slot.kind is Kind.SCHEDULED]
+    requested = [slot for slot in oldest_first if slot.kind is not Kind.SCHEDULED]
+    if not scheduled:
+        requested.reverse()
+    return scheduled + requested
+
+
+def _notes_on_recorded(evidence: Evidence, main_slot: Slot, situation: Situation) -> list[str]:
+    notes = []
+    if not evidence.job.entries:
+        notes.append("The job has left the registry since.")
+
+    pause = find_pause(situation.pauses, evidence.job, situation.now)
+    if pause:
         notes.append(f"It can't be triggered until it is resumed: {pause}")
-    if first.kind is Kind.SCHEDULED and (delay := first.send_at - first.due):
+
+    delay = main_slot.send_at - main_slot.due
+    if main_slot.kind is Kind.SCHEDULED and delay:
         notes.append(f"spread= puts this job {format_duration(delay)} after its due time.")
-    if watch.detail and watch.health.is_problem and watch.slot_id in {slot.id for slot in slots}:
-        cause = f"; likely cause: {watch.cause}" if watch.cause else ""
-        notes.append(f"The watchdog says {watch.health}: {redact(watch.detail)}{cause}.")
-    entries = list({slot.entry.text: slot.entry for slot in slots}.values())
-    return Answer(first.state, first.reason, what_happened(first), step, entries, slots, notes)
+
+    state = evidence.job_state
+    is_about_this_instant = any(slot.id == state.slot_id for slot in evidence.slots)
+    if is_about_this_instant and state.health.is_problem and state.detail:
+        finding = f"The watchdog says {state.health}: {redact(state.detail)}"
+        if state.cause:
+            finding += f"; likely cause: {state.cause}"
+        notes.append(f"{finding}.")
+    return notes
 
 
-def _unrecorded(job: Job, at: datetime, holders: Sequence[Entry], situation: Situation) -> Answer:
-    owners = [entry for entry in holders if at > job.first_seen(entry.schedule)]
-    slot = slots_at(job, at, owners or holders)[0]
-    zone, trigger = slot.entry.schedule.zone, trigger_command(job, slot)
-    pause = find_pause(situation.pauses, job, at)
-    if not owners:
-        seen = readable(min(job.first_seen(entry.schedule) for entry in holders), zone)
-        detail = f"the dispatcher first saw this schedule at {seen}, and never runs what was due before"
-        return Answer(NO_SLOT, "not-yet-registered", detail, f"If that run is needed: {trigger}")
+def _explain_unrecorded(job: Job, at: datetime, due_entries: Sequence[Entry], situation: Situation) -> Answer:
+    """Answer for an instant at which the job's schedules are due, but the ledger has no slot."""
+    known_then = [entry for entry in due_entries if at > job.first_seen(entry.schedule)]
+    if not known_then:
+        return _explain_not_yet_registered(job, at, due_entries)
+
+    slot = slots_at(job, at, known_then)[0]
     if situation.now <= slot.expires_at:
-        detail = f"it is to be sent at {readable(slot.send_at, zone)}, and hasn't been taken up yet"
-        step = _START_IT if at <= situation.now or situation.dispatcher_is_silent else "Wait."
-        notes = [f"It will be skipped: {pause}"] if pause else []
-        return Answer(NO_SLOT, "not-yet-recorded", detail, step, notes=notes)
+        return _explain_not_yet_recorded(job, slot, situation)
     if situation.planned_through < at:
-        stopped = f"no dispatcher has run since {readable(situation.planned_through, zone)}"
-        notes = ["This is not on record yet: the next dispatcher to start will record it."]
-        if pause:
-            return Answer(State.SKIPPED, "paused", str(pause), _START_IT, notes=notes)
+        return _explain_outage(job, slot, situation)
+    return _explain_pruned(slot, situation)
+
+
+def _explain_not_yet_registered(job: Job, at: datetime, due_entries: Sequence[Entry]) -> Answer:
+    slot = slots_at(job, at, due_entries)[0]
+    first_seen = min(job.first_seen(entry.schedule) for entry in due_entries)
+    when = readable(first_seen, slot.entry.schedule.zone)
+    return Answer(
+        reason=NoSlotReason.NOT_YET_REGISTERED,
+        detail=f"the dispatcher first saw this schedule at {when}, and never runs what was due before",
+        next_step=f"If that run is needed: {trigger_command(job, slot)}",
+    )
+
+
+def _explain_not_yet_recorded(job: Job, slot: Slot, situation: Situation) -> Answer:
+    step = "Wait."
+    if slot.due <= situation.now or situation.dispatcher.is_silent:
+        step = _START_THE_DISPATCHER
+    notes = []
+    pause = find_pause(situation.pauses, job, slot.due)
+    if pause:
+        notes.append(f"It will be skipped: {pause}")
+    when = readable(slot.send_at, slot.entry.schedule.zone)
+    return Answer(
+        reason=NoSlotReason.NOT_YET_RECORDED,
+        detail=f"it is to be sent at {when}, and hasn't been taken up yet",
+        next_step=step,
+        notes=notes,
+    )
+
+
+def _explain_outage(job: Job, slot: Slot, situation: Situation) -> Answer:
+    """Say what the next dispatcher will record for a slot whose deadline passed while none was running."""
+    notes = ["This is not on record yet: the next dispatcher to start will record it."]
+    pause = find_pause(situation.pauses, job, slot.due)
+    if pause:
         return Answer(
-            State.MISSED, "deadline", stopped, f"Start the dispatcher and then: {trigger}", notes=notes
+            state=State.SKIPPED,
+            reason=Reason.PAUSED,
+            detail=str(pause),
+            next_step=_START_THE_DISPATCHER,
+            notes=notes,
         )
-    kept = situation.pruned_before
-    since = f" from {readable(kept, zone)}" if kept and at < kept else ""
-    detail = f"it was due, but is older than what the ledger keeps{since}"
+    stopped_at = readable(situation.planned_through, slot.entry.schedule.zone)
     return Answer(
-        NO_SLOT, "pruned", detail, "Look at the workflow's runs on GitHub. retention keeps slots for longer."
+        state=State.MISSED,
+        reason=Reason.DEADLINE,
+        detail=f"no dispatcher has run since {stopped_at}",
+        next_step=f"Start the dispatcher and then: {trigger_command(job, slot)}",
+        notes=notes,
     )
 
 
-def _not_scheduled(evidence: Evidence, typed: str, now: datetime) -> Answer:
-    job, at = evidence.job, evidence.at
-    around = [job.last_due(at), min(_following(job, at), key=lambda pair: pair[0])]
-    before, after = (readable(due, entry.schedule.zone) for due, entry in around)
-    nearest = min((due for due, _ in around), key=lambda due: abs(due - at))
+def _explain_pruned(slot: Slot, situation: Situation) -> Answer:
+    detail = "it was due, but is older than what the ledger keeps"
+    kept_from = situation.pruned_before
+    if kept_from and slot.due < kept_from:
+        detail += f" from {readable(kept_from, slot.entry.schedule.zone)}"
     return Answer(
-        NO_SLOT,
-        "not-scheduled",
-        f"nothing is due at that time; the nearest due times are {before} and {after}",
-        f"Ask about the nearer one, with --at {iso(nearest)}",
-        job.entries,
-        notes=[note for entry in job.entries for note in zone_mix_ups(entry.schedule, at, typed, now)],
+        reason=NoSlotReason.PRUNED,
+        detail=detail,
+        next_step="Look at the workflow's runs on GitHub. retention keeps slots for longer.",
     )
 
 
-def _following(job: Job, at: datetime) -> Iterator[tuple[datetime, Entry]]:
-    """Unlike `Job.next_due`, whether or not the schedules were registered then."""
-    return ((entry.schedule.next_after(at), entry) for entry in job.entries)
+def _explain_not_scheduled(job: Job, at: datetime, typed: str, now: datetime) -> Answer:
+    previous = job.last_due(at)
+    following = _first_firing_after(job, at)
+    before = readable(previous.due, previous.entry.schedule.zone)
+    after = readable(following.due, following.entry.schedule.zone)
+    nearest = min(previous.due, following.due, key=lambda due: abs(due - at))
+    notes = []
+    for entry in job.entries:
+        notes += zone_hints(entry.schedule, at, typed, now)
+    return Answer(
+        reason=NoSlotReason.NOT_SCHEDULED,
+        detail=f"nothing is due at that time; the nearest due times are {before} and {after}",
+        next_step=f"Ask about the nearer one, with --at {iso(nearest)}",
+        entries=job.entries,
+        notes=notes,
+    )
 
 
-def answer_json(name: str, at: datetime, job: Job | None, answer: Answer) -> dict[str, object]:
-    return {
-        "job": name,
-        "at": iso(at),
-        "state": answer.state,
-        "reason": answer.reason,
-        "recorded": bool(answer.slots),
-        "detail": answer.detail,
-        "next_step": answer.next_step,
-        "notes": answer.notes,
-        "run_url": answer.slots[0].run_url if answer.slots else None,
-        "schedules": [entry.to_json() for entry in answer.entries],
-        "slots": [slot_json(job, slot) | {"verdict": slot.verdict} for slot in answer.slots] if job else [],
-    }
+def _first_firing_after(job: Job, at: datetime) -> Firing:
+    """Return the next firing. Unlike `Job.next_due`, this ignores when the schedules were registered."""
+    firings = [Firing(entry.schedule.next_after(at), entry) for entry in job.entries]
+    return min(firings, key=lambda firing: firing.due)

@@ -1,7 +1,5 @@
-"""Why a time may not be the one that its asker had in mind: zones, and clock changes."""
+"""Hints for someone who asks `why` about the wrong time, because of a time zone or a clock change."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from cronium_lint.base.durations import DAY, HOUR
@@ -9,58 +7,105 @@ from cronium_lint.base.instants import clock_time, iso
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.schedule.zones import clocks_change_on, first_instant_from, instants_at, parse_time
 
-_NEAR = 2 * HOUR  # no clock change is longer
-_A_SEASON_AGO = tuple(days * DAY for days in (7, 60, 120, 180))
+_LONGEST_CLOCK_CHANGE = 2 * HOUR
+# How far back to look for a season in which the zone had another offset.
+_LOOK_BACKS = (7 * DAY, 60 * DAY, 120 * DAY, 180 * DAY)
 
 
-def zone_mix_ups(schedule: Schedule, at: datetime, typed: str, now: datetime) -> Iterator[str]:
-    """For an instant that `schedule` doesn't hold, and the text that it was read from."""
+def zone_hints(schedule: Schedule, at: datetime, typed: str, now: datetime) -> list[str]:
+    """Return hints for an instant at which the schedule isn't due. `typed` is the text it was read from."""
     zone = schedule.zone
-    if (typed_in := _offset_in(typed)) is None:
-        meant = parse_time(typed, UTC, now)
-        hint = f" {clock_time(meant)} UTC is a due time: ask with --at {iso(meant)}."
-        yield f"A time without an offset is in {zone}, the schedule's zone." + hint * schedule.holds(meant)
-        return
-    wall = at.astimezone(typed_in).replace(tzinfo=None)
-    if schedule.holds(run := first_instant_from(wall, zone)):
-        there = f"{clock_time(run, typed_in)} {typed_in}"
-        yield f"{clock_time(at, typed_in)} means {zone} here; that is {there}. timezone= sets the zone."
+    typed_zone = _offset_in(typed)
+    if typed_zone is None:
+        return [_missing_offset_hint(schedule, typed, now)]
+
+    hints = []
+    typed_time = clock_time(at, typed_zone)
+    wall_time = at.astimezone(typed_zone).replace(tzinfo=None)
+    in_schedule_zone = first_instant_from(wall_time, zone)
+    if schedule.holds(in_schedule_zone):
+        converted = f"{clock_time(in_schedule_zone, typed_zone)} {typed_zone}"
+        hints.append(f"{typed_time} means {zone} here; that is {converted}. timezone= sets the zone.")
+
     for run in (schedule.last_before(at), schedule.next_after(at)):
-        if any(_offset(run - ago, zone) - _offset(run, zone) == run - at for ago in _A_SEASON_AGO):
-            yield (
+        if _has_moved_from(at, run, zone):
+            hints.append(
                 f"The clocks in {zone} have changed: {clock_time(run, zone)} there used to be "
-                f"{clock_time(at, typed_in)} {typed_in}, and is {clock_time(run, typed_in)} on that day."
+                f"{typed_time} {typed_zone}, and is {clock_time(run, typed_zone)} on that day."
             )
+    return hints
 
 
-def clock_change(schedule: Schedule, at: datetime) -> Iterator[str]:
-    """What a change around `at` did to the schedule's nearest run, if anything."""
+def clock_change_hint(schedule: Schedule, at: datetime) -> str | None:
+    """Return what a clock change around `at` did to the schedule's nearest run, if anything."""
+    wall_time = _nearest_affected_time(schedule, at)
+    if wall_time is None:
+        return None
+
+    zone = schedule.zone
+    occurrences = instants_at(wall_time, zone)
+    if occurrences:
+        if schedule.cron.fixed_time:
+            effect = "a fixed time runs only at the first"
+        else:
+            effect = "this schedule runs at both"
+        both = " and ".join(map(iso, occurrences))
+        return f"The clocks in {zone} go back that day, so {wall_time:%H:%M} comes twice ({both}); {effect}."
+
+    if schedule.cron.fixed_time:
+        moved_to = first_instant_from(wall_time, zone)
+        effect = f"its run is due at {clock_time(moved_to, zone)} instead"
+    else:
+        effect = "it has no run"
+    return f"The clocks in {zone} go forward that day, so there is no {wall_time:%H:%M}; {effect}."
+
+
+def _missing_offset_hint(schedule: Schedule, typed: str, now: datetime) -> str:
+    hint = f"A time without an offset is in {schedule.zone}, the schedule's zone."
+    in_utc = parse_time(typed, UTC, now)
+    if schedule.holds(in_utc):
+        hint += f" {clock_time(in_utc)} UTC is a due time: ask with --at {iso(in_utc)}."
+    return hint
+
+
+def _has_moved_from(at: datetime, run: datetime, zone: tzinfo) -> bool:
+    """Return whether `run` would be at `at` if the zone still had the offset of a recent season."""
+    current_offset = _utc_offset(run, zone)
+    for look_back in _LOOK_BACKS:
+        earlier_offset = _utc_offset(run - look_back, zone)
+        if earlier_offset - current_offset == run - at:
+            return True
+    return False
+
+
+def _nearest_affected_time(schedule: Schedule, at: datetime) -> datetime | None:
+    """Return the schedule's wall time near `at` that a clock change skips or repeats, if there is one."""
     zone = schedule.zone
     day = at.astimezone(zone).date()
-    if not (clocks_change_on(day, zone) and schedule.fires_on(day)):
-        return
-    touched = [wall for wall in schedule.wall_times(day) if len(instants_at(wall, zone)) != 1]
-    distances = {wall: abs(first_instant_from(wall, zone) - at) for wall in touched}
-    if not touched or distances[wall := min(touched, key=distances.__getitem__)] > _NEAR:
-        return
-    is_fixed = schedule.cron.fixed_time
-    if both := instants_at(wall, zone):
-        runs = "a fixed time runs only at the first" if is_fixed else "this schedule runs at both"
-        times = " and ".join(map(iso, both))
-        yield f"The clocks in {zone} go back that day, so {wall:%H:%M} comes twice ({times}); {runs}."
-    else:
-        moved = clock_time(first_instant_from(wall, zone), zone)
-        fate = f"its run is due at {moved} instead" if is_fixed else "it has no run"
-        yield f"The clocks in {zone} go forward that day, so there is no {wall:%H:%M}; {fate}."
+    if not clocks_change_on(day, zone) or not schedule.fires_on(day):
+        return None
+
+    def distance(wall_time: datetime) -> timedelta:
+        return abs(first_instant_from(wall_time, zone) - at)
+
+    nearby = []
+    for wall_time in schedule.wall_times(day):
+        is_affected = len(instants_at(wall_time, zone)) != 1
+        if is_affected and distance(wall_time) <= _LONGEST_CLOCK_CHANGE:
+            nearby.append(wall_time)
+    return min(nearby, key=distance, default=None)
 
 
-def _offset_in(text: str) -> tzinfo | None:
-    if text.strip().lower().endswith(("z", "utc")):
+def _offset_in(typed: str) -> tzinfo | None:
+    """Return the UTC offset that a typed time ends in, if any."""
+    text = typed.strip()
+    if text.lower().endswith(("z", "utc")):
         return UTC
-    with suppress(ValueError):
-        return datetime.fromisoformat(text.strip()).tzinfo
-    return None
+    try:
+        return datetime.fromisoformat(text).tzinfo
+    except ValueError:
+        return None
 
 
-def _offset(instant: datetime, zone: tzinfo) -> timedelta:
+def _utc_offset(instant: datetime, zone: tzinfo) -> timedelta:
     return instant.astimezone(zone).utcoffset() or timedelta()

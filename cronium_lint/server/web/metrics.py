@@ -1,7 +1,6 @@
-"""/metrics. Everything comes from the ledger, so replicas agree and counters outlast a restart."""
+"""The body of /metrics. It all comes from the ledger, so replicas agree and counters outlast a restart."""
 
 from collections.abc import Iterator, Mapping
-from itertools import accumulate
 
 from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
@@ -11,80 +10,105 @@ from prometheus_client.utils import floatToGoString
 from cronium_lint.server.model.counters import LATENESS_BUCKETS
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.model.outcome import Reason, State, meaning_of
+from cronium_lint.server.report.status import Situation
 from cronium_lint.server.web.snapshot import Snapshot
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 _MOST_JOB_SERIES = 1000  # an outage must not flood Prometheus too
-_HISTOGRAMS = {
+_HISTOGRAM_DESCRIPTIONS = {
     "sent": "From when a scheduled slot was to be sent until cronium sent it.",
     "started": "From when a scheduled slot was to be sent until its run started.",
 }
 
 
-def exposition(snapshot: Snapshot) -> bytes:
+def render_metrics(snapshot: Snapshot) -> bytes:
+    """Return the metrics in Prometheus's text format."""
     registry = CollectorRegistry()
-    registry.register(_Collector(snapshot))
+    registry.register(_SnapshotCollector(snapshot))
     return generate_latest(registry)
 
 
-class _Collector(Collector):
+class _SnapshotCollector(Collector):
+    """The metrics of one snapshot, in the form that prometheus_client takes them."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
 
     def collect(self) -> Iterator[Metric]:
-        yield from _counters(self._snapshot.counters)
-        yield from _jobs(self._snapshot)
-        yield from _own_state(self._snapshot)
+        snapshot = self._snapshot
+        yield _slot_outcomes(snapshot.counters)
+        for histogram, description in _HISTOGRAM_DESCRIPTIONS.items():
+            yield _lateness(snapshot.counters, histogram, description)
+        yield _jobs_by_health(snapshot)
+        yield _unhealthy_jobs(snapshot)
+        yield _heartbeats(snapshot.situation)
+        yield GaugeMetricFamily(
+            "cronium_troubles", "Lasting conditions of cronium's own.", len(snapshot.situation.troubles)
+        )
+        yield GaugeMetricFamily(
+            "cronium_open_slots", "Slots that the dispatcher isn't done with.", snapshot.open_slots
+        )
+        yield GaugeMetricFamily(
+            "cronium_undelivered_alerts", "Alerts in the outbox.", snapshot.waiting_alerts
+        )
 
 
-def _counters(counters: Mapping[str, int]) -> Iterator[Metric]:
-    slots = CounterMetricFamily("cronium_slots", "Slots by what became of them.", labels=["state", "reason"])
-    # Reported from zero, or increase() would overlook the first of each.
-    known = {f"slots/{meaning_of(reason).state}/{reason}" for reason in Reason}
-    known.add(f"slots/{State.SENT}/")
-    for key in sorted(known | {key for key in counters if key.startswith("slots/")}):
-        slots.add_metric(key.split("/")[1:], counters.get(key, 0))
-    yield slots
-    for name, meaning in _HISTOGRAMS.items():
-        totals = accumulate(counters.get(f"{name}/{bound}", 0) for bound in LATENESS_BUCKETS)
-        buckets = list(zip(map(_bound, LATENESS_BUCKETS), totals, strict=True))
-        seconds = counters.get(f"{name}/milliseconds", 0) / 1000
-        yield HistogramMetricFamily(f"cronium_{name}_lateness_seconds", meaning, buckets, seconds)
+def _slot_outcomes(counters: Mapping[str, int]) -> Metric:
+    # Every known outcome is reported from zero, or increase() would overlook the first of each.
+    keys = {f"slots/{State.SENT}/"}
+    for reason in Reason:
+        keys.add(f"slots/{meaning_of(reason).state}/{reason}")
+    for key in counters:
+        if key.startswith("slots/"):
+            keys.add(key)
+
+    metric = CounterMetricFamily("cronium_slots", "Slots by what became of them.", labels=["state", "reason"])
+    for key in sorted(keys):
+        state_and_reason = key.removeprefix("slots/").split("/")
+        metric.add_metric(state_and_reason, counters.get(key, 0))
+    return metric
 
 
-def _bound(seconds: float) -> str:
-    return str(floatToGoString(seconds))  # type: ignore[no-untyped-call]
+def _lateness(counters: Mapping[str, int], histogram: str, description: str) -> Metric:
+    buckets = []
+    so_far = 0  # Prometheus's buckets are cumulative, and the ledger's are not
+    for bound in LATENESS_BUCKETS:
+        so_far += counters.get(f"{histogram}/{bound}", 0)
+        bound_label = floatToGoString(bound)  # type: ignore[no-untyped-call]
+        buckets.append((bound_label, so_far))
+    total_seconds = counters.get(f"{histogram}/milliseconds", 0) / 1000
+    return HistogramMetricFamily(f"cronium_{histogram}_lateness_seconds", description, buckets, total_seconds)
 
 
-def _jobs(snapshot: Snapshot) -> Iterator[Metric]:
-    jobs = GaugeMetricFamily("cronium_jobs", "Registered jobs by health.", labels=["health"])
+def _jobs_by_health(snapshot: Snapshot) -> Metric:
+    metric = GaugeMetricFamily("cronium_jobs", "Registered jobs by health.", labels=["health"])
     for health in Health:
-        jobs.add_metric([health], snapshot.healths[health])
-    yield jobs
-    # Prometheus keeps the label `job` for itself.
-    unhealthy = GaugeMetricFamily(
+        metric.add_metric([health], snapshot.jobs_by_health[health])
+    return metric
+
+
+def _unhealthy_jobs(snapshot: Snapshot) -> Metric:
+    # Two repositories can have had the same name, and a series must not appear twice.
+    health_by_name = {}
+    for status in snapshot.statuses[:_MOST_JOB_SERIES]:
+        if status.health.is_problem:
+            health_by_name[status.job.name] = status.health
+
+    # The label is `workflow`, because Prometheus keeps `job` for itself.
+    metric = GaugeMetricFamily(
         "cronium_job_unhealthy", "1 for each unhealthy job.", labels=["workflow", "health"]
     )
-    worst = snapshot.standings[:_MOST_JOB_SERIES]
-    for labels in {one.job.name: one.health for one in worst if one.health.is_problem}.items():
-        unhealthy.add_metric(labels, 1)
-    yield unhealthy
+    for name, health in health_by_name.items():
+        metric.add_metric([name, health], 1)
+    return metric
 
 
-def _own_state(snapshot: Snapshot) -> Iterator[Metric]:
-    situation = snapshot.situation
-    beats = GaugeMetricFamily(
+def _heartbeats(situation: Situation) -> Metric:
+    metric = GaugeMetricFamily(
         "cronium_heartbeat_timestamp_seconds", "When each part was last at work.", labels=["component"]
     )
-    for component, seen in (("dispatcher", situation.dispatcher_seen), ("watchdog", situation.watchdog_seen)):
-        if seen:
-            beats.add_metric([component], seen.timestamp())
-    yield beats
-    yield GaugeMetricFamily(
-        "cronium_troubles", "Lasting conditions of cronium's own.", len(situation.troubles)
-    )
-    yield GaugeMetricFamily(
-        "cronium_open_slots", "Slots that the dispatcher isn't done with.", snapshot.open_slots
-    )
-    yield GaugeMetricFamily("cronium_undelivered_alerts", "Alerts in the outbox.", snapshot.waiting_alerts)
+    for status in (situation.dispatcher, situation.watchdog):
+        if status.last_seen:
+            metric.add_metric([status.component.name], status.last_seen.timestamp())
+    return metric

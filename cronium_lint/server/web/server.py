@@ -11,15 +11,16 @@ from socketserver import ThreadingTCPServer
 from threading import Thread
 from urllib.parse import parse_qsl
 
-from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.settings import Settings
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.report.forecast import limits_of
+from cronium_lint.server.web.listener import Address, open_listener
 from cronium_lint.server.web.site import Reply, Site, error_reply
 
 log = logging.getLogger(__name__)
 
-_HEADERS = {
+_FIXED_HEADERS = {
+    "Allow": "GET, HEAD",
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
     "base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -28,32 +29,51 @@ _HEADERS = {
 }
 
 
+def start_server(
+    address: tuple[str, int], ledger: Ledger, settings: Settings, is_healthy: Callable[[], bool]
+) -> "Server":
+    """Serve the site at a host and port, on a thread of its own."""
+    host, port = address
+    site = Site(ledger, limits_of(settings, os.environ), is_healthy)
+    server = Server(open_listener(Address(host, port)), site)
+    Thread(target=server.serve_forever, name="page", daemon=True).start()
+    log.info("serving the status page, /metrics and /healthz at %s", server.url)
+    return server
+
+
 class Server(ThreadingTCPServer):
-    """Not http.server's own, which looks up the host's name first and can hang on that."""
+    """An HTTP server on a socket that is already listening.
 
-    allow_reuse_address = daemon_threads = True
-    request_queue_size = 64
+    It isn't http.server's own, which looks up the host's name first and can hang on that.
+    """
 
-    def __init__(self, address: tuple[str, int], site: Site) -> None:
+    daemon_threads = True
+
+    def __init__(self, listener: socket.socket, site: Site) -> None:
+        super().__init__(listener.getsockname(), _Handler, bind_and_activate=False)
+        self.socket.close()  # the base class always makes a socket of its own
+        self.socket = listener
         self.site = site
-        self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
-        super().__init__(address, _Handler)
 
     @property
     def url(self) -> str:
-        return f"http://{_shown(*self.socket.getsockname()[:2])}/"
+        host, port = self.socket.getsockname()[:2]  # an IPv6 address has two more parts
+        return f"http://{Address(host, port)}/"
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """The handler of one connection. It answers GET and HEAD from the site, and refuses any change."""
+
     server: Server
     timeout = 10  # seconds; a client that says nothing must not keep a thread
 
     def do_GET(self) -> None:
         path, _, query = self.path.partition("?")
         try:
-            reply = self.server.site.get(path, dict(parse_qsl(query)))
+            fields = dict(parse_qsl(query))
+            reply = self.server.site.get(path, fields)
         except Exception:
-            log.critical("serving %s failed in a way that cronium doesn't know", path, exc_info=True)
+            log.critical("unexpected error while serving %s", path, exc_info=True)
             reply = error_reply(
                 HTTPStatus.INTERNAL_SERVER_ERROR, "This page failed", "The log has the cause."
             )
@@ -67,12 +87,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, reply: Reply) -> None:
         self.send_response(reply.status)
-        own = {
-            "Content-Type": reply.content_type,
-            "Content-Length": str(len(reply.body)),
-            "Allow": "GET, HEAD",
-        }
-        for name, value in (own | _HEADERS).items():
+        self.send_header("Content-Type", reply.content_type)
+        self.send_header("Content-Length", str(len(reply.body)))
+        for name, value in _FIXED_HEADERS.items():
             self.send_header(name, value)
         self.end_headers()
         if self.command != "HEAD":
@@ -86,24 +103,4 @@ class _Handler(BaseHTTPRequestHandler):
         return "cronium"
 
     def log_message(self, *_: object) -> None:
-        """Probes and scrapes would drown the log."""
-
-
-def start_server(
-    address: tuple[str, int], ledger: Ledger, settings: Settings, is_healthy: Callable[[], bool]
-) -> Server:
-    site = Site(ledger, limits_of(settings, os.environ), is_healthy)
-    try:
-        server = Server(address, site)
-    except (OSError, TypeError) as error:  # TypeError is for a host's name that can't be encoded
-        raise CroniumError(
-            f"can't listen on {_shown(*address)}: {getattr(error, 'strerror', None) or error}",
-            "give --listen a free port, on an address of this host",
-        ) from None
-    Thread(target=server.serve_forever, name="page", daemon=True).start()
-    log.info("serving the status page, /metrics and /healthz at %s", server.url)
-    return server
-
-
-def _shown(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        """Log no requests, since probes and scrapes would drown the log."""

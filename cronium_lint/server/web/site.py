@@ -1,4 +1,4 @@
-"""What --listen answers at each path."""
+"""The routes of --listen: what it answers at each path."""
 
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
@@ -7,68 +7,107 @@ from typing import NamedTuple
 
 from cronium_lint.server.ledger.ledger import Ledger, LedgerError
 from cronium_lint.server.report.forecast import Limits
-from cronium_lint.server.report.reading import job_with_history, read_situation, read_standings
+from cronium_lint.server.report.status import read_situation, read_statuses
+from cronium_lint.server.report.why_evidence import job_with_history
 from cronium_lint.server.web import metrics
-from cronium_lint.server.web.pages import ROWS, Query, error_page, job_page, overview_page
+from cronium_lint.server.web.pages import ROWS_PER_PAGE, Query, error_page, job_page, overview_page
 from cronium_lint.server.web.snapshot import SnapshotCache
 
 _TEXT = "text/plain; charset=utf-8"
-_ASSETS = {"/style.css": "text/css; charset=utf-8", "/icon.svg": "image/svg+xml"}
+_ASSET_TYPES = {"/style.css": "text/css; charset=utf-8", "/icon.svg": "image/svg+xml"}
 _LONGEST_SEARCH = 200
+_LONGEST_NAME_SHOWN = 300
+_MOST_PAGE_DIGITS = 5
 
 
 class Reply(NamedTuple):
+    """An HTTP response."""
+
     status: HTTPStatus
     content_type: str
     body: bytes
 
 
-def error_reply(status: HTTPStatus, title: str, advice: str) -> Reply:
-    return _html(error_page(title, advice), status)
-
-
 class Site:
+    """The status page, /metrics and /healthz. Several threads may ask at once."""
+
     def __init__(self, ledger: Ledger, limits: Limits, is_healthy: Callable[[], bool]) -> None:
-        self._ledger, self._board, self._is_healthy = ledger, SnapshotCache(ledger, limits), is_healthy
+        self._ledger = ledger
+        self._cache = SnapshotCache(ledger, limits)
+        self._is_healthy = is_healthy
 
     def get(self, path: str, fields: Mapping[str, str]) -> Reply:
-        if path == "/healthz":  # without the ledger or a lock, so that a slow page can't fail a probe
-            if self._is_healthy():
-                return Reply(HTTPStatus.OK, _TEXT, b"ok\n")
-            return Reply(HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, b"the dispatcher's loop has stalled\n")
-        if path in _ASSETS:
-            return Reply(HTTPStatus.OK, _ASSETS[path], (files(__package__) / f"templates{path}").read_bytes())
+        """Return the reply to a GET. `fields` are those of the query string."""
+        if path == "/healthz":
+            return self._health()
+        if path in _ASSET_TYPES:
+            asset = files(__package__) / f"templates{path}"
+            return Reply(HTTPStatus.OK, _ASSET_TYPES[path], asset.read_bytes())
         try:
             return self._from_ledger(path, fields)
-        except LedgerError:  # its message can name a database's host and user
+        except LedgerError:
+            # The error's message isn't shown, since it can name a database's host and user.
             advice = "The dispatcher's log has the cause."
             return error_reply(HTTPStatus.SERVICE_UNAVAILABLE, "The ledger can't be read", advice)
 
+    def _health(self) -> Reply:
+        """Answer without the ledger or a lock, so that a slow page can't fail a probe."""
+        if self._is_healthy():
+            return Reply(HTTPStatus.OK, _TEXT, b"ok\n")
+        return Reply(HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, b"the dispatcher's loop has stalled\n")
+
     def _from_ledger(self, path: str, fields: Mapping[str, str]) -> Reply:
         if path == "/metrics":
-            return Reply(HTTPStatus.OK, metrics.CONTENT_TYPE, metrics.exposition(self._board.snapshot()))
+            body = metrics.render_metrics(self._cache.snapshot())
+            return Reply(HTTPStatus.OK, metrics.CONTENT_TYPE, body)
         if path not in ("/", "/job"):
             return Reply(HTTPStatus.NOT_FOUND, _TEXT, b"not found; there are /, /metrics and /healthz\n")
-        page = fields.get("page", "1")
-        if not (page.isdecimal() and len(page) <= 5 and int(page)):
+        page = _parse_page(fields.get("page", "1"))
+        if page is None:
             return error_reply(HTTPStatus.BAD_REQUEST, "No such page", "A page is a number from 1 to 99999.")
         if path == "/job":
-            return self._job(fields.get("name", ""), int(page))
-        query = Query(fields.get("q", "").strip()[:_LONGEST_SEARCH], fields.get("health", ""), int(page))
-        snapshot = self._board.snapshot()
-        return _html(overview_page(snapshot, self._board.forecast(snapshot), query))
+            return self._job(fields.get("name", ""), page)
+        return self._overview(fields, page)
+
+    def _overview(self, fields: Mapping[str, str], page: int) -> Reply:
+        search = fields.get("q", "").strip()
+        query = Query(search=search[:_LONGEST_SEARCH], health=fields.get("health", ""), page=page)
+        snapshot = self._cache.snapshot()
+        day = self._cache.forecast(snapshot)
+        return _html_reply(overview_page(snapshot, day, query))
 
     def _job(self, name: str, page: int) -> Reply:
         with self._ledger.read() as tx:
-            if not (job := "\0" not in name and job_with_history(tx, name)):
-                return error_reply(
-                    HTTPStatus.NOT_FOUND, "No such job", f"The ledger doesn't know '{name[:300]}'."
-                )
+            job = None
+            if "\0" not in name:  # PostgreSQL refuses text that holds one
+                job = job_with_history(tx, name)
+            if job is None:
+                advice = f"The ledger doesn't know '{name[:_LONGEST_NAME_SHOWN]}'."
+                return error_reply(HTTPStatus.NOT_FOUND, "No such job", advice)
+
             situation = read_situation(tx, self._ledger.clock())
-            standing = read_standings(tx, [job], situation)[0] if job.entries else None
-            history = tx.slots.of_job(job.key, limit=page * ROWS + 1)[(page - 1) * ROWS :]
-        return _html(job_page(job, standing, history, page, situation))
+            status = None
+            if job.entries:
+                status = read_statuses(tx, [job], situation)[0]
+            first_row = (page - 1) * ROWS_PER_PAGE
+            # One slot more than the page holds shows whether there are older ones.
+            slots = tx.slots.of_job(job.key, limit=first_row + ROWS_PER_PAGE + 1)
+        return _html_reply(job_page(job, status, slots[first_row:], page, situation))
 
 
-def _html(page: str, status: HTTPStatus = HTTPStatus.OK) -> Reply:
-    return Reply(status, "text/html; charset=utf-8", page.encode())
+def error_reply(status: HTTPStatus, title: str, advice: str) -> Reply:
+    return _html_reply(error_page(title, advice), status)
+
+
+def _html_reply(html: str, status: HTTPStatus = HTTPStatus.OK) -> Reply:
+    return Reply(status, "text/html; charset=utf-8", html.encode())
+
+
+def _parse_page(text: str) -> int | None:
+    """Return the page number in `text`, or None if it isn't one."""
+    if not text.isdecimal() or len(text) > _MOST_PAGE_DIGITS:
+        return None
+    page = int(text)
+    if page == 0:
+        return None
+    return page

@@ -1,4 +1,4 @@
-"""Every job's standing, read at most once in a while however many people and scrapers ask."""
+"""A cache of every job's status, so that the ledger is read rarely however many people and scrapers ask."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,54 +11,72 @@ from cronium_lint.base.durations import MINUTE, SECOND
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.report.forecast import Forecast, Limits, forecast
-from cronium_lint.server.report.reading import read_situation, read_standings
-from cronium_lint.server.report.status import JobStatus, Situation, worst_first
+from cronium_lint.server.report.status import JobStatus, Situation, read_situation, read_statuses
 
-_FRESH_PER_JOB = SECOND / 500  # the longer a reading takes, the longer it is kept
-_FRESH_AT_MOST = MINUTE
+_LIFETIME_PER_JOB = SECOND / 500  # the longer a snapshot takes to read, the longer it is kept
+_LONGEST_LIFETIME = MINUTE
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Snapshot:
+    """What the overview and /metrics show, as the ledger had it at `situation.now`."""
+
     situation: Situation
-    standings: Sequence[JobStatus]  # worst first
+    statuses: Sequence[JobStatus]  # worst first
     counters: dict[str, int]
     open_slots: int
     waiting_alerts: int
 
     @cached_property
-    def healths(self) -> Counter[Health]:
-        return Counter(one.health for one in self.standings)
+    def jobs_by_health(self) -> Counter[Health]:
+        return Counter(status.health for status in self.statuses)
 
 
 class SnapshotCache:
+    """The latest snapshot and forecast. Each has its own lock, so a scrape never waits for a forecast."""
+
     def __init__(self, ledger: Ledger, limits: Limits) -> None:
-        self._ledger, self._limits = ledger, limits
+        self._ledger = ledger
+        self._limits = limits
+        self._snapshot_lock = Lock()
         self._snapshot: Snapshot | None = None
-        self._forecast: tuple[int, Forecast] | None = None  # with the number of jobs that it is for
-        self._reading, self._forecasting = Lock(), Lock()
+        self._forecast_lock = Lock()
+        self._forecast: Forecast | None = None
+        self._jobs_in_forecast = 0
 
     def snapshot(self) -> Snapshot:
-        with self._reading:
-            last = self._snapshot
-            lifetime = min(len(last.standings if last else ()) * _FRESH_PER_JOB, _FRESH_AT_MOST)
-            if not (last and self._is_fresh(last.situation.now, lifetime)):
-                last = self._snapshot = self._read()
-            return last
+        """Return a fresh snapshot, which is read from the ledger if need be."""
+        with self._snapshot_lock:
+            cached = self._snapshot
+            if cached:
+                lifetime = min(len(cached.statuses) * _LIFETIME_PER_JOB, _LONGEST_LIFETIME)
+                if self._is_fresh(cached.situation.now, lifetime):
+                    return cached
+            self._snapshot = self._read_snapshot()
+            return self._snapshot
 
     def forecast(self, snapshot: Snapshot) -> Forecast:
-        with self._forecasting:
-            last, size = self._forecast, len(snapshot.standings)
-            if not (last and last[0] == size and self._is_fresh(last[1].start, _FRESH_AT_MOST)):
-                jobs = (one.job for one in snapshot.standings)
-                last = self._forecast = size, forecast(jobs, snapshot.situation.now, self._limits)
-            return last[1]
+        """Return the forecast for the snapshot's jobs. A change in their number outdates it at once."""
+        with self._forecast_lock:
+            cached = self._forecast
+            has_same_size = self._jobs_in_forecast == len(snapshot.statuses)
+            if cached and has_same_size and self._is_fresh(cached.start, _LONGEST_LIFETIME):
+                return cached
+            jobs = [status.job for status in snapshot.statuses]
+            self._forecast = forecast(jobs, snapshot.situation.now, self._limits)
+            self._jobs_in_forecast = len(jobs)
+            return self._forecast
 
     def _is_fresh(self, since: datetime, lifetime: timedelta) -> bool:
         return since < self._ledger.clock() < since + lifetime
 
-    def _read(self) -> Snapshot:
+    def _read_snapshot(self) -> Snapshot:
         with self._ledger.read() as tx:
             situation = read_situation(tx, self._ledger.clock())
-            standings = worst_first(read_standings(tx, tx.repositories.jobs(), situation))
-            return Snapshot(situation, standings, tx.counters.all(), len(tx.slots.open()), tx.outbox.size())
+            return Snapshot(
+                situation=situation,
+                statuses=read_statuses(tx, tx.repositories.jobs(), situation),
+                counters=tx.counters.all(),
+                open_slots=len(tx.slots.open()),
+                waiting_alerts=tx.outbox.size(),
+            )

@@ -1,0 +1,195 @@
+"""What `status` prints, as text and as JSON."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, tzinfo
+from typing import NamedTuple
+
+import click
+
+from cronium_lint.base.durations import format_duration
+from cronium_lint.base.instants import NEVER, day_and_time, iso, iso_or_none
+from cronium_lint.base.text import count, printable
+from cronium_lint.server.model.health import Health
+from cronium_lint.server.model.pause import Pause
+from cronium_lint.server.model.trouble import Trouble
+from cronium_lint.server.report.slots import label, lateness, slot_json
+from cronium_lint.server.report.status import ComponentStatus, JobStatus, Situation, pauses_in_force
+
+
+class _Row(NamedTuple):
+    """The cells of one line of the table."""
+
+    job: str
+    health: str
+    last_due: str
+    outcome: str
+    late: str
+    next_due: str
+    zone: str
+
+
+_HEADINGS = _Row("Job", "Health", "Last due", "Outcome", "Late", "Next due", "Zone")
+_HEALTH_COLUMN = _Row._fields.index("health")
+_COLUMN_GAP = "  "
+_EMPTY_CELL = "-"
+_COLOURS = {Health.OK: "green", Health.UNKNOWN: "yellow", Health.PAUSED: "cyan"}
+
+
+def status_text(statuses: Sequence[JobStatus], situation: Situation) -> str:
+    """Return the table of jobs, and the remarks below it."""
+    warnings = [f"warning: {trouble.title}: {trouble.detail}" for trouble in situation.warnings()]
+    if not statuses:
+        return _paragraph([*warnings, "No jobs yet. 'cronium sync' adds them."])
+
+    remarks = [
+        _problem_lines(statuses),
+        _backfill_lines(statuses),
+        [_pause_line(pause) for pause in pauses_in_force(statuses, situation)],
+        warnings,
+        [_summary_line(statuses)],
+    ]
+    paragraphs = [_table(statuses)]
+    for lines in remarks:
+        if lines:
+            paragraphs.append(_paragraph(lines))
+    return "\n\n".join(paragraphs)
+
+
+def status_json(statuses: Sequence[JobStatus], situation: Situation) -> dict[str, object]:
+    return {
+        "at": iso(situation.now),
+        "dispatcher": _component_json(situation.dispatcher),
+        "watchdog": _component_json(situation.watchdog),
+        "troubles": [_trouble_json(trouble) for trouble in situation.troubles],
+        "pauses": [_pause_json(pause) for pause in pauses_in_force(statuses, situation)],
+        "jobs": [_job_json(status) for status in statuses],
+    }
+
+
+def _table(statuses: Sequence[JobStatus]) -> str:
+    """Lay out one line for each job. No cell is wrapped, since a name has to be pasted whole."""
+    rows = [_row(status) for status in statuses]
+    columns = zip(_HEADINGS, *rows, strict=True)
+    widths = [max(map(len, column)) for column in columns]
+
+    headings = _COLUMN_GAP.join(_padded(_HEADINGS, widths)).rstrip()
+    lines = [click.style(headings, bold=True)]
+    for status, row in zip(statuses, rows, strict=True):
+        cells = _padded(row, widths)
+        cells[_HEALTH_COLUMN] = click.style(cells[_HEALTH_COLUMN], fg=_colour_of(status.health))
+        lines.append(_COLUMN_GAP.join(cells).rstrip())
+    return "\n".join(lines)
+
+
+def _row(status: JobStatus) -> _Row:
+    zone: tzinfo = UTC
+    next_due = _EMPTY_CELL
+    if status.next_firing:
+        zone = status.next_firing.entry.schedule.zone
+        next_due = day_and_time(status.next_firing.due, zone)
+
+    last_due = _EMPTY_CELL
+    outcome = _EMPTY_CELL
+    late = _EMPTY_CELL
+    slot = status.last_slot
+    if slot:
+        last_due = day_and_time(slot.due, zone)
+        outcome = printable(slot.conclusion or label(slot))
+        late_by = lateness(slot)
+        if late_by is not None:
+            late = format_duration(late_by)
+
+    return _Row(printable(status.job.name), status.health, last_due, outcome, late, next_due, str(zone))
+
+
+def _padded(row: _Row, widths: Sequence[int]) -> list[str]:
+    return [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+
+
+def _colour_of(health: Health) -> str | None:
+    if health.is_problem:
+        return "red"
+    return _COLOURS.get(health)
+
+
+def _paragraph(lines: Sequence[str]) -> str:
+    return "\n".join(map(printable, lines))
+
+
+def _problem_lines(statuses: Sequence[JobStatus]) -> list[str]:
+    lines = []
+    for status in statuses:
+        if status.needs_attention and status.detail:
+            lines.append(f"{status.job.name}: {status.detail}")
+    return lines
+
+
+def _backfill_lines(statuses: Sequence[JobStatus]) -> list[str]:
+    lines = []
+    for status in statuses:
+        if status.queued_backfills:
+            lines.append(f"{status.job.name}: {count(status.queued_backfills, 'backfill run')} queued")
+    return lines
+
+
+def _pause_line(pause: Pause) -> str:
+    text = str(pause)
+    line = text[0].upper() + text[1:]  # str.capitalize would put the rest in lower case
+    if pause.resumed:
+        line += f" ({count(len(pause.resumed), 'job')} since resumed)"
+    return line
+
+
+def _summary_line(statuses: Sequence[JobStatus]) -> str:
+    """Return text like '3 jobs: 1 failed, 2 ok'."""
+    jobs_by_health = Counter(status.health for status in statuses)
+    parts = []
+    for health in Health:
+        if jobs_by_health[health]:
+            parts.append(f"{jobs_by_health[health]:,} {health}")
+    return f"{count(len(statuses), 'job')}: {', '.join(parts)}"
+
+
+def _component_json(status: ComponentStatus) -> dict[str, object]:
+    return {"seen_at": iso_or_none(status.last_seen), "silent": status.is_silent}
+
+
+def _trouble_json(trouble: Trouble) -> dict[str, object]:
+    return {"key": trouble.key, "title": trouble.title, "detail": trouble.detail}
+
+
+def _pause_json(pause: Pause) -> dict[str, object]:
+    until = None
+    if pause.ends_at != NEVER:
+        until = iso(pause.ends_at)
+    return {
+        "pattern": pause.pattern,
+        "reason": pause.reason,
+        "who": pause.who,
+        "since": iso(pause.starts_at),
+        "until": until,
+        "resumed_jobs": len(pause.resumed),
+    }
+
+
+def _job_json(status: JobStatus) -> dict[str, object]:
+    last_slot = None
+    if status.last_slot:
+        last_slot = slot_json(status.job, status.last_slot)
+    next_due = None
+    if status.next_firing:
+        next_due = iso(status.next_firing.due)
+    pause = None
+    if status.pause:
+        pause = _pause_json(status.pause)
+    return {
+        "job": status.job.name,
+        "health": status.health,
+        "detail": status.detail,
+        "schedules": [entry.to_json() for entry in status.job.entries],
+        "last": last_slot,
+        "next": next_due,
+        "pause": pause,
+        "queued_backfills": status.queued_backfills,
+    }
