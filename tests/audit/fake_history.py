@@ -1,58 +1,76 @@
-"""Gives the fake GitHub commits: those that touched a workflow, its text then, and their pull requests."""
+"""Commit history for the fake GitHub: the commits that touched a workflow, and their pull requests.
+
+Importing this module registers its routes.
+"""
 
 from base64 import encodebytes
 from dataclasses import dataclass
 from datetime import datetime
 
-from tests.support.fake_github.routes_repos import contents
-from tests.support.fake_github.routing import Response, error, paged, route, stamp
+from tests.support.fake_github.routes_repos import CONTENTS, get_contents
+from tests.support.fake_github.routing import Response, error, format_time, paged, route
 
 
 @dataclass
 class Commit:
+    """A commit that changed one workflow."""
+
     sha: str
     path: str
-    content: bytes
+    content: bytes  # empty if the commit deleted the file
     at: datetime
-    merged_at: datetime | None
-
-
-def commits_in(repository):
-    """Newest first."""
-    return vars(repository).setdefault("commits", [])
+    merged_at: datetime | None  # None if it came without a pull request
 
 
 def commit(repository, text, at, name="nightly.yml", merged_at=None):
+    """Write a workflow to the default branch, and record that as the newest commit."""
     repository.write(text, name)
-    commits = commits_in(repository)
-    commits.insert(
-        0, Commit(f"{len(commits) + 1:040x}", f".github/workflows/{name}", text.encode(), at, merged_at)
+    number = len(repository.commits) + 1
+    newest = Commit(
+        sha=f"{number:040x}",
+        path=f".github/workflows/{name}",
+        content=text.encode(),
+        at=at,
+        merged_at=merged_at,
     )
+    repository.commits.insert(0, newest)
 
 
 @route("GET", "/repos/{owner}/{repo}/commits")
 def list_commits(github, request):
-    touching = [one for one in commits_in(request.repository) if one.path == request.query["path"]]
-    return paged(
-        github,
-        request,
-        touching,
-        lambda one: {"sha": one.sha, "commit": {"committer": {"date": stamp(one.at)}}},
-    )
+    commits = [change for change in request.repository.commits if change.path == request.query["path"]]
+    return paged(github, request, commits, _commit_to_json)
 
 
 @route("GET", "/repos/{owner}/{repo}/commits/{commit_sha}/pulls")
-def pulls(github, request):
-    [found] = [one for one in commits_in(request.repository) if one.sha == request.parts["commit_sha"]]
-    base = {"ref": request.repository.default_branch}
-    return Response(200, [{"merged_at": stamp(found.merged_at), "base": base}] if found.merged_at else [])
+def list_pull_requests(github, request):
+    change = _find_commit(request.repository, request.parts["commit_sha"])
+    if not change.merged_at:
+        return Response(200, [])
+    pull_request = {
+        "merged_at": format_time(change.merged_at),
+        "base": {"ref": request.repository.default_branch},
+    }
+    return Response(200, [pull_request])
 
 
-@route("GET", "/repos/{owner}/{repo}/contents/{path}")
-def contents_at(github, request):
-    for one in commits_in(request.repository):
-        if one.sha == request.query.get("ref"):
-            if one.path != request.parts["path"] or not one.content:
-                return error(404, "Not Found")
-            return Response(200, {"encoding": "base64", "content": encodebytes(one.content).decode()})
-    return contents(github, request)
+@route("GET", CONTENTS)
+def get_contents_at_commit(github, request):
+    """Serve a workflow as it was at a commit. Any other ref goes to the route that this one overrides."""
+    change = _find_commit(request.repository, request.query.get("ref"))
+    if change is None:
+        return get_contents(github, request)
+    if change.path != request.parts["path"] or not change.content:
+        return error(404, "Not Found")
+    return Response(200, {"encoding": "base64", "content": encodebytes(change.content).decode()})
+
+
+def _find_commit(repository, sha):
+    for change in repository.commits:
+        if change.sha == sha:
+            return change
+    return None
+
+
+def _commit_to_json(change):
+    return {"sha": change.sha, "commit": {"committer": {"date": format_time(change.at)}}}

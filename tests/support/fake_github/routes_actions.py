@@ -1,109 +1,221 @@
+"""The fake GitHub's Actions endpoints: workflows, dispatches, runs, and their artifacts and logs."""
+
 import json
 import re
-from functools import cache
+from functools import cache, partial
 
 from ruamel.yaml import YAML, YAMLError
 
-from tests.support.fake_github.routing import Response, error, paged, route, stamp
+from tests.support.fake_github.routing import Response, error, format_time, paged, route
 
 ACTIONS = "/repos/{owner}/{repo}/actions"
+FIRST_WORKFLOW_ID = 1000
+MAX_INPUTS_LENGTH = 65_535
+MAX_FILTERED_RUNS = 1000  # GitHub counts every run that a filter matches, but lists only this many
+RUN_FILTERS = {"event", "status", "branch", "created"}
 
 
-@cache
-def parsed(content):
+@route("POST", ACTIONS + "/workflows/{workflow_id}/dispatches")
+def dispatch_workflow(github, request):
+    repository = request.repository
+    name = _find_workflow(request)
+    if "return_run_details" in request.body and github.old_server:
+        return error(422, 'Invalid request.\n\n"return_run_details" is not a permitted key.')
+    if repository.archived:
+        return error(403, "Repository was archived so is read-only.")
+    if name in repository.disabled:
+        return error(422, "Cannot trigger a 'workflow_dispatch' on a disabled workflow")
+    ref = request.body["ref"]
+    if ref != repository.default_branch and ref not in repository.other_refs:
+        return error(422, f"No ref found for: {ref}")
+    workflow = _parse_workflow(repository.files[name])
+    if "workflow_dispatch" not in workflow["on"]:
+        return error(422, "Workflow does not have 'workflow_dispatch' trigger")
+    inputs = request.body.get("inputs", {})
+    _check_inputs(_declared_inputs(workflow), inputs)
+
+    title = _run_title(workflow, inputs)
+    run = github.add_run(repository, name, ref=ref, inputs=inputs, actor=request.login, title=title)
+    if not request.body.get("return_run_details"):
+        return Response(204)
+    details = {
+        "workflow_run_id": run.id,
+        "run_url": f"{github.url}/repos/{repository.name}/actions/runs/{run.id}",
+        "html_url": _html_url(github, repository, run),
+    }
+    return Response(200, details)
+
+
+@route("GET", ACTIONS + "/workflows")
+def list_workflows(github, request):
+    names = list(request.repository.files)
+    to_json = partial(_workflow_to_json, request.repository)
+    return paged(github, request, names, to_json, key="workflows")
+
+
+@route("GET", ACTIONS + "/workflows/{workflow_id}")
+def get_workflow(github, request):
+    name = _find_workflow(request)
+    return Response(200, _workflow_to_json(request.repository, name))
+
+
+@route("GET", ACTIONS + "/runs")
+@route("GET", ACTIONS + "/workflows/{workflow_id}/runs")
+def list_runs(github, request):
+    runs = [run for run in reversed(request.repository.runs) if run.listed]
+    if "workflow_id" in request.parts:
+        name = _find_workflow(request)
+        runs = [run for run in runs if run.workflow == name]
+    runs.sort(key=lambda run: run.created_at, reverse=True)
+
+    total = len(runs)
+    if RUN_FILTERS.intersection(request.query):
+        runs = [run for run in runs if _matches_filters(run, request.query)]
+        total = len(runs)
+        runs = runs[:MAX_FILTERED_RUNS]
+    to_json = partial(_run_to_json, github, request.repository)
+    return paged(github, request, runs, to_json, key="workflow_runs", total=total)
+
+
+@route("GET", ACTIONS + "/runs/{run_id}")
+def get_run(github, request):
+    run = _find_run(request, "run_id")
+    return Response(200, _run_to_json(github, request.repository, run))
+
+
+@route("GET", ACTIONS + "/runs/{run_id}/artifacts")
+def list_artifacts(github, request):
+    sizes = _find_run(request, "run_id").artifacts
+
+    def to_json(name):
+        return {"name": name, "size_in_bytes": sizes[name]}
+
+    return paged(github, request, list(sizes), to_json, key="artifacts")
+
+
+@route("GET", ACTIONS + "/runs/{run_id}/jobs")
+def list_jobs(github, request):
+    run = _find_run(request, "run_id")
+    return paged(github, request, [run], _job_to_json, key="jobs")
+
+
+@route("GET", ACTIONS + "/jobs/{job_id}/logs")
+def download_log(github, request):
+    run = _find_run(request, "job_id")
+    if not run.log:
+        return error(404, "Not Found")
+    path = f"/storage/{run.id}"
+    github.storage[path] = run.log.encode()
+    return Response(302, headers={"location": github.storage_url + path})
+
+
+@route("GET", "/repos/{owner}/{repo}/check-runs/{check_run_id}/annotations")
+def list_annotations(github, request):
+    run = _find_run(request, "check_run_id")
+    if not run.note:
+        return Response(200, [])
+    return Response(200, [{"message": run.note}])
+
+
+def _find_workflow(request):
+    """Return the file name of the workflow that the request's path names."""
+    name = request.parts["workflow_id"]
+    if name not in request.repository.files:
+        raise error(404, "Not Found")
+    return name
+
+
+def _find_run(request, parameter):
+    """Return the run whose id is in the given parameter of the request's path."""
+    for run in request.repository.runs:
+        if str(run.id) == request.parts[parameter]:
+            return run
+    raise error(404, "Not Found")
+
+
+@cache  # simulations dispatch the same workflow thousands of times
+def _parse_workflow(content):
     try:
         return YAML(typ="safe", pure=True).load(content)
     except YAMLError:
         raise error(422, "Invalid Argument - failed to parse workflow: syntax") from None
 
 
-def workflow_named(request):
-    if (name := request.parts["workflow_id"]) not in request.repository.files:
-        raise error(404, "Not Found")
-    return name
+def _declared_inputs(workflow):
+    if not isinstance(workflow["on"], dict):
+        return {}
+    trigger = workflow["on"]["workflow_dispatch"] or {}
+    return trigger.get("inputs") or {}
 
 
-def run_numbered(request, part="run_id"):
-    for run in request.repository.runs:
-        if str(run.id) == request.parts[part]:
-            return run
-    raise error(404, "Not Found")
-
-
-def run_url(github, repository, run):
-    return f"{github.url}/{repository.name}/actions/runs/{run.id}"
-
-
-def checked_inputs(declared, given):
-    if unexpected := sorted(given.keys() - declared.keys()):
+def _check_inputs(declared, given):
+    """Raise the response with which GitHub refuses these inputs, if it does."""
+    unexpected = sorted(given.keys() - declared.keys())
+    if unexpected:
         raise error(422, f"Unexpected inputs provided: {json.dumps(unexpected)}")
-    if len(json.dumps(given, ensure_ascii=False, separators=(",", ":"))) > 65_535:
+    payload = json.dumps(given, ensure_ascii=False, separators=(",", ":"))
+    if len(payload) > MAX_INPUTS_LENGTH:
         raise error(422, "inputs are too large.")
-    for name, rule in ((name, rule or {}) for name, rule in declared.items()):
-        value = given.get(name)
-        if rule.get("required") and "default" not in rule and not value:
-            raise error(422, f"Required input '{name}' not provided")
-        if value is not None and not isinstance(value, str):
-            raise error(422, f"Invalid value for input '{name}'")
-        allowed = {"boolean": ["true", "false"], "choice": rule.get("options")}.get(rule.get("type"))
-        if value is not None and allowed and value not in allowed:
-            raise error(422, f"Provided value '{value}' for input '{name}' not in the list of allowed values")
-    return given
+    for name, declaration in declared.items():
+        _check_input(name, declaration or {}, given.get(name))
 
 
-@route("POST", ACTIONS + "/workflows/{workflow_id}/dispatches")
-def dispatch(github, request):
-    repository, name, body = request.repository, workflow_named(request), request.body
-    if "return_run_details" in body and github.old_server:
-        return error(422, 'Invalid request.\n\n"return_run_details" is not a permitted key.')
-    if repository.archived:
-        return error(403, "Repository was archived so is read-only.")
-    if name in repository.disabled:
-        return error(422, "Cannot trigger a 'workflow_dispatch' on a disabled workflow")
-    if body["ref"] not in {repository.default_branch, *repository.other_refs}:
-        return error(422, f"No ref found for: {body['ref']}")
-    workflow = parsed(repository.files[name])
-    if "workflow_dispatch" not in workflow["on"]:
-        return error(422, "Workflow does not have 'workflow_dispatch' trigger")
-    trigger = workflow["on"]["workflow_dispatch"] if isinstance(workflow["on"], dict) else None
-    inputs = checked_inputs((trigger or {}).get("inputs") or {}, body.get("inputs", {}))
-    title = re.sub(
-        r"\$\{\{ inputs\.(\w+) }}",
-        lambda found: inputs.get(found[1], ""),
-        workflow.get("run-name", "Nightly"),
-    )
-    run = github.add_run(repository, name, ref=body["ref"], inputs=inputs, actor=request.login, title=title)
-    if not body.get("return_run_details"):
-        return Response(204)
-    api_url = f"{github.url}/repos/{repository.name}/actions/runs/{run.id}"
-    return Response(
-        200, {"workflow_run_id": run.id, "run_url": api_url, "html_url": run_url(github, repository, run)}
-    )
+def _check_input(name, declaration, value):
+    if declaration.get("required") and "default" not in declaration and not value:
+        raise error(422, f"Required input '{name}' not provided")
+    if value is None:
+        return
+    if not isinstance(value, str):
+        raise error(422, f"Invalid value for input '{name}'")
+
+    allowed = None
+    if declaration.get("type") == "boolean":
+        allowed = ["true", "false"]
+    elif declaration.get("type") == "choice":
+        allowed = declaration.get("options")
+    if allowed and value not in allowed:
+        raise error(422, f"Provided value '{value}' for input '{name}' not in the list of allowed values")
 
 
-def show_workflow(repository, name):
-    number = 1000 + list(repository.files).index(name)
+def _run_title(workflow, inputs):
+    """Return the workflow's `run-name`, with the inputs that it mentions filled in."""
+    template = workflow.get("run-name", "Nightly")
+    return re.sub(r"\$\{\{ inputs\.(\w+) }}", lambda match: inputs.get(match[1], ""), template)
+
+
+def _matches_filters(run, query):
+    if "event" in query and query["event"] != run.event:
+        return False
+    if "status" in query and query["status"] not in (run.status, run.conclusion):
+        return False
+    if "branch" in query and query["branch"] != run.ref:
+        return False
+    if "created" in query:
+        return _was_created_within(run, query["created"])
+    return True
+
+
+def _was_created_within(run, period):
+    """Return whether the run was created in a period that is written `>=FIRST` or `FIRST..LAST`."""
+    period = period.removeprefix(">=").replace("+00:00", "Z")
+    first, _, last = period.partition("..")
+    created = format_time(run.created_at)
+    if created < first:
+        return False
+    if not last:
+        return True
+    return created[: len(last)] <= last  # cut short, so that a bare date includes its whole day
+
+
+def _workflow_to_json(repository, name):
     return {
-        "id": number,
+        "id": FIRST_WORKFLOW_ID + list(repository.files).index(name),
         "path": f".github/workflows/{name}",
         "state": repository.disabled.get(name, "active"),
     }
 
 
-@route("GET", ACTIONS + "/workflows")
-def workflows(github, request):
-    repository = request.repository
-    return paged(
-        github, request, list(repository.files), lambda name: show_workflow(repository, name), "workflows"
-    )
-
-
-@route("GET", ACTIONS + "/workflows/{workflow_id}")
-def workflow(github, request):
-    return Response(200, show_workflow(request.repository, workflow_named(request)))
-
-
-def show_run(github, repository, run):
+def _run_to_json(github, repository, run):
     return {
         "id": run.id,
         "path": f".github/workflows/{run.workflow}",
@@ -113,76 +225,15 @@ def show_run(github, repository, run):
         "head_branch": run.ref,
         "actor": {"login": run.actor},
         "display_title": run.title,
-        "created_at": stamp(run.created_at),
-        "run_started_at": stamp(run.created_at),
-        "html_url": run_url(github, repository, run),
+        "created_at": format_time(run.created_at),
+        "run_started_at": format_time(run.created_at),
+        "html_url": _html_url(github, repository, run),
     }
 
 
-def created_within(run, text):
-    first, _, last = text.removeprefix(">=").partition("..")
-    time = stamp(run.created_at)
-    return first.replace("+00:00", "Z") <= time and (
-        not last or time[: len(last)] <= last.replace("+00:00", "Z")
-    )
+def _job_to_json(run):
+    return {"id": run.id, "status": run.status, "conclusion": run.conclusion}
 
 
-FILTERS = {
-    "event": lambda run, text: run.event == text,
-    "status": lambda run, text: text in (run.status, run.conclusion),
-    "branch": lambda run, text: run.ref == text,
-    "created": created_within,
-}
-
-
-@route("GET", ACTIONS + "/runs")
-@route("GET", ACTIONS + "/workflows/{workflow_id}/runs")
-def runs(github, request):
-    name = workflow_named(request) if "workflow_id" in request.parts else None
-    found = [run for run in reversed(request.repository.runs) if run.listed and name in (None, run.workflow)]
-    found.sort(key=lambda run: run.created_at, reverse=True)
-    filters = FILTERS.keys() & request.query.keys()
-    found = [run for run in found if all(FILTERS[key](run, request.query[key]) for key in filters)]
-    reachable = found[:1000] if filters else found
-    return paged(
-        github,
-        request,
-        reachable,
-        lambda run: show_run(github, request.repository, run),
-        "workflow_runs",
-        len(found),
-    )
-
-
-@route("GET", ACTIONS + "/runs/{run_id}")
-def one_run(github, request):
-    return Response(200, show_run(github, request.repository, run_numbered(request)))
-
-
-@route("GET", ACTIONS + "/runs/{run_id}/artifacts")
-def artifacts(github, request):
-    sizes = list(run_numbered(request).artifacts.items())
-    return paged(github, request, sizes, lambda one: {"name": one[0], "size_in_bytes": one[1]}, "artifacts")
-
-
-@route("GET", ACTIONS + "/runs/{run_id}/jobs")
-def jobs(github, request):
-    def show(run):
-        return {"id": run.id, "status": run.status, "conclusion": run.conclusion}
-
-    return paged(github, request, [run_numbered(request)], show, "jobs")
-
-
-@route("GET", ACTIONS + "/jobs/{job_id}/logs")
-def logs(github, request):
-    run = run_numbered(request, "job_id")
-    if not run.log:
-        return error(404, "Not Found")
-    github.storage[f"/storage/{run.id}"] = run.log.encode()
-    return Response(302, headers={"location": f"{github.storage_url}/storage/{run.id}"})
-
-
-@route("GET", "/repos/{owner}/{repo}/check-runs/{check_run_id}/annotations")
-def annotations(github, request):
-    note = run_numbered(request, "check_run_id").note
-    return Response(200, [{"message": note}] if note else [])
+def _html_url(github, repository, run):
+    return f"{github.url}/{repository.name}/actions/runs/{run.id}"

@@ -1,80 +1,113 @@
+"""The fake GitHub's App: its credentials, its installations, and their tokens."""
+
 import secrets
-from datetime import timedelta
-from functools import cache
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cache, partial
 
 import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from tests.support.fake_github.routes_repos import show_repository
-from tests.support.fake_github.routing import Response, error, paged, route, stamp
+from tests.support.fake_github.routing import Response, error, format_time, paged, route
 
 APP_ID = "4711"
+FIRST_INSTALLATION_ID = 100
+MAX_JWT_SECONDS = 600
+TOKEN_LIFETIME = timedelta(hours=1)
+TOKEN_PART_LENGTHS = (36, 237, 236)
 
 
-@cache
-def private_key(name):
-    return rsa.generate_private_key(public_exponent=65537, key_size=2048)
+@dataclass(frozen=True)
+class InstallationToken:
+    """What the fake GitHub remembers about a token that it has issued."""
+
+    owner: str
+    expires_at: datetime
 
 
 def app_environment(key="app"):
-    form = (
-        serialization.Encoding.PEM,
-        serialization.PrivateFormat.TraditionalOpenSSL,
-        serialization.NoEncryption(),
+    """Return the variables that make cronium sign in as the App. Any other `key` gives a wrong key."""
+    pem = _private_key(key).private_bytes(
+        encoding=serialization.Encoding.PEM,
+        format=serialization.PrivateFormat.TraditionalOpenSSL,
+        encryption_algorithm=serialization.NoEncryption(),
     )
-    return {
-        "CRONIUM_APP_ID": APP_ID,
-        "CRONIUM_APP_PRIVATE_KEY": private_key(key).private_bytes(*form).decode(),
-    }
+    return {"CRONIUM_APP_ID": APP_ID, "CRONIUM_APP_PRIVATE_KEY": pem.decode()}
 
 
 def check_jwt(token, now):
-    try:  # the times are checked below, on the test's clock
-        options = {"verify_exp": False, "verify_iat": False, "require": ["exp", "iat", "iss"]}
-        claims = jwt.decode(token, private_key("app").public_key(), ["RS256"], options, issuer=APP_ID)
+    """Raise a 401 response unless the App signed the token, and it is valid at `now`."""
+    # PyJWT would check the times on the real clock. They are checked below, on the test's.
+    options = {"verify_exp": False, "verify_iat": False, "require": ["exp", "iat", "iss"]}
+    public_key = _private_key("app").public_key()
+    try:
+        claims = jwt.decode(token, public_key, algorithms=["RS256"], options=options, issuer=APP_ID)
     except jwt.InvalidTokenError:
         raise error(401, "A JSON web token could not be decoded") from None
-    if not 0 < claims["exp"] - now.timestamp() <= 600:
+    seconds_left = claims["exp"] - now.timestamp()
+    if not 0 < seconds_left <= MAX_JWT_SECONDS:
         raise error(401, "'Expiration time' claim ('exp') is too far in the future, or has passed")
     if claims["iat"] > now.timestamp():
         raise error(401, "'Issued at' claim ('iat') must be an Integer representing a time in the past")
 
 
-def show_installation(github, owner):
-    suspended_at = "2027-01-01T00:00:00Z" if owner in github.suspended else None
-    account = {"slug": "big-corp"} if owner == "enterprise" else {"login": owner}
-    return {"id": 100 + github.installations.index(owner), "account": account, "suspended_at": suspended_at}
-
-
 @route("GET", "/app")
-def app(github, request):
+def get_app(github, request):
     return Response(200, {"id": int(APP_ID), "slug": "cronium"})
 
 
 @route("GET", "/app/installations")
-def installations(github, request):
-    return paged(github, request, github.installations, lambda owner: show_installation(github, owner))
+def list_installations(github, request):
+    return paged(github, request, github.installations, partial(_installation_to_json, github))
 
 
 @route("GET", "/repos/{owner}/{repo}/installation")
-def installation(github, request):
-    if not request.repository.installed or request.repository.owner not in github.installations:
+def get_installation(github, request):
+    repository = request.repository
+    if not repository.installed or repository.owner not in github.installations:
         return error(404, "Not Found")
-    return Response(200, show_installation(github, request.repository.owner))
+    return Response(200, _installation_to_json(github, repository.owner))
 
 
 @route("POST", "/app/installations/{installation_id}/access_tokens")
-def mint(github, request):
-    owner = github.installations[int(request.parts["installation_id"]) - 100]
+def create_token(github, request):
+    index = int(request.parts["installation_id"]) - FIRST_INSTALLATION_ID
+    owner = github.installations[index]
     if owner in github.suspended:
         return error(403, "This installation has been suspended")
-    token = f"ghs_{APP_ID}_" + ".".join(secrets.token_urlsafe(200)[:length] for length in (36, 237, 236))
-    github.tokens[token] = owner, request.at + timedelta(hours=1)
-    return Response(201, {"token": token, "expires_at": stamp(github.tokens[token][1])})
+    parts = [secrets.token_urlsafe(200)[:length] for length in TOKEN_PART_LENGTHS]
+    token = f"ghs_{APP_ID}_" + ".".join(parts)
+    expires_at = request.at + TOKEN_LIFETIME
+    github.tokens[token] = InstallationToken(owner, expires_at)
+    return Response(201, {"token": token, "expires_at": format_time(expires_at)})
 
 
 @route("GET", "/installation/repositories")
-def repositories(github, request):
-    covered = [one for one in github.repositories if one.owner == request.installation and one.installed]
-    return paged(github, request, covered, show_repository, "repositories")
+def list_installed_repositories(github, request):
+    covered = []
+    for repository in github.repositories:
+        if repository.owner == request.installation and repository.installed:
+            covered.append(repository)
+    return paged(github, request, covered, show_repository, key="repositories")
+
+
+@cache
+def _private_key(name):
+    """Return an RSA key, which is the same for the same name."""
+    return rsa.generate_private_key(public_exponent=65537, key_size=2048)
+
+
+def _installation_to_json(github, owner):
+    account = {"login": owner}
+    if owner == "enterprise":  # an enterprise's account has no login
+        account = {"slug": "big-corp"}
+    suspended_at = None
+    if owner in github.suspended:
+        suspended_at = "2027-01-01T00:00:00Z"
+    return {
+        "id": FIRST_INSTALLATION_ID + github.installations.index(owner),
+        "account": account,
+        "suspended_at": suspended_at,
+    }

@@ -1,8 +1,77 @@
+"""The fake GitHub's endpoints for users, repositories and their files."""
+
 import re
 from base64 import encodebytes
 
-from tests.support.fake_github.routing import ROUTES, Response, error, paged, route
+from tests.support.fake_github.routing import ROUTES, Response, Route, error, paged, route
 from tests.support.fake_github.state import blob_id
+
+CONTENTS = "/repos/{owner}/{repo}/contents/{path}"
+MAX_FOLDER_ENTRIES = 1000
+
+
+@route("GET", "/user")
+def get_user(github, request):
+    if request.installation:
+        return error(403, "Resource not accessible by integration")
+    return Response(200, {"login": request.login, "id": 1})
+
+
+@route("GET", "/repos/{owner}/{repo}")
+def get_repository(github, request):
+    return Response(200, show_repository(request.repository))
+
+
+@route("GET", "/orgs/{org}/repos")
+def list_organization_repositories(github, request):
+    name = request.parts["org"]
+    owned = [repository for repository in github.repositories if repository.owner.lower() == name.lower()]
+    if not owned or name == request.login:  # a user is not an organization
+        return error(404, "Not Found")
+    return paged(github, request, owned, show_repository)
+
+
+@route("GET", "/user/repos")
+def list_own_repositories(github, request):
+    owned = [repository for repository in github.repositories if repository.owner == request.login]
+    return paged(github, request, owned, show_repository)
+
+
+@route("GET", CONTENTS)
+def get_contents(github, request):
+    """List the workflow folder, or one of the folders above it."""
+    repository = request.repository
+    ref = request.query.get("ref", repository.default_branch)
+    if ref != repository.default_branch:
+        return error(404, f"No commit found for the ref {ref}")
+
+    path = request.parts["path"]
+    if not repository.files:
+        if path == "":
+            return Response(200, [_folder_to_json("src")])
+        return error(404, "Not Found")
+    if path == "":
+        return Response(200, [_folder_to_json(".github")])
+    if path == ".github":
+        return Response(200, [_folder_to_json("workflows")])
+    if path == ".github/workflows":
+        entries = [_file_to_json(name, content) for name, content in repository.files.items()]
+        return Response(200, entries[:MAX_FOLDER_ENTRIES])
+    return error(404, "Not Found")
+
+
+# The root folder's path is empty, and `route` makes no pattern that allows an empty parameter.
+_ROOT_FOLDER = re.compile("/repos/(?P<owner>[^/]+)/(?P<repo>[^/]+)/contents/(?P<path>)")
+ROUTES.append(Route("GET", CONTENTS, _ROOT_FOLDER, get_contents))
+
+
+@route("GET", "/repos/{owner}/{repo}/git/blobs/{file_sha}")
+def get_blob(github, request):
+    for content in request.repository.files.values():
+        if blob_id(content) == request.parts["file_sha"]:
+            encoded = encodebytes(content).decode()
+            return Response(200, {"content": encoded, "encoding": "base64", "size": len(content)})
+    return error(404, "Not Found")
 
 
 def show_repository(repository):
@@ -16,59 +85,9 @@ def show_repository(repository):
     }
 
 
-@route("GET", "/user")
-def user(github, request):
-    if request.installation:
-        return error(403, "Resource not accessible by integration")
-    return Response(200, {"login": request.login, "id": 1})
+def _folder_to_json(name):
+    return {"name": name, "type": "dir", "sha": "0" * 40}
 
 
-@route("GET", "/repos/{owner}/{repo}")
-def repository(github, request):
-    return Response(200, show_repository(request.repository))
-
-
-@route("GET", "/orgs/{org}/repos")
-def organization(github, request):
-    owned = [one for one in github.repositories if one.owner.lower() == request.parts["org"].lower()]
-    if not owned or request.parts["org"] == request.login:
-        return error(404, "Not Found")
-    return paged(github, request, owned, show_repository)
-
-
-@route("GET", "/user/repos")
-def own_repositories(github, request):
-    return paged(
-        github, request, [one for one in github.repositories if one.owner == request.login], show_repository
-    )
-
-
-@route("GET", "/repos/{owner}/{repo}/contents/{path}")
-def contents(github, request):
-    repository = request.repository
-    if (ref := request.query.get("ref", repository.default_branch)) != repository.default_branch:
-        return error(404, f"No commit found for the ref {ref}")
-    folders = {"": ".github", ".github": "workflows"} if repository.files else {"": "src"}
-    if folder := folders.get(request.parts["path"]):
-        return Response(200, [{"name": folder, "type": "dir", "sha": "0" * 40}])
-    if request.parts["path"] != ".github/workflows" or not repository.files:
-        return error(404, "Not Found")
-    listing = [
-        {"name": name, "type": "file", "sha": blob_id(content)} for name, content in repository.files.items()
-    ]
-    return Response(200, listing[:1000])
-
-
-# The root's path is empty, which no template's pattern allows.
-_ROOT = re.compile("/repos/(?P<owner>[^/]+)/(?P<repo>[^/]+)/contents/(?P<path>)")
-ROUTES.append(("GET", "/repos/{owner}/{repo}/contents/{path}", _ROOT, contents))
-
-
-@route("GET", "/repos/{owner}/{repo}/git/blobs/{file_sha}")
-def blob(github, request):
-    for content in request.repository.files.values():
-        if blob_id(content) == request.parts["file_sha"]:
-            return Response(
-                200, {"content": encodebytes(content).decode(), "encoding": "base64", "size": len(content)}
-            )
-    return error(404, "Not Found")
+def _file_to_json(name, content):
+    return {"name": name, "type": "file", "sha": blob_id(content)}

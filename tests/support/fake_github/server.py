@@ -1,3 +1,5 @@
+"""The fake GitHub itself: it authenticates, limits and routes each request, and injects faults."""
+
 import hashlib
 import json
 import re
@@ -5,7 +7,7 @@ import threading
 from collections import defaultdict, deque
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import count
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -17,40 +19,92 @@ from tests.support.fake_github.state import Repository, Run
 from tests.support.http import loopback_server
 
 TOKEN = "ghp_" + "t0ken" * 8
+API_VERSION = "2022-11-28"
+MAX_STALL_SECONDS = 60
+
+# GitHub's secondary rate limits, for each endpoint.
+READS_PER_MINUTE = 900
+WRITES_PER_MINUTE = 180
+
+
+@contextmanager
+def serving(github):
+    """Serve a FakeGitHub on a loopback port, and set its URLs."""
+    with loopback_server(github.answer) as url:
+        github.url = url
+        github.storage_url = url.replace("127.0.0.1", "localhost")  # another origin, as for real logs
+        try:
+            yield github
+        finally:
+            for fault in github.faults:
+                if fault.gate:
+                    fault.gate.set()
 
 
 @dataclass
 class Fault:
+    """A failure that replaces the response to matching requests."""
+
     method: str
-    pattern: str
-    times: float
-    response: Response | None  # None drops the connection
-    takes_effect: bool
-    gate: threading.Event | None
+    pattern: str  # a regular expression to search the URL for
+    times: float  # how many more requests it applies to
+    takes_effect: bool  # whether the request is carried out all the same
+    response: Response | None = None  # None drops the connection
+    gate: threading.Event | None = None  # the request hangs until this is set
+
+
+@dataclass
+class HourlyUsage:
+    """How much of the primary rate limit a caller has used."""
+
+    resets_at: datetime
+    used: int = 0
 
 
 class FakeGitHub:
+    """A GitHub on the test's clock. Tests arrange its state through its attributes and methods.
+
+    Requests reach it over HTTP inside `serving`, or directly through `exchange`.
+    """
+
     def __init__(self, clock):
         self.clock = clock
-        self.url = self.storage_url = "http://github.invalid"
-        self.repositories, self.requests, self.faults = [], [], []
-        self.storage = {}
-        self.installations, self.suspended, self.tokens = [], set(), {}
+        self.url = "http://github.invalid"
+        self.storage_url = self.url
+        self.repositories = []
+        self.requests = []  # all that the API has received, oldest first
+        self.storage = {}  # the logs that can be downloaded, by path
+
+        # The App.
+        self.installations = []  # the owners that have installed it
+        self.suspended = set()  # the owners that have suspended it
+        self.tokens = {}  # an InstallationToken for each token issued
+
+        # Failures and limits.
+        self.faults = []
+        self.down = False  # refuses connections; only `exchange` heeds it
         self.old_server = False  # refuses return_run_details, as Enterprise Server 3.20 does
-        self.down = False  # only for `exchange`
         self.hourly_limit = 5000
-        self.blob_limit, self.texts_in_time, self.unreadable = 512_000, 100, set()
-        self._numbers = count(1001)
-        self._hours, self._points = {}, defaultdict(deque)
+        self.blob_limit = 512_000  # GraphQL truncates a file after this many bytes
+        self.texts_in_time = 100  # GraphQL times out on the files of more repositories than this
+        self.unreadable = set()  # the names of the repositories for which GraphQL gives an error
+
+        self._ids = count(1001)
+        self._hourly_usage = {}  # by caller and resource
+        self._recent_requests = defaultdict(deque)  # their times, by caller and endpoint
         self._lock = threading.RLock()
 
     def add(self, name="acme/app", **options):
-        self.repositories.append(Repository(next(self._numbers), name, **options))
-        return self.repositories[-1]
+        """Create a repository and return it."""
+        repository = Repository(next(self._ids), name, **options)
+        self.repositories.append(repository)
+        return repository
 
     def add_run(self, repository, workflow="nightly.yml", created_at=None, **options):
-        repository.runs.append(Run(next(self._numbers), workflow, created_at or self.clock(), **options))
-        return repository.runs[-1]
+        """Create a run and return it."""
+        run = Run(next(self._ids), workflow, created_at or self.clock(), **options)
+        repository.runs.append(run)
+        return run
 
     def fail(
         self,
@@ -63,145 +117,198 @@ class FakeGitHub:
         takes_effect=False,
         headers=None,
     ):
-        """Answers the next matching requests with an error, or with no status drops their connection."""
-        response = status and error(status, message, headers)
-        self.faults.append(Fault(method, pattern, times, response, takes_effect, None))
+        """Answer the next matching requests with an error. Without a status, drop their connection."""
+        response = None
+        if status:
+            response = error(status, message, headers)
+        self.faults.append(Fault(method, pattern, times, takes_effect, response=response))
 
     def stall(self, method, pattern, *, times=1, takes_effect=False):
-        """Leaves matching requests unanswered until the returned event is set, and then drops them."""
-        self.faults.append(Fault(method, pattern, times, None, takes_effect, threading.Event()))
-        return self.faults[-1].gate
+        """Leave the next matching requests unanswered until the returned event is set, and then drop them."""
+        gate = threading.Event()
+        self.faults.append(Fault(method, pattern, times, takes_effect, gate=gate))
+        return gate
 
     def calls(self, method, pattern=""):
-        return [one for one in list(self.requests) if one.method == method and re.search(pattern, one.path)]
+        """Return the requests received with this method and a path that matches `pattern`."""
+        matching = []
+        for request in list(self.requests):  # a copy, because the server's threads add to it
+            if request.method == method and re.search(pattern, request.path):
+                matching.append(request)
+        return matching
 
     @property
     def dispatches(self):
         return self.calls("POST", "/dispatches$")
 
     def exchange(self, method, url, headers, body, tail=None):
-        """Stands in for cronium's transport, where a socket would be too slow."""
+        """Answer a request in place of cronium's transport, for tests in which a socket would be too slow."""
         if self.down:
             raise NotConnected("connection refused")
-        if (answer := self.answer(method, url, headers, body)) is None:
+        answer = self.answer(method, url, headers, body)
+        if answer is None:
             raise NoAnswer("connection reset")
         return Reply(*answer)
 
     def answer(self, method, url, headers, body):
-        address, headers = urlsplit(url), {name.lower(): value for name, value in headers.items()}
+        """Return the status, headers and body of the response, or None to drop the connection."""
+        address = urlsplit(url)
+        headers = {name.lower(): value for name, value in headers.items()}
         if address.path in self.storage:
-            return (403, {}, b"") if "authorization" in headers else (200, {}, self.storage[address.path])
+            if "authorization" in headers:  # the token must not follow a redirect to another origin
+                return 403, {}, b""
+            return 200, {}, self.storage[address.path]
+
         request = Request(
-            method,
-            address.path,
-            dict(parse_qsl(address.query)),
-            headers,
-            json.loads(body or "null"),
-            self.clock(),
+            method=method,
+            path=address.path,
+            query=dict(parse_qsl(address.query)),
+            headers=headers,
+            body=json.loads(body or "null"),
+            at=self.clock(),
         )
         with self._lock:
-            fault = self._fault_for(request, url)
-            response = self._respond(request) if not fault or fault.takes_effect else None
-            request.response = response = fault.response if fault else response
+            fault = self._take_fault(method, url)
+            if fault is None:
+                response = self._respond(request)
+            else:
+                if fault.takes_effect:
+                    self._respond(request)
+                response = fault.response
+            request.response = response
             self.requests.append(request)
-        if fault and fault.gate:
-            fault.gate.wait(60)
-        return response and (response.status, response.headers, response.content)
 
-    def _fault_for(self, request, url):
+        if fault and fault.gate:
+            fault.gate.wait(MAX_STALL_SECONDS)
+        if response is None:
+            return None
+        return response.status, response.headers, response.content
+
+    def _take_fault(self, method, url):
+        """Return the first fault that applies to a request, if any does, and use up one of its times."""
         for fault in self.faults:
-            if fault.times > 0 and fault.method == request.method and re.search(fault.pattern, url):
+            if fault.times > 0 and fault.method == method and re.search(fault.pattern, url):
                 fault.times -= 1
                 return fault
         return None
 
     def _respond(self, request):
-        limits = {}
+        limit_headers = {}
         try:
-            if "user-agent" not in request.headers:
-                raise error(403, "Request forbidden by administrative rules")
-            if request.headers.get("x-github-api-version", "2022-11-28") != "2022-11-28":
-                raise error(400, "Unsupported 'X-GitHub-Api-Version'")
-            handler = self._route(request)
+            _check_headers(request)
+            handler = _route(request)
             self._authenticate(request)
-            limits = self._charge(request)
+            limit_headers = self._apply_rate_limits(request)
             if "repo" in request.parts:
-                request.repository = self._find(request)
+                request.repository = self._find_repository(request)
             response = handler(self, request)
         except Response as raised:
             response = raised
+
         if request.method == "GET" and response.status == 200:
-            etag = response.headers["etag"] = f'"{hashlib.sha1(response.content).hexdigest()}"'
-            response = Response(304) if request.headers.get("if-none-match") == etag else response
-        response.headers = limits | response.headers
+            etag = f'"{hashlib.sha1(response.content).hexdigest()}"'
+            response.headers["etag"] = etag
+            if request.headers.get("if-none-match") == etag:
+                response = Response(304)
+        response.headers = {**limit_headers, **response.headers}
         return response
 
-    def _route(self, request):
-        path = re.sub(r"^/repositories/(\d+)", r"/repos/-/\1", request.path)
-        for method, template, pattern, handler in ROUTES:
-            if method == request.method and (match := pattern.fullmatch(path)):
-                request.template = template
-                request.parts = {name: unquote(value) for name, value in match.groupdict().items()}
-                return handler
-        raise error(404, "Not Found")
-
     def _authenticate(self, request):
-        token = request.headers.get("authorization", "").partition(" ")[2]
+        """Note on the request who sent it, or raise the response that refuses it."""
+        _, _, token = request.headers.get("authorization", "").partition(" ")
+        issued = self.tokens.get(token)
         if request.template.startswith("/app") or request.template.endswith("/installation"):
             check_jwt(token, request.at)
             request.login = "the app itself"
-        elif token in self.tokens and request.at < self.tokens[token][1]:
-            request.login, request.installation = "cronium[bot]", self.tokens[token][0]
-            if request.installation in self.suspended:
+        elif issued and request.at < issued.expires_at:
+            request.login = "cronium[bot]"
+            request.installation = issued.owner
+            if issued.owner in self.suspended:
                 raise error(403, "This installation has been suspended")
         elif token == TOKEN:
             request.login = "octo"
         else:
             raise error(401, "Bad credentials")
 
-    def _charge(self, request):
-        who = request.installation or request.login, "graphql" if request.path == "/graphql" else "core"
-        used, reset = self._hours.get(who, (0, request.at))
-        if not timedelta() < reset - request.at <= timedelta(hours=1):
-            used, reset = 0, request.at + timedelta(hours=1)
-        self._hours[who] = used + 1, reset
-        limits = {
+    def _apply_rate_limits(self, request):
+        """Count the request and return the x-ratelimit headers, or raise the response that refuses it."""
+        caller = request.installation or request.login
+        headers = self._apply_primary_limit(request, caller)
+        self._apply_secondary_limit(request, caller)
+        return headers
+
+    def _apply_primary_limit(self, request, caller):
+        resource = "core"
+        if request.path == "/graphql":
+            resource = "graphql"
+
+        # A new hour also starts when a test has set the clock back to before the current one.
+        hour = timedelta(hours=1)
+        usage = self._hourly_usage.get((caller, resource))
+        if usage is None or not usage.resets_at - hour <= request.at < usage.resets_at:
+            usage = HourlyUsage(resets_at=request.at + hour)
+            self._hourly_usage[caller, resource] = usage
+        usage.used += 1
+
+        headers = {
             "x-ratelimit-limit": str(self.hourly_limit),
-            "x-ratelimit-remaining": str(max(self.hourly_limit - used - 1, 0)),
-            "x-ratelimit-reset": str(int(reset.timestamp())),
-            "x-ratelimit-resource": who[1],
+            "x-ratelimit-remaining": str(max(self.hourly_limit - usage.used, 0)),
+            "x-ratelimit-reset": str(int(usage.resets_at.timestamp())),
+            "x-ratelimit-resource": resource,
         }
-        if used >= self.hourly_limit:
-            raise error(403, "API rate limit exceeded", limits)
-        recent = self._points[who, request.method, request.template]
-        while recent and abs(request.at - recent[0]) >= timedelta(minutes=1):
+        if usage.used > self.hourly_limit:
+            raise error(403, "API rate limit exceeded", headers)
+        return headers
+
+    def _apply_secondary_limit(self, request, caller):
+        limit = WRITES_PER_MINUTE
+        if request.method == "GET":
+            limit = READS_PER_MINUTE
+
+        recent = self._recent_requests[caller, request.method, request.template]
+        while recent and abs(request.at - recent[0]) >= timedelta(minutes=1):  # the clock can go back, too
             recent.popleft()
-        if len(recent) >= (900 if request.method == "GET" else 180):
+        if len(recent) >= limit:
             raise error(403, "You have exceeded a secondary rate limit.", {"retry-after": "60"})
         recent.append(request.at)
-        return limits
 
-    def _find(self, request):
+    def _find_repository(self, request):
+        """Return the repository that the path names. Raise a redirect if that is a former name."""
         name = f"{request.parts['owner']}/{request.parts['repo']}".lower()
-        visible = [one for one in self.repositories if request.installation in (None, one.owner)]
+        visible = self.repositories
+        if request.installation is not None:
+            visible = [repository for repository in visible if repository.owner == request.installation]
+
         for repository in visible:
             if name in (repository.name.lower(), f"-/{repository.id}"):
                 return repository
         for repository in visible:
             if name in repository.former_names:
-                rest = request.path[len(f"/repos/{name}") :]
-                moved = {"location": f"{self.url}/repositories/{repository.id}{rest}"}
-                raise error(301 if request.method == "GET" else 307, "Moved Permanently", moved)
+                rest_of_path = request.path[len(f"/repos/{name}") :]
+                headers = {"location": f"{self.url}/repositories/{repository.id}{rest_of_path}"}
+                if request.method == "GET":
+                    raise error(301, "Moved Permanently", headers)
+                raise error(307, "Moved Permanently", headers)
         raise error(404, "Not Found")
 
 
-@contextmanager
-def serving(github):
-    with loopback_server(github.answer) as github.url:
-        github.storage_url = github.url.replace("127.0.0.1", "localhost")  # another origin, as for real logs
-        try:
-            yield github
-        finally:
-            for fault in github.faults:
-                if fault.gate:
-                    fault.gate.set()
+def _check_headers(request):
+    if "user-agent" not in request.headers:
+        raise error(403, "Request forbidden by administrative rules")
+    if request.headers.get("x-github-api-version", API_VERSION) != API_VERSION:
+        raise error(400, "Unsupported 'X-GitHub-Api-Version'")
+
+
+def _route(request):
+    """Return the request's handler, and note its route's template and parameters on the request."""
+    # A path that names a repository by its id takes the same routes, with "-" for the owner.
+    path = re.sub(r"^/repositories/(\d+)", r"/repos/-/\1", request.path)
+    for route in ROUTES:
+        if route.method != request.method:
+            continue
+        match = route.pattern.fullmatch(path)
+        if match:
+            request.template = route.template
+            request.parts = {name: unquote(value) for name, value in match.groupdict().items()}
+            return route.handler
+    raise error(404, "Not Found")

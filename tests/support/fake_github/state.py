@@ -1,14 +1,14 @@
+"""The data that the fake GitHub holds. Tests read and change it directly."""
+
 import hashlib
 from dataclasses import dataclass, field
 from datetime import datetime
 
 
-def blob_id(content):
-    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
-
-
 @dataclass
 class Run:
+    """A workflow run. It has a single job, which shares its id."""
+
     id: int
     workflow: str
     created_at: datetime
@@ -22,16 +22,20 @@ class Run:
     artifacts: dict = field(default_factory=dict)  # sizes by name
     log: str = ""
     note: str = ""  # GitHub's own annotation on the job
-    listed: bool = True  # lists can lag
+    listed: bool = True  # GitHub's lists can lag behind a new run
 
     def finish(self, conclusion="success", **artifacts):
-        self.status, self.conclusion = "completed", conclusion
-        self.artifacts |= artifacts
+        """Complete the run, add artifacts with the given sizes, and return the run."""
+        self.status = "completed"
+        self.conclusion = conclusion
+        self.artifacts.update(artifacts)
         return self
 
 
 @dataclass
 class Repository:
+    """A repository, with its workflows, runs and issues."""
+
     id: int
     name: str
     files: dict = field(default_factory=dict)  # the default branch's workflows: bytes by file name
@@ -39,20 +43,31 @@ class Repository:
     other_refs: set = field(default_factory=set)
     disabled: dict = field(default_factory=dict)  # a state such as disabled_manually, by file name
     runs: list = field(default_factory=list)
-    issues: list = field(default_factory=list)
+    issues: list = field(default_factory=list)  # as GitHub's JSON, with the comments under "remarks"
+    commits: list = field(default_factory=list)  # newest first; tests/audit/fake_history.py serves them
     former_names: list = field(default_factory=list)
     archived: bool = False
     fork: bool = False
     has_issues: bool = True
-    installed: bool = True
+    installed: bool = True  # whether its owner's installation of the App covers it
 
     @property
     def owner(self):
         return self.name.partition("/")[0]
 
     def write(self, text, name="nightly.yml"):
-        self.files[name] = text.encode() if isinstance(text, str) else text
+        """Put a workflow, given as text or bytes, on the default branch."""
+        if isinstance(text, str):
+            text = text.encode()
+        self.files[name] = text
 
     def rename(self, name):
+        """Rename the repository. Requests for its former name are redirected."""
         self.former_names.append(self.name)
         self.name = name
+
+
+def blob_id(content):
+    """Return the id that git gives a file with this content."""
+    header = b"blob %d\0" % len(content)
+    return hashlib.sha1(header + content).hexdigest()
