@@ -1,3 +1,5 @@
+"""The fixtures that all tests share. Their classes are in tests/support/."""
+
 import os
 from datetime import UTC, datetime
 
@@ -19,14 +21,15 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_AMBIENT = ("GITHUB_", "GH_", "CRONIUM_", "PRE_COMMIT", "GIT_", "XDG_", "NO_COLOR", "FORCE_COLOR")
+# Environment variables that start like this would change what cronium or git does.
+_CLEARED_PREFIXES = ("GITHUB_", "GH_", "CRONIUM_", "PRE_COMMIT", "GIT_", "XDG_", "NO_COLOR", "FORCE_COLOR")
 
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
-    """Each test starts in an empty folder, with no credentials, and can't reach github.com by default."""
+    """Start each test in an empty folder, with no credentials, and with an API URL that isn't GitHub's."""
     for name in list(os.environ):
-        if name.startswith(_AMBIENT) or name.lower().endswith("_proxy"):
+        if name.startswith(_CLEARED_PREFIXES) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("GITHUB_API_URL", "http://127.0.0.1:9")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
@@ -73,9 +76,10 @@ def postgres():
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def either_database(request, monkeypatch):
-    """Runs a test on both kinds of ledger."""
+    """Run the test twice: with a ledger on SQLite, and with one on PostgreSQL."""
     if request.param == "postgresql":
-        monkeypatch.setenv("CRONIUM_STATE", request.getfixturevalue("postgres").new_database())
+        server = request.getfixturevalue("postgres")
+        monkeypatch.setenv("CRONIUM_STATE", server.new_database())
 
 
 @pytest.fixture
@@ -85,6 +89,7 @@ def world(cronium, github, clock):
 
 @pytest.fixture
 def inbox(monkeypatch):
+    """An Inbox that receives the alerts of the channels `default` and `data`."""
     with open_inbox() as server:
         monkeypatch.setenv("CRONIUM_CHANNELS", server.channels("default", "data"))
         yield server
@@ -92,12 +97,13 @@ def inbox(monkeypatch):
 
 @pytest.fixture
 def daemons():
-    """Starts real dispatchers, and sees to it that they end."""
+    """A function that starts a real dispatcher. Each is killed after the test, and its log is checked."""
     started = []
 
     def start(*arguments, **options):
-        started.append(Daemon(*arguments, **options))
-        return started[-1]
+        daemon = Daemon(*arguments, **options)
+        started.append(daemon)
+        return daemon
 
     yield start
     for daemon in started:

@@ -1,3 +1,5 @@
+"""The fixtures for the tests of the action and the git hooks, which install cronium as its users do."""
+
 import os
 import shutil
 import sys
@@ -8,19 +10,22 @@ import pytest
 from tests.support.peers import PROJECT, peer_file
 from tests.support.repo import git
 
-_RELEASED = ("action.yml", ".pre-commit-hooks.yaml", "pyproject.toml", "README.md", "LICENSE")
+_RELEASED_FILES = ("action.yml", ".pre-commit-hooks.yaml", "pyproject.toml", "README.md", "LICENSE")
+_RELEASED_FOLDERS = ("cronium_lint", "hooks")
 
 
 @pytest.fixture(scope="session")
 def release(tmp_path_factory):
-    """A git repository of the work tree's code, tagged as consumers name it."""
+    """A git repository of the work tree's code, with the tag by which users refer to it."""
     root = tmp_path_factory.mktemp("release")
-    for name in _RELEASED:
+    for name in _RELEASED_FILES:
         shutil.copy(PROJECT / name, root)
-    for name in ("cronium_lint", "hooks"):
+    for name in _RELEASED_FOLDERS:
         shutil.copytree(PROJECT / name, root / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for command in ("init -q", "add .", "commit -q --no-gpg-sign -m release", "tag v0.1.0"):
-        git(root, *command.split())
+    git(root, "init", "-q")
+    git(root, "add", ".")
+    git(root, "commit", "-q", "--no-gpg-sign", "-m", "release")
+    git(root, "tag", "v0.1.0")
     return root
 
 

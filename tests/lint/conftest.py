@@ -1,3 +1,5 @@
+"""The fixtures for the tests of the linter."""
+
 import pytest
 
 from tests.support.linting import Linter

@@ -1,3 +1,5 @@
+"""The fixtures for the tests that run real dispatcher processes."""
+
 import pytest
 
 from cronium_lint.base.instants import system_clock
@@ -5,5 +7,5 @@ from cronium_lint.base.instants import system_clock
 
 @pytest.fixture
 def clock():
-    """These tests run real dispatcher processes, so everything else follows the real clock too."""
+    """The real clock. The dispatcher processes run on it, so everything else must too."""
     return system_clock

@@ -1,0 +1,1 @@
+"""The fakes, real servers and drivers that the tests and benchmarks share."""

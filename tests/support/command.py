@@ -1,3 +1,5 @@
+"""A driver that runs cronium's command line inside the test's process."""
+
 import json
 from dataclasses import dataclass
 
@@ -8,6 +10,8 @@ from cronium_lint.cli import cronium as entry_point
 
 @dataclass
 class Result:
+    """A finished command's exit status and output."""
+
     status: int
     stdout: str
     stderr: str
@@ -18,22 +22,27 @@ class Result:
 
 
 class Cronium:
-    """Runs the real command in this process, on the test's clock. A traceback fails the test."""
+    """The real `cronium` command, run in this process on the test's clock. A traceback fails the test."""
 
     def __init__(self, clock):
         self.clock = clock
 
     def __call__(self, *arguments, status=None, env=None, stdin=None):
-        done = CliRunner().invoke(
+        """Run the command and return its Result. If `status` is given, assert that it exits with that."""
+        finished = CliRunner().invoke(
             entry_point,
-            list(map(str, arguments)),
+            [str(argument) for argument in arguments],
             obj=self.clock,
             env=env,
             input=stdin,
             catch_exceptions=False,
         )
-        assert status in (None, done.exit_code), f"exit {done.exit_code}\n{done.stdout}\n{done.stderr}"
-        return Result(done.exit_code, done.stdout, done.stderr)
+        result = Result(finished.exit_code, finished.stdout, finished.stderr)
+        if status is not None:
+            assert result.status == status, f"exit {result.status}\n{result.stdout}\n{result.stderr}"
+        return result
 
     def json(self, *arguments, **options):
-        return self(*arguments, "--format", "json", **options).json
+        """Run the command with `--format json`, and return its parsed output."""
+        result = self(*arguments, "--format", "json", **options)
+        return result.json

@@ -1,4 +1,4 @@
-"""A throwaway Gitea on loopback, configured to call nothing."""
+"""A throwaway Gitea on loopback, configured to make no outside calls."""
 
 import os
 import shutil
@@ -46,68 +46,89 @@ LEVEL = Warn
 
 
 class Gitea:
+    """A client of the running Gitea, signed in as its administrator."""
+
     def __init__(self, port, token):
         self.url = f"http://127.0.0.1:{port}"
         self.api_url = f"{self.url}/api/v1"
         self.token = token
 
     def call(self, method, path, body=None):
+        """Make an API request that must succeed, and return the JSON of its reply, if it has any."""
         headers = {"Authorization": f"Bearer {self.token}"}
         reply = urllib3.request(method, self.api_url + path, json=body, headers=headers, retries=False)
         assert reply.status < 300, reply.data
-        return reply.json() if reply.data else None
+        if not reply.data:
+            return None
+        return reply.json()
 
     def create_repository(self, name, **options):
-        """A private repository in a new organization. Gives its full name."""
+        """Create a private repository in a new organization, and return its full name."""
         owner = f"acme{uuid.uuid4().hex[:6]}"
         self.call("POST", "/orgs", {"username": owner})
-        return self.call("POST", f"/orgs/{owner}/repos", {"name": name, "private": True, **options})[
-            "full_name"
-        ]
+        repository = self.call("POST", f"/orgs/{owner}/repos", {"name": name, "private": True, **options})
+        return repository["full_name"]
 
     def git_url(self, repository, *, with_token=False):
-        login = f"x-access-token:{self.token}@" if with_token else ""
-        return f"{self.url}/{repository}.git".replace("//", f"//{login}")
+        url = f"{self.url}/{repository}.git"
+        if with_token:
+            return url.replace("//", f"//x-access-token:{self.token}@")
+        return url
 
     def runs(self, repository):
         return self.call("GET", f"/repos/{repository}/actions/runs")["workflow_runs"]
 
-    def answers(self):
+    def is_up(self):
         try:
-            return self.call("GET", "/user")
+            self.call("GET", "/user")
         except urllib3.exceptions.HTTPError:
-            return None
+            return False
+        return True
 
 
 @contextmanager
 def running_gitea():
-    binary, port = program("gitea"), free_port()
+    """Start a Gitea in a temporary folder, and yield a client of it."""
+    binary = program("gitea")
+    port = free_port()
     home = Path(tempfile.mkdtemp(prefix="cronium-gitea-"))
-    (home / "app.ini").write_text(SETTINGS.format(home=home, port=port))
+    config = home / "app.ini"
+    config.write_text(SETTINGS.format(home=home, port=port))
+
     env = {"PATH": f"{Path(binary).parent}:/usr/bin:/bin", "HOME": str(home), "GITEA_WORK_DIR": str(home)}
-    how = {"cwd": home, "env": env}
+    user = None
     if os.geteuid() == 0:  # Gitea refuses to run as root
-        how["user"] = env["USER"] = "nobody"
-        for path in (home, home / "app.ini"):
-            shutil.chown(path, "nobody")
-    gitea = [binary, "--config", home / "app.ini"]
+        user = "nobody"
+        env["USER"] = user
+        shutil.chown(home, user)
+        shutil.chown(config, user)
 
-    def administer(command):
+    def run_gitea(arguments):
+        command = [binary, "--config", config, *arguments.split()]
         return subprocess.run(
-            [*gitea, *command.split()], capture_output=True, text=True, check=True, **how
-        ).stdout
+            command, cwd=home, env=env, user=user, capture_output=True, text=True, check=True
+        )
 
-    administer("migrate")
-    administer(
+    run_gitea("migrate")
+    run_gitea(
         "admin user create --admin --username tester --random-password --email t@example.invalid "
         "--must-change-password=false"
     )
-    token = administer("admin user generate-access-token --username tester --scopes all --raw").split()[-1]
-    server = subprocess.Popen([*gitea, "web"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **how)
+    generated = run_gitea("admin user generate-access-token --username tester --scopes all --raw")
+    token = generated.stdout.split()[-1]
+
+    server = subprocess.Popen(
+        [binary, "--config", config, "web"],
+        cwd=home,
+        env=env,
+        user=user,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
     try:
-        instance = Gitea(port, token)
-        eventually(instance.answers, seconds=90)
-        yield instance
+        gitea = Gitea(port, token)
+        eventually(gitea.is_up, seconds=90)
+        yield gitea
     finally:
         server.kill()
         server.wait()

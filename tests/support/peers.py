@@ -11,36 +11,49 @@ import pytest
 PROJECT = Path(__file__).resolve().parents[2]
 CASES = PROJECT / "tests/cases"
 
-# Read before any test clears the environment.
+# These are read on import, before any test clears the environment.
 _PEERS = Path(os.environ.get("PEERS", PROJECT / ".peers"))
 _REQUIRED = bool(os.environ.get("REQUIRE_PEERS"))
 _CORPUS = Path(os.environ.get("CORPUS", PROJECT.parent / "shared/cases"))
 
 
-def unavailable(what):
-    """Skips on a user's machine, and fails in CI."""
-    reason = f"{what} is not installed; .ci/install-peers installs it"
-    pytest.fail(reason) if _REQUIRED else pytest.skip(reason)
-
-
 def program(name):
-    postgresql = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
-    folders = [Path(sys.executable).parent, _PEERS / "bin", os.environ["PATH"], *postgresql]
-    return shutil.which(name, path=os.pathsep.join(map(str, folders))) or unavailable(name)
+    """Return the path of a real program, which the test can't run without."""
+    folders = [Path(sys.executable).parent, _PEERS / "bin", os.environ["PATH"]]
+    folders.extend(sorted(Path("/usr/lib/postgresql").glob("*/bin")))  # Debian keeps these off the PATH
+    search_path = os.pathsep.join(str(folder) for folder in folders)
+    path = shutil.which(name, path=search_path)
+    if path is None:
+        _skip_or_fail(name)
+    return path
 
 
 def peer_file(relative):
-    return _PEERS / relative if (_PEERS / relative).exists() else unavailable(relative)
+    """Return the path of a file that .ci/install-peers installs, which the test can't run without."""
+    path = _PEERS / relative
+    if not path.exists():
+        _skip_or_fail(relative)
+    return path
 
 
 def corpus(relative):
-    """Other people's files, which the project doesn't carry."""
-    if not (_CORPUS / relative).exists():
+    """Return a path in the corpus of other people's files, or skip the test. The project doesn't carry it."""
+    path = _CORPUS / relative
+    if not path.exists():
         pytest.skip(f"needs {relative} from the outside corpus; set CORPUS to its folder")
-    return _CORPUS / relative
+    return path
 
 
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+        _, port = probe.getsockname()
+        return port
+
+
+def _skip_or_fail(missing):
+    """End the test because a peer is missing: skip it on a user's machine, and fail it in CI."""
+    reason = f"{missing} is not installed; .ci/install-peers installs it"
+    if _REQUIRED:
+        pytest.fail(reason)
+    pytest.skip(reason)

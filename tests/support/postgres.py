@@ -13,39 +13,52 @@ import psycopg
 from tests.support.peers import free_port, program
 
 
-class Postgres:
-    def __init__(self, home):
-        self._home, self._port = home, free_port()
-        self._bin = Path(program("initdb")).resolve().parent
+@contextmanager
+def running_postgres():
+    """Start a PostgreSQL in a temporary folder, and yield it."""
+    with tempfile.TemporaryDirectory(prefix="cronium-postgres-") as home:
+        server = Postgres(Path(home))
+        server.initialize()
+        server.start()
+        try:
+            yield server
+        finally:
+            server.crash()
 
-    def run(self, name, *arguments):
-        user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
-        command = [self._bin / name, "-D", self._home / "data", *arguments]
-        subprocess.run(command, cwd=self._home, user=user, check=True, stdout=subprocess.DEVNULL)
+
+class Postgres:
+    """A PostgreSQL server that keeps its files in `home`, and that a test can crash and start again."""
+
+    def __init__(self, home):
+        self._home = home
+        self._port = free_port()
+        self._bin = Path(program("initdb")).resolve().parent
+        self._user = None
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
+            self._user = "nobody"
+
+    def initialize(self):
+        if self._user:
+            shutil.chown(self._home, self._user)
+        self.run("initdb", "-A", "trust", "-U", "postgres", "-E", "UTF8", "--no-locale", "--no-sync")
 
     def start(self):
         options = f"-c listen_addresses=127.0.0.1 -p {self._port} -k {self._home} -c fsync=off"
         self.run("pg_ctl", "-w", "-l", self._home / "log", "-o", options, "start")
 
     def crash(self):
+        """Stop the server at once, without a clean shutdown."""
         self.run("pg_ctl", "-w", "-m", "immediate", "stop")
 
     def new_database(self):
-        name, server = f"t{uuid.uuid4().hex}", f"postgresql://postgres@127.0.0.1:{self._port}"
-        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+        """Create an empty database, and return its URL."""
+        name = f"t{uuid.uuid4().hex}"
+        server_url = f"postgresql://postgres@127.0.0.1:{self._port}"
+        with psycopg.connect(f"{server_url}/postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
-        return f"{server}/{name}"
+        return f"{server_url}/{name}"
 
-
-@contextmanager
-def running_postgres():
-    with tempfile.TemporaryDirectory(prefix="cronium-postgres-") as home:
-        server = Postgres(Path(home))
-        if os.geteuid() == 0:
-            shutil.chown(home, "nobody")
-        server.run("initdb", "-A", "trust", "-U", "postgres", "-E", "UTF8", "--no-locale", "--no-sync")
-        server.start()
-        try:
-            yield server
-        finally:
-            server.crash()
+    def run(self, name, *arguments):
+        """Run one of PostgreSQL's programs on the data folder."""
+        command = [self._bin / name, "-D", self._home / "data", *arguments]
+        subprocess.run(command, cwd=self._home, user=self._user, check=True, stdout=subprocess.DEVNULL)

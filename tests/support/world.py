@@ -1,4 +1,4 @@
-"""A registry, a ledger and a fake GitHub, driven through the real commands on the test's clock."""
+"""The driver behind the `world` fixture, which tests the server's commands end to end."""
 
 import json
 import os
@@ -12,72 +12,96 @@ JOB = "acme/app/nightly.yml"
 REGISTRY = Path("cronium-registry.json")
 
 
-def write_registry(repositories):
-    """Atomically, as `sync` does."""
-    draft = REGISTRY.with_suffix(".draft")
-    draft.write_text(json.dumps({"version": 1, "repositories": repositories}))
-    draft.replace(REGISTRY)
-
-
 class World:
+    """A registry, a ledger and a fake GitHub, driven through the real commands on the test's clock."""
+
     def __init__(self, cronium, github, clock):
-        self.cronium, self.github, self.clock = cronium, github, clock
-        self.records = {}
+        self.cronium = cronium
+        self.github = github
+        self.clock = clock
+        self.records = {}  # the registry's records, by repository name
+        self.log = ""  # what the last `dispatch` wrote to stderr
 
     def repository(self, name="acme/app"):
-        return next((one for one in self.github.repositories if one.name == name), None) or self.github.add(
-            name
-        )
+        """Return the fake GitHub's repository of this name, which is created if there is none."""
+        for repository in self.github.repositories:
+            if repository.name == name:
+                return repository
+        return self.github.add(name)
 
     @property
     def runs(self):
+        """The runs in the default repository."""
         return self.repository().runs
 
     def schedule(self, *annotations, job=JOB, inputs="", run_name=""):
-        """Merges the workflow and syncs its repository."""
-        name, _, file = job.rpartition("/")
-        title = f"run-name: {run_name}\n" if run_name else ""
-        self.repository(name).write(title + workflow(*annotations, inputs=inputs), file)
-        self.sync(name)
+        """Put a workflow with these annotations on the default branch, and sync its repository."""
+        repository_name, _, file_name = job.rpartition("/")
+        text = workflow(*annotations, inputs=inputs)
+        if run_name:
+            text = f"run-name: {run_name}\n{text}"
+        self.repository(repository_name).write(text, file_name)
+        self.sync(repository_name)
 
     def sync(self, name):
+        """Write a repository's schedules to the registry, and drop every record that has none."""
         export = export_files(self.repository(name).files)
         assert not export.errors
         self.records[name] = {"workflows": export.workflows}
-        self.records = {name: record for name, record in self.records.items() if record["workflows"]}
+        self.records = {key: record for key, record in self.records.items() if record["workflows"]}
         write_registry(self.records)
 
     def start(self, *annotations, **options):
-        """Schedules the job, and lets the dispatcher see it."""
+        """Schedule the job, and let the dispatcher see it."""
         self.schedule(*annotations, **options)
         self.dispatch()
 
     def dispatch(self, at=None, *arguments, **options):
-        """Runs `dispatch --once`. Gives (time, state, reason) of each slot that it touched."""
+        """Run `dispatch --once`, at the given time if there is one.
+
+        Return ("HH:MM", state, reason) for each slot that it touched.
+        """
         if at:
             self.clock.set(at)
-        done = self.cronium("dispatch", "--once", "--format", "json", *arguments, **options)
-        assert done.status in (0, 1), done.stderr
-        self.log = done.stderr
-        return [(slot["due"][11:16], slot["state"], slot["reason"]) for slot in done.json["slots"]]
+        result = self.cronium("dispatch", "--once", "--format", "json", *arguments, **options)
+        assert result.status in (0, 1), result.stderr
+        self.log = result.stderr
+
+        touched = []
+        for slot in result.json["slots"]:
+            hour_and_minute = slot["due"][11:16]
+            touched.append((hour_and_minute, slot["state"], slot["reason"]))
+        return touched
 
     def watch(self, at=None, *arguments, job=JOB, **options):
-        """Runs `watch`. Gives what it says of the job."""
+        """Run `watch`, at the given time if there is one, and return what it reports about the job."""
         if at:
             self.clock.set(at)
-        return next(
-            one for one in self.cronium.json("watch", *arguments, **options)["jobs"] if one["job"] == job
-        )
+        report = self.cronium.json("watch", *arguments, **options)
+        for status in report["jobs"]:
+            if status["job"] == job:
+                return status
+        raise AssertionError(f"watch reported nothing about {job}")
 
     def ledger(self):
+        """Open the ledger that the commands use."""
         return Ledger(os.environ.get("CRONIUM_STATE", "cronium.db"), self.clock)
 
     def slots(self, job=JOB):
-        """Oldest first."""
+        """Return the job's slots, oldest first."""
         with self.ledger() as ledger, ledger.read() as tx:
-            return tx.slots.of_job(tx.repositories.jobs(job)[0].key)[::-1]
+            key = tx.repositories.jobs(job)[0].key
+            newest_first = tx.slots.of_job(key)
+        return list(reversed(newest_first))
 
     def alerts(self):
-        """The titles that wait in the outbox for a channel."""
+        """Return the titles of the alerts that wait in the outbox for a channel."""
         with self.ledger() as ledger, ledger.read() as tx:
-            return [one.alert.title for one in tx.outbox.pending() if one.channel]
+            return [pending.alert.title for pending in tx.outbox.pending() if pending.channel]
+
+
+def write_registry(repositories):
+    """Replace the registry file atomically, as `sync` does."""
+    draft = REGISTRY.with_suffix(".draft")
+    draft.write_text(json.dumps({"version": 1, "repositories": repositories}))
+    draft.replace(REGISTRY)

@@ -1,3 +1,5 @@
+"""The fixtures for the tests of reading workflows, which go through the linter."""
+
 import pytest
 
 from tests.support.linting import Linter
