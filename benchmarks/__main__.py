@@ -1,12 +1,20 @@
-"""`python -m benchmarks [NAME]...` runs the named benchmarks, or all of them."""
+"""The benchmarks' command line: `python -m benchmarks [NAME]...` runs the named ones, or all of them."""
 
 import sys
 from importlib import import_module
 
 NAMES = ("punctuality", "crowd", "startup", "ledger", "end_to_end", "simulation", "lint")
 
-for name in sys.argv[1:] or NAMES:
-    if name not in NAMES:
-        sys.exit(f"there is no benchmark called {name}; choose from {', '.join(NAMES)}")
-    print(f"\n## {name}\n", flush=True)
-    import_module(f"benchmarks.{name}").main()
+
+def main() -> None:
+    chosen = sys.argv[1:] or NAMES
+    for name in chosen:
+        if name not in NAMES:
+            sys.exit(f"there is no benchmark called {name}; choose from {', '.join(NAMES)}")
+        print(f"\n## {name}\n", flush=True)
+        benchmark = import_module(f"benchmarks.{name}")
+        benchmark.main()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,4 +1,4 @@
-"""The tests' simulation, for a whole year. It fails if the dispatcher and the model disagree."""
+"""The tests' simulation, run for a whole year. It fails if the dispatcher and the model disagree."""
 
 import logging
 import tempfile
@@ -8,28 +8,29 @@ from cronium_lint.server.ledger.ledger import Ledger
 from tests.support.clock import FakeClock, at
 from tests.support.simulation import Simulation
 
+SEEDS = (1, 2)
+DAYS = 365
 STATES = ("sent", "skipped", "missed", "unknown")
 
 
 def main() -> None:
     logging.disable()
-    rows = []
-    for seed in (1, 2):
-        clock = FakeClock(at("2027-01-01"))
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            Ledger(f"{folder}/cronium.db", clock, create=True) as ledger,
-        ):
-            simulation = Simulation(ledger, clock, seed)
-            simulation.run(days=365)
-            states = simulation.check()
-        rows.append(
-            [
-                seed,
-                *(
-                    f"{number:,}"
-                    for number in (simulation.mishaps.total(), states.total(), *map(states.get, STATES))
-                ),
-            ]
-        )
+    rows = [simulate(seed) for seed in SEEDS]
     print_table(["Seed", "Mishaps", "Slots", *STATES], rows)
+
+
+def simulate(seed: int) -> list[str]:
+    """Run and check one simulation, and return its row of the table."""
+    clock = FakeClock(at("2027-01-01"))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Ledger(f"{folder}/cronium.db", clock, create=True) as ledger,
+    ):
+        simulation = Simulation(ledger, clock, seed)
+        simulation.run(days=DAYS)
+        slots_by_state = simulation.check()
+
+    row = [str(seed), f"{simulation.mishaps.total():,}", f"{slots_by_state.total():,}"]
+    for state in STATES:
+        row.append(f"{slots_by_state[state]:,}")
+    return row

@@ -1,4 +1,8 @@
-"""A scratch folder with a registry, a GitHub in its own process, and either contender."""
+"""The setup that the dispatcher's benchmarks share.
+
+A stage is a scratch folder with a registry, and a fake GitHub (github.cjs) in a process of its own. Either
+cronium or the baseline (baseline.cjs, a Node script with a timer for each schedule) can be started on it.
+"""
 
 import json
 import os
@@ -8,10 +12,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from datetime import datetime, timedelta
+from contextlib import AbstractContextManager, contextmanager
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import urllib3
 
@@ -24,40 +28,37 @@ from cronium_lint.server.model.job import Repository, record_to_json
 from tests.support.peers import CASES, peer_file
 
 HERE = Path(__file__).parent
-WORKFLOWS_EACH = 5
+REGISTRY_FILE = "cronium-registry.json"
+WORKFLOWS_EACH = 5  # in each repository
+NO_RATE_LIMIT = ("--dispatches-per-minute", "9999")
+
+# Real schedules fire on whole minutes. These seconds of each minute are clear of them.
+FIRST_QUIET_SECOND = 5
+LAST_QUIET_SECOND = 58
 
 
-def registry_of(
-    schedules: int, due: Sequence[datetime] = (), quiet_for: timedelta = timedelta()
-) -> dict[str, Any]:
-    """Real expressions, as often as they are really used. One job is due at each of `due`."""
-    rows = [line.split("\t") for line in (CASES / "real-crons.tsv").read_text().splitlines()[1:]]
-    now = system_clock()
-    rows = [row for row in rows if parse_schedule(row[0]).next_after(now) > now + quiet_for]
-    texts = random.Random(0).choices([text for text, _ in rows], [int(uses) for _, uses in rows], k=schedules)
-    texts[: len(due)] = (f"daily>: {instant:%H:%M:%S}" for instant in due)
-    size = schedules // WORKFLOWS_EACH
-    repositories = {
-        f"acme/r{number}": {
-            "id": number + 1,
-            "workflows": {
-                f"w{index}.yml": [{"schedule": text, "line": 2, "options": {}}]
-                for index, text in enumerate(texts[number::size])
-            },
-        }
-        for number in range(size)
-    }
-    return {"version": 1, "repositories": repositories}
+class LoggedRequest(NamedTuple):
+    """A request that the fake GitHub received."""
+
+    arrived_at: float  # Unix time
+    url: str
+    status: int
 
 
-def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+class ReadyProcess(NamedTuple):
+    """A running scheduler that has logged that it is ready."""
+
+    pid: int
+    seconds_to_ready: float
 
 
 class Stage:
+    """A scratch folder with a registry in it, in which a scheduler runs against `api_url`."""
+
     def __init__(self, folder: Path, registry: dict[str, Any]) -> None:
-        self.folder, self.registry, self.api_url = folder, registry, ""
+        self.folder = folder
+        self.registry = registry
+        self.api_url = ""
         self.env = {
             "PATH": os.environ["PATH"],
             "HOME": str(folder),
@@ -67,72 +68,66 @@ class Stage:
         self.publish()
 
     def publish(self) -> None:
-        (self.folder / "draft").write_text(json.dumps(self.registry))
-        (self.folder / "draft").replace(self.folder / "cronium-registry.json")
+        """Write `registry` to its file, atomically."""
+        draft = self.folder / "draft"
+        draft.write_text(json.dumps(self.registry))
+        draft.replace(self.folder / REGISTRY_FILE)
 
     def ledger(self) -> Ledger:
         return Ledger(str(self.folder / "cronium.db"), system_clock, create=True)
 
     def warm_up(self) -> None:
-        """The ledger of a dispatcher that has been running, and so knows every repository's id."""
+        """Write the ledger of a dispatcher that has been running, and so knows every repository's id."""
         now = system_clock()
+        records = self.registry["repositories"]
         with self.ledger() as ledger, ledger.write() as tx:
             tx.timestamps.set({timestamps.STARTED: now, timestamps.PLANNED: now})
-            tx.repositories.save(
-                Repository(
-                    one["id"],
-                    name,
-                    now,
-                    one["id"],
-                    "main",
-                    {name: record_to_json(one["id"], read_record(name, one)[0])},
-                )
-                for name, one in self.registry["repositories"].items()
-            )
+            tx.repositories.save(_known_repository(name, record, now) for name, record in records.items())
 
-    def requests(self) -> list[tuple[float, str, int]]:
-        """When each arrived, its URL and its status."""
-        return list(map(tuple, urllib3.request("GET", f"{self.api_url}/log").json()))
+    def requests(self) -> list[LoggedRequest]:
+        """Return the requests that the fake GitHub has received."""
+        rows = urllib3.request("GET", f"{self.api_url}/log").json()
+        return [LoggedRequest(*row) for row in rows]
 
-    def cronium(self, *arguments: str) -> Any:
-        return self._ready(
-            [sys.executable, "-m", "cronium_lint", "dispatch", "--api-url", self.api_url, *arguments]
-        )
+    def cronium(self, *arguments: str) -> AbstractContextManager[ReadyProcess]:
+        """Run `cronium dispatch` for the length of a `with` block, which starts once it is ready."""
+        command = [sys.executable, "-m", "cronium_lint", "dispatch", "--api-url", self.api_url, *arguments]
+        return self._running(command)
 
-    def baseline(self) -> Any:
-        return self._ready(
-            [
-                "node",
-                "--max-old-space-size=8000",
-                HERE / "baseline.cjs",
-                "cronium-registry.json",
-                self.api_url,
-            ]
-        )
+    def baseline(self) -> AbstractContextManager[ReadyProcess]:
+        """Run the baseline for the length of a `with` block, which starts once it is ready."""
+        script = str(HERE / "baseline.cjs")
+        return self._running(["node", "--max-old-space-size=8000", script, REGISTRY_FILE, self.api_url])
+
+    def run_command(self, *arguments: str) -> None:
+        """Run a cronium command that must succeed, and discard its output."""
+        command = [sys.executable, "-m", "cronium_lint", *arguments]
+        subprocess.run(command, cwd=self.folder, env=self.env, capture_output=True, check=True)
 
     @contextmanager
-    def _ready(self, command: Sequence[Any]) -> Iterator[tuple[int, float]]:
-        """Gives the process id, and the seconds that it took to be ready."""
-        path, started = self.folder / f"log-{time.time()}", time.monotonic()
+    def _running(self, command: Sequence[str]) -> Iterator[ReadyProcess]:
+        log_path = self.folder / f"log-{time.time()}"
+        started = time.monotonic()
         with (
-            path.open("w") as log,
+            log_path.open("w") as log,
             subprocess.Popen(command, cwd=self.folder, env=self.env, stderr=log) as process,
         ):
             try:
-                while "ready" not in path.read_text():
+                while "ready" not in log_path.read_text():
                     if process.poll() is not None:
-                        raise RuntimeError(path.read_text())
+                        raise RuntimeError(log_path.read_text())
                     time.sleep(0.01)
-                yield process.pid, time.monotonic() - started
+                yield ReadyProcess(process.pid, seconds_to_ready=time.monotonic() - started)
             finally:
                 process.terminate()
 
 
 @contextmanager
 def open_stage(registry: dict[str, Any], per_minute: int | None = None) -> Iterator[Stage]:
+    """Yield a new stage. With `per_minute`, its GitHub refuses the dispatches above that rate."""
     with tempfile.TemporaryDirectory(prefix="cronium-bench-") as folder:
         stage = Stage(Path(folder), registry)
-        command = ["node", HERE / "github.cjs", "cronium-registry.json", str(per_minute or "")]
+        command = ["node", HERE / "github.cjs", REGISTRY_FILE, str(per_minute or "")]
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
             stage.api_url = server.stdout.readline().strip()
             try:
@@ -141,15 +136,82 @@ def open_stage(registry: dict[str, Any], per_minute: int | None = None) -> Itera
                 server.terminate()
 
 
-def sleep_until(instant: datetime, plus: float = 0) -> None:
-    time.sleep(max(instant.timestamp() + plus - time.time(), 0))
+def registry_of(
+    schedules: int, due: Sequence[datetime] = (), quiet_for: timedelta = timedelta()
+) -> dict[str, Any]:
+    """Return a registry with this many jobs, each of which has one schedule.
+
+    One job is due at each instant in `due`. The others have real cron expressions, none of which fires within
+    `quiet_for` from now. The jobs are dealt out to the repositories in turn: first every w0.yml, then every
+    w1.yml, and so on.
+    """
+    expressions = _draw_real_crons(schedules, quiet_for)
+    expressions[: len(due)] = [f"daily>: {instant:%H:%M:%S}" for instant in due]
+
+    repository_count = schedules // WORKFLOWS_EACH
+    repositories = {}
+    for number in range(repository_count):
+        workflows = {}
+        for index, expression in enumerate(expressions[number::repository_count]):
+            workflows[f"w{index}.yml"] = [{"schedule": expression, "line": 2, "options": {}}]
+        repositories[f"acme/r{number}"] = {"id": number + 1, "workflows": workflows}
+    return {"version": 1, "repositories": repositories}
 
 
 def quiet_moment(lead: float, length: float) -> datetime:
-    """At least `lead` seconds ahead, and with no whole minute, when real schedules fire, within `length`."""
+    """Return the start of `length` seconds in which no real schedule fires, about `lead` seconds from now.
+
+    If the time `lead` seconds from now isn't quiet, this first sleeps until it is.
+    """
     start = int(time.time() + lead) + 1
-    if not 5 <= start % 60 <= 58 - length:
-        wait = (5 - start) % 60
+    second = start % 60
+    if not FIRST_QUIET_SECOND <= second <= LAST_QUIET_SECOND - length:
+        wait = (FIRST_QUIET_SECOND - second) % 60
         time.sleep(wait)
         start += wait
-    return datetime.fromtimestamp(start, system_clock().tzinfo)
+    return datetime.fromtimestamp(start, UTC)
+
+
+def sleep_until(instant: datetime, plus: float = 0) -> None:
+    """Sleep until `plus` seconds after `instant`."""
+    remaining = instant.timestamp() + plus - time.time()
+    time.sleep(max(remaining, 0))
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Print a Markdown table."""
+    _print_row(header)
+    _print_row(["---"] * len(header))
+    for row in rows:
+        _print_row(row)
+
+
+def _print_row(cells: Sequence[object]) -> None:
+    line = " | ".join(str(cell) for cell in cells)
+    print(f"| {line} |", flush=True)
+
+
+def _draw_real_crons(count: int, quiet_for: timedelta) -> list[str]:
+    """Return expressions from public repositories, drawn as often as they are used there."""
+    lines = (CASES / "real-crons.tsv").read_text().splitlines()
+    now = system_clock()
+    expressions = []
+    weights = []
+    for line in lines[1:]:  # the first is the header
+        expression, uses = line.split("\t")
+        if parse_schedule(expression).next_after(now) > now + quiet_for:
+            expressions.append(expression)
+            weights.append(int(uses))
+    return random.Random(0).choices(expressions, weights, k=count)
+
+
+def _known_repository(name: str, record: dict[str, Any], now: datetime) -> Repository:
+    workflows, _ = read_record(name, record)
+    return Repository(
+        key=record["id"],
+        name=name,
+        registered_at=now,
+        github_id=record["id"],
+        default_branch="main",
+        records={name: record_to_json(record["id"], workflows)},
+    )
