@@ -185,7 +185,7 @@ def test_a_renamed_repository_without_an_id_survives_being_unreadable(scan, worl
 def test_a_server_without_graphql_is_named_as_the_cause(scan, github, monkeypatch):
     populate(github, 1)
     monkeypatch.setattr(
-        "tests.support.fake_github.routes_repos.show_repository",
+        "tests.support.fake_github.routes_repos.repository_to_json",
         lambda one: {"id": one.id, "full_name": one.name},
     )
     assert "scans need github.com or GitHub Enterprise Server" in scan(status=2).stderr

@@ -9,7 +9,7 @@ import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from tests.support.fake_github.routes_repos import show_repository
+from tests.support.fake_github.routes_repos import repository_to_json
 from tests.support.fake_github.routing import Response, error, format_time, paged, route
 
 APP_ID = "4711"
@@ -90,7 +90,7 @@ def list_installed_repositories(github, request):
     for repository in github.repositories:
         if repository.owner == request.installation and repository.installed:
             covered.append(repository)
-    return paged(github, request, covered, show_repository, key="repositories")
+    return paged(github, request, covered, repository_to_json, key="repositories")
 
 
 @cache

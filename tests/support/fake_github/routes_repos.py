@@ -19,7 +19,7 @@ def get_user(github, request):
 
 @route("GET", "/repos/{owner}/{repo}")
 def get_repository(github, request):
-    return Response(200, show_repository(request.repository))
+    return Response(200, repository_to_json(request.repository))
 
 
 @route("GET", "/orgs/{org}/repos")
@@ -28,13 +28,13 @@ def list_organization_repositories(github, request):
     owned = [repository for repository in github.repositories if repository.owner.lower() == name.lower()]
     if not owned or name == request.login:  # a user is not an organization
         return error(404, "Not Found")
-    return paged(github, request, owned, show_repository)
+    return paged(github, request, owned, repository_to_json)
 
 
 @route("GET", "/user/repos")
 def list_own_repositories(github, request):
     owned = [repository for repository in github.repositories if repository.owner == request.login]
-    return paged(github, request, owned, show_repository)
+    return paged(github, request, owned, repository_to_json)
 
 
 @route("GET", CONTENTS)
@@ -74,7 +74,7 @@ def get_blob(github, request):
     return error(404, "Not Found")
 
 
-def show_repository(repository):
+def repository_to_json(repository):
     return {
         "id": repository.id,
         "node_id": f"R_{repository.id}",
