@@ -158,7 +158,7 @@ class GitStore:
 
     @contextmanager
     def _explaining_git_errors(self, action: str) -> Iterator[None]:
-        """Turn a GitError into an RegistryUnreachable that says which action failed."""
+        """Turn a GitError into a RegistryUnreachable that says which action failed."""
         try:
             yield
         except GitError as error:

@@ -48,7 +48,7 @@ def serve(runtime: Runtime, supervisor: Supervisor) -> None:
                 _lead(runtime, supervisor)
                 return
             supervisor.note_progress()
-            message = "standing by: another dispatcher is on duty"
+            message = "standing by: another dispatcher is the leader"
             level = logging.INFO
             retry_seconds = _SHORTEST_RETRY_SECONDS
         except LedgerError as error:

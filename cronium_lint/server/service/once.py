@@ -45,7 +45,7 @@ def dispatch_once(runtime: Runtime) -> OnceResult:
     options = runtime.options
     ledger = runtime.ledger
     if not _wait_for_lease(runtime):
-        log.info("another dispatcher is on duty, and sends what is due")
+        log.info("another dispatcher is the leader, and sends what is due")
         return OnceResult()
 
     github = None

@@ -116,7 +116,7 @@ class Supervisor:
             time.sleep(_RESTART_SECONDS)
             if self._is_closing:
                 return
-            log.error("the background process ended with status %s, and is being restarted", status)
+            log.error("the worker process ended with status %s, and is being restarted", status)
             with suppress(OSError):  # the dead one then brings us back here
                 self._worker = _spawn_worker()
 
