@@ -57,9 +57,9 @@ def _job_json(evaluation: Evaluation, *, dry_run: bool) -> dict[str, object]:
         "job": evaluation.job.name,
         "health": verdict.health,
         "detail": verdict.detail,
-        "cause": evaluation.watch.cause,
-        "bad_days": evaluation.watch.bad_days,
-        "escalated": evaluation.watch.escalated,
+        "cause": evaluation.state.cause,
+        "bad_days": evaluation.state.bad_days,
+        "escalated": evaluation.state.escalated,
         "repairable": is_repairable,
         "repair_queued": is_repairable and not dry_run,
         "slot": recorded_slot,
@@ -87,9 +87,9 @@ def _notes_on(evaluation: Evaluation, *, dry_run: bool) -> list[str]:
     notes = []
     if verdict.detail:
         notes.append(verdict.detail)
-    if evaluation.watch.cause:
-        notes.append(f"likely cause: {evaluation.watch.cause}")
-    if evaluation.watch.escalated:
+    if evaluation.state.cause:
+        notes.append(f"likely cause: {evaluation.state.cause}")
+    if evaluation.state.escalated:
         notes.append("escalated")
     if evaluation.repair and dry_run:
         notes.append("a real pass would queue a repair")

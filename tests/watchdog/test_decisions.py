@@ -12,12 +12,10 @@ from cronium_lint.server.model.outcome import Reason
 from cronium_lint.server.model.pause import Pause
 from cronium_lint.server.model.slot import Kind, requested, slots_at
 from cronium_lint.server.model.verdict import Verdict
-from cronium_lint.server.watchdog.causes import likely_cause
-from cronium_lint.server.watchdog.evaluation import Notice
-from cronium_lint.server.watchdog.incidents import advance
-from cronium_lint.server.watchdog.judging import judge
-from cronium_lint.server.watchdog.notices import is_outage, messages
-from cronium_lint.server.watchdog.repair import why_not_repair
+from cronium_lint.server.watchdog.evaluation import Notice, why_not_repair
+from cronium_lint.server.watchdog.incidents import Event, advance
+from cronium_lint.server.watchdog.judging import judge, likely_cause
+from cronium_lint.server.watchdog.notices import channel_alerts, is_outage
 from tests.support.clock import at
 
 DUE, NOW = at("2027-03-01 02:00"), at("2027-03-01 02:30")
@@ -58,8 +56,8 @@ def test_what_keeps_a_slot_from_being_repaired():
     job, slot = sent(idempotent=True, artifact="a")
     failed = ended(slot, "failure")
 
-    def obstacle(verdict=failed, job=job, watch=JobState(), same=(), pauses=(), now=NOW):  # noqa: B008
-        return why_not_repair(verdict, job, watch, same, pauses, now.date(), now)
+    def obstacle(verdict=failed, job=job, state=JobState(), same=(), pauses=(), now=NOW):  # noqa: B008
+        return why_not_repair(verdict, job, state, same, pauses, now.date(), now)
 
     assert obstacle() is None
     assert obstacle(ended(slot, "success")) is None
@@ -67,8 +65,8 @@ def test_what_keeps_a_slot_from_being_repaired():
     assert "unknown" in obstacle(Verdict(Health.UNKNOWN, "", slot))
     assert "cancelled" in obstacle(ended(slot, "cancelled"))
     assert "idempotent" in obstacle(job=sent()[0])
-    assert "today" in obstacle(watch=JobState(repaired_on=NOW.date()))
-    assert "escalated" in obstacle(watch=JobState(escalated=True))
+    assert "today" in obstacle(state=JobState(repaired_on=NOW.date()))
+    assert "escalated" in obstacle(state=JobState(escalated=True))
     assert "one repair" in obstacle(same=[requested(slot, Kind.REPAIR, NOW, "")])
     assert "paused" in obstacle(
         pauses=[Pause("acme", "", "", at("2027-03-01 02:10"), at("2027-03-01 02:20"))]
@@ -78,10 +76,10 @@ def test_what_keeps_a_slot_from_being_repaired():
 
 
 def events(*passes):
-    watch, heard = JobState(), []
+    state, heard = JobState(), []
     for minutes, health in passes:
         now = DUE + timedelta(minutes=minutes)
-        watch, event = advance(watch, Health(health), now, now.date(), now)
+        state, event = advance(state, Health(health), now, now.date(), now)
         heard.append(event)
     return heard
 
@@ -97,27 +95,34 @@ def test_the_third_bad_day_escalates_and_ok_clears_it():
         (3 * day, "failed"),
     ]
     assert events(*passes, (4 * day, "ok"), (5 * day, "failed")) == [
-        *("opened", None, None, None, "escalated", None, "recovered", "opened")
+        Event.OPENED,
+        None,
+        None,
+        None,
+        Event.ESCALATED,
+        None,
+        Event.RECOVERED,
+        Event.OPENED,
     ]
 
 
 def test_neutral_healths_neither_open_nor_close():
     assert (
         events((0, "unknown"), (1, "failed"), (2, "running"), (3, "unknown"), (4, "paused"))
-        == [None, "opened"] + [None] * 3
+        == [None, Event.OPENED] + [None] * 3
     )
 
 
 def test_a_flapping_job_gets_one_alert_and_one_recovery_an_hour():
     heard = events(*((minute, "ok" if minute % 10 else "failed") for minute in range(0, 120, 5)))
-    assert list(filter(None, heard)) == ["opened", "recovered"] * 2
+    assert list(filter(None, heard)) == [Event.OPENED, Event.RECOVERED] * 2
 
 
 def test_an_outage_is_one_message_for_each_channel():
     pairs = [sent(key, notify="data" if key % 2 else "typo") for key in range(1, 501)]
-    notices = [Notice("opened", job, ended(slot, "failure"), None, "") for job, slot in pairs]
+    notices = [Notice(Event.OPENED, job, ended(slot, "failure"), None, "") for job, slot in pairs]
     assert (is_outage(notices[:4]), is_outage(notices[:5])) == (False, True)
-    grouped = dict(messages(notices, ["default", "data"], "https://example.invalid"))
+    grouped = dict(channel_alerts(notices, ["default", "data"], "https://example.invalid"))
     assert {name: alert.title for name, alert in grouped.items()} == dict.fromkeys(
         ["data", "default"], "250 jobs became unhealthy"
     )

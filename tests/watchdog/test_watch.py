@@ -313,6 +313,28 @@ def test_a_disabled_workflow_is_one_message_and_no_issue(world, inbox):
     assert world.watch("03:00", status=0)["health"] == "waiting"
 
 
+def test_a_job_stays_disabled_while_its_repository_has_actions_switched_off(world, github, inbox):
+    world.start("'0 2 * * *' idempotent")
+    github.fail("POST", "/dispatches$", 422, "Actions has been disabled for this repository")
+    assert world.dispatch("02:00") == [("02:00", "refused", "disabled")]
+    for time in ("02:10", "03:00"):  # although its workflow reads as enabled
+        assert world.watch(time)["health"] == "disabled"
+    assert inbox.titles == [f"{JOB} is disabled"]
+
+    world.dispatch("2027-03-02 02:00")  # Actions is on again
+    world.runs[0].finish()
+    assert world.watch("02:10")["health"] == "ok"
+
+    # That old refusal says nothing about a later one, for which only the workflow was disabled.
+    world.dispatch("2027-03-03 02:00")
+    world.runs[1].finish()
+    world.repository().disabled["nightly.yml"] = "disabled_manually"
+    assert world.dispatch("2027-03-04 02:00") == [("02:00", "refused", "disabled")]
+    assert world.watch("02:10")["health"] == "disabled"
+    world.repository().disabled.clear()
+    assert world.watch("03:00", status=0)["health"] == "waiting"
+
+
 def test_runs_are_followed_by_repository_also_without_run_ids(world, cronium, github):
     github.old_server = True
     for number in range(20):

@@ -1,1 +1,1 @@
-"""Health, cause and repair (pure), and the pass that gathers the facts."""
+"""The watchdog, which follows runs to their end, repairs what is safe, and alerts. Start at `passes`."""

@@ -1,53 +1,79 @@
-"""When an incident opens, escalates and ends, and when people hear of it."""
+"""When a job's incident opens, escalates and ends, and when people hear of it. These functions are pure."""
 
 from dataclasses import replace
 from datetime import date, datetime
-from typing import Literal
+from enum import Enum, auto
 
 from cronium_lint.base.durations import HOUR
 from cronium_lint.base.instants import EPOCH
 from cronium_lint.server.model.health import Health, JobState
 
-Event = Literal["opened", "escalated", "recovered"]
-
 BAD_DAYS_TO_ESCALATE = 3
+
+_QUIET_PERIOD = HOUR  # a job that flaps gets one alert and one recovery in this time
+
+
+class Event(Enum):
+    """A change in an incident that people are told of."""
+
+    OPENED = auto()
+    ESCALATED = auto()
+    RECOVERED = auto()
 
 
 def advance(
-    watch: JobState, health: Health, due: datetime | None, today: date, now: datetime
+    state: JobState, health: Health, due: datetime | None, day: date, now: datetime
 ) -> tuple[JobState, Event | None]:
-    """Takes in the health of the slot that was due at `due`. `today` is the job's local day."""
-    seen = _observe(watch, health, due, today)
-    untold = seen.announced is None or (
-        seen.announced is Health.DISABLED and seen.problem is not Health.DISABLED
-    )
-    if seen.problem and untold and _an_hour_since(seen.alerted_at, now):
-        return replace(seen, announced=seen.problem, alerted_at=now), "opened"
-    if seen.escalated and not watch.escalated:
-        return seen, "escalated"
-    if seen.announced and not seen.problem and _an_hour_since(seen.recovered_at, now):
-        return replace(seen, announced=None, recovered_at=now), "recovered"
-    return seen, None
+    """Return the job's state after a verdict on the slot that was due at `due`, and any event to announce.
+
+    `day` is the job's local day that a problem counts against.
+    """
+    was_escalated = state.escalated
+    state = _update_incident(state, health, due or EPOCH, day)
+
+    if _has_unannounced_problem(state) and _is_quiet_period_over(state.alerted_at, now):
+        return replace(state, announced=state.problem, alerted_at=now), Event.OPENED
+    if state.escalated and not was_escalated:
+        return state, Event.ESCALATED
+    if state.announced and not state.problem and _is_quiet_period_over(state.recovered_at, now):
+        return replace(state, announced=None, recovered_at=now), Event.RECOVERED
+    return state, None
 
 
-def _observe(watch: JobState, health: Health, due: datetime | None, today: date) -> JobState:
-    # An earlier run that ends well after a later one has failed is no recovery.
-    if health is Health.OK and (due or EPOCH) >= (watch.problem_due or EPOCH):
-        return replace(watch, problem=None, problem_due=None, bad_days=0, last_bad_day=None, escalated=False)
-    if health is Health.DISABLED:  # someone's off switch, which doesn't get worse by lasting
-        return replace(watch, problem=health)
+def _update_incident(state: JobState, health: Health, due: datetime, day: date) -> JobState:
+    problem_due = state.problem_due or EPOCH
+    if health is Health.OK:
+        if due < problem_due:
+            return state  # an earlier run that succeeds after a later one has failed is no recovery
+        return replace(state, problem=None, problem_due=None, bad_days=0, last_bad_day=None, escalated=False)
+    if health is Health.DISABLED:
+        # Someone has switched the workflow off. That doesn't get worse by lasting, so no bad day is counted.
+        return replace(state, problem=health)
     if not health.is_problem:
-        return watch
-    bad_days = watch.bad_days + (today != watch.last_bad_day)
+        return state
+
+    bad_days = state.bad_days
+    if day != state.last_bad_day:
+        bad_days += 1
     return replace(
-        watch,
+        state,
         problem=health,
-        problem_due=max(due or EPOCH, watch.problem_due or EPOCH),
+        problem_due=max(due, problem_due),
         bad_days=bad_days,
-        last_bad_day=today,
+        last_bad_day=day,
         escalated=bad_days >= BAD_DAYS_TO_ESCALATE,
     )
 
 
-def _an_hour_since(then: datetime | None, now: datetime) -> bool:
-    return then is None or abs(now - then) >= HOUR
+def _has_unannounced_problem(state: JobState) -> bool:
+    if state.problem is None:
+        return False
+    if state.announced is Health.DISABLED:
+        return state.problem is not Health.DISABLED  # people know only that it was switched off
+    return state.announced is None
+
+
+def _is_quiet_period_over(began_at: datetime | None, now: datetime) -> bool:
+    if began_at is None:
+        return True
+    return abs(now - began_at) >= _QUIET_PERIOD  # the clock may have been set back

@@ -1,17 +1,18 @@
-"""Words a pass's notices as alerts, and decides where each goes. Pure."""
+"""How a pass's notices are worded as alerts, and which channel gets each. These functions are pure."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 from urllib.parse import quote
 
 from cronium_lint.base.instants import iso, readable
-from cronium_lint.server.model.alert import DIGEST_FROM, Alert, Tone, digest, route
+from cronium_lint.server.model.alert import DIGEST_FROM, Alert, Fact, Tone, digest, route
 from cronium_lint.server.model.health import Health
-from cronium_lint.server.model.slot import Kind
-from cronium_lint.server.watchdog.causes import DESCRIPTIONS
+from cronium_lint.server.model.job import Job
+from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.watchdog.evaluation import Notice
-from cronium_lint.server.watchdog.incidents import BAD_DAYS_TO_ESCALATE
+from cronium_lint.server.watchdog.incidents import BAD_DAYS_TO_ESCALATE, Event
+from cronium_lint.server.watchdog.judging import CAUSE_DESCRIPTIONS
 
 _HEADLINES = {
     Health.FAILED: "failed",
@@ -21,59 +22,124 @@ _HEADLINES = {
     Health.DEGRADED: "is degraded",
     Health.DISABLED: "is disabled",
 }
-_GROUPS = {"opened": "became unhealthy", "escalated": "escalated", "recovered": "recovered"}
+_DIGEST_HEADLINES = {
+    Event.OPENED: "became unhealthy",
+    Event.ESCALATED: "escalated",
+    Event.RECOVERED: "recovered",
+}
+
+
+class _Group(NamedTuple):
+    """What the alerts that are sent as one message have in common."""
+
+    channel: str
+    event: Event
+    is_last_event: bool  # of its job, in this pass
+    position: int | None  # of a notice that gets a message of its own; None for a digest
+
+
+def channel_alerts(
+    notices: Sequence[Notice], configured: Collection[str], web_url: str
+) -> list[tuple[str, Alert]]:
+    """Return each channel and alert to send, in order. What happens to many jobs at once is one digest."""
+    totals = Counter(notice.event for notice in notices)
+    last_events = {notice.job.key: notice.event for notice in notices}
+
+    groups: dict[_Group, list[Alert]] = defaultdict(list)
+    for position, notice in enumerate(notices):
+        is_last_event = notice.event is last_events[notice.job.key]
+        own_position = None
+        if totals[notice.event] < DIGEST_FROM:
+            own_position = position
+        routed = route(alert_for(notice, web_url), _channels_of(notice.job), configured)
+        for channel, alert in routed.items():
+            groups[_Group(channel, notice.event, is_last_event, own_position)].append(alert)
+
+    # A job's last event must arrive last, because it tells how the job is doing at present.
+    messages = []
+    for group in sorted(groups, key=lambda group: group.is_last_event):
+        messages.append((group.channel, _combine(groups[group], group.event)))
+    return messages
+
+
+def alert_for(notice: Notice, web_url: str) -> Alert:
+    name = notice.job.name
+    verdict = notice.verdict
+    link = _link_for(notice, web_url)
+
+    facts: list[Fact] = []
+    if verdict.slot:
+        facts.append(("Slot", _describe_slot(verdict.slot)))
+
+    if notice.event is Event.RECOVERED:
+        facts.append(("Result", verdict.detail))
+        return Alert("success", f"{name} has recovered", tuple(facts), link)
+
+    if not verdict.health.is_problem:
+        # The alert was held back while the job flapped, and a new run has begun since.
+        next_step = ("Next", f"cronium status {name}")
+        return Alert("failure", f"{name} is unhealthy again", (next_step,), link)
+
+    facts.append(("Problem", verdict.detail))
+    if notice.cause:
+        facts.append(("Likely cause", f"{notice.cause} ({CAUSE_DESCRIPTIONS[notice.cause]})"))
+    facts.append(("Action", notice.action))
+    facts.append(("Next", _why_command(notice.job, verdict.slot)))
+
+    title = f"{name} {_HEADLINES[verdict.health]}"
+    if notice.event is Event.ESCALATED:
+        title = f"Escalated: {title}, and has been unhealthy on {BAD_DAYS_TO_ESCALATE} days in a row"
+    return Alert(_tone_of_problem(verdict.health), title, tuple(facts), link)
 
 
 def is_outage(notices: Sequence[Notice]) -> bool:
-    return len({notice.job.key for notice in notices if notice.event == "opened"}) >= DIGEST_FROM
+    """Return whether so many jobs became unhealthy in one pass that it counts as one event."""
+    jobs = {notice.job.key for notice in notices if notice.event is Event.OPENED}
+    return len(jobs) >= DIGEST_FROM
 
 
-def alert_for(notice: Notice) -> Alert:
-    name, verdict, slot = notice.job.name, notice.verdict, notice.verdict.slot
-    kind = f" ({slot.kind})" if slot and slot.kind is not Kind.SCHEDULED else ""
-    facts = [("Slot", readable(slot.due, slot.entry.schedule.zone) + kind)] if slot else []
-    link = slot.run_url if slot else None
-    if notice.event == "recovered":
-        return Alert("success", f"{name} has recovered", (*facts, ("Result", verdict.detail)), link)
-    if not verdict.health.is_problem:  # the alert was held back while the job flapped, and a new run is on
-        return Alert("failure", f"{name} is unhealthy again", (("Next", f"cronium status {name}"),), link)
-    facts.append(("Problem", verdict.detail))
-    if notice.cause:
-        facts.append(("Likely cause", f"{notice.cause} ({DESCRIPTIONS[notice.cause]})"))
-    facts += [
-        ("Action", notice.action),
-        ("Next", f"cronium why {name}" + (f" --at {iso(slot.due)}" if slot else "")),
-    ]
-    title = f"{name} {_HEADLINES[verdict.health]}"
-    if notice.event == "escalated":
-        title = f"Escalated: {title}, and has been unhealthy on {BAD_DAYS_TO_ESCALATE} days in a row"
-    tone: Tone = "warning" if verdict.health in (Health.DISABLED, Health.DEGRADED) else "failure"
-    return Alert(tone, title, tuple(facts), link)
+def _channels_of(job: Job) -> list[str]:
+    """Return the channels of all the job's entries.
+
+    An incident is the whole job's, so whoever hears that it opened also hears that it is over.
+    """
+    names = []
+    for entry in job.entries:
+        for name in entry.options.notify:
+            if name not in names:
+                names.append(name)
+    return names
 
 
-def messages(
-    notices: Sequence[Notice], channels: Collection[str], web_url: str
-) -> Iterator[tuple[str, Alert]]:
-    """Each channel's alerts. What happens to many jobs in one pass is one message."""
-    totals = Counter(notice.event for notice in notices)
-    last_event = {notice.job.key: notice.event for notice in notices}
-    groups: dict[tuple[bool, str, str], list[Alert]] = defaultdict(list)
-    for position, notice in enumerate(notices):
-        is_last = last_event[notice.job.key] == notice.event  # a job's last word must arrive last
-        group = notice.event if totals[notice.event] >= DIGEST_FROM else str(position)
-        # An incident is the job's, so whoever hears that it opened also hears that it is over.
-        names = dict.fromkeys(name for entry in notice.job.entries for name in entry.options.notify)
-        for channel, alert in route(linked(notice, web_url), names, channels).items():
-            groups[is_last, group, channel].append(alert)
-    for (_, group, channel), alerts in sorted(groups.items(), key=lambda pair: pair[0][0]):
-        yield (
-            channel,
-            alerts[0] if len(alerts) == 1 else digest(f"{len(alerts):,} jobs {_GROUPS[group]}", alerts),
-        )
+def _combine(alerts: Sequence[Alert], event: Event) -> Alert:
+    if len(alerts) == 1:
+        return alerts[0]
+    return digest(f"{len(alerts):,} jobs {_DIGEST_HEADLINES[event]}", alerts)
 
 
-def linked(notice: Notice, web_url: str) -> Alert:
-    """Where there is no run to link to, the workflow's page."""
-    alert, job = alert_for(notice), notice.job
-    page = f"{web_url}/{job.repository.name}/actions/workflows/{quote(job.workflow)}"
-    return replace(alert, link=alert.link or page)
+def _link_for(notice: Notice, web_url: str) -> str:
+    """Return the URL of the run, or of the workflow's page if there is no run."""
+    slot = notice.verdict.slot
+    if slot and slot.run_url:
+        return slot.run_url
+    job = notice.job
+    return f"{web_url}/{job.repository.name}/actions/workflows/{quote(job.workflow)}"
+
+
+def _describe_slot(slot: Slot) -> str:
+    due = readable(slot.due, slot.entry.schedule.zone)
+    if slot.kind is Kind.SCHEDULED:
+        return due
+    return f"{due} ({slot.kind})"
+
+
+def _why_command(job: Job, slot: Slot | None) -> str:
+    if slot is None:
+        return f"cronium why {job.name}"
+    return f"cronium why {job.name} --at {iso(slot.due)}"
+
+
+def _tone_of_problem(health: Health) -> Tone:
+    if health in (Health.DISABLED, Health.DEGRADED):
+        return "warning"
+    return "failure"

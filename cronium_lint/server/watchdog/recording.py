@@ -1,8 +1,11 @@
-"""Stores a pass. An alert is written in the transaction that stores its cause, so a crash loses neither."""
+"""The last step of a pass: storing its verdicts and job states, and queuing its repairs and alerts.
+
+An alert is queued in the same transaction that stores its cause, so a crash can't keep one without the other.
+"""
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -14,83 +17,160 @@ from cronium_lint.server.model.counters import lateness_counters
 from cronium_lint.server.model.health import Health, JobState
 from cronium_lint.server.model.job import Job, JobKey
 from cronium_lint.server.model.slot import Kind, Slot
-from cronium_lint.server.model.verdict import Verdict
-from cronium_lint.server.watchdog.evaluation import Evaluation
-from cronium_lint.server.watchdog.notices import is_outage, linked, messages
+from cronium_lint.server.watchdog.evaluation import Evaluation, Notice
+from cronium_lint.server.watchdog.incidents import Event
+from cronium_lint.server.watchdog.notices import alert_for, channel_alerts, is_outage
+from cronium_lint.server.watchdog.observations import Observations
+from cronium_lint.server.watchdog.selection import Selection
 
 log = logging.getLogger(__name__)
 
-_JOBS_AT_ONCE = 100  # few, since the dispatcher may be waiting for the write lock
+_JOBS_PER_TRANSACTION = 100  # few, since the dispatcher may be waiting for the write lock
 
 
 class Recorder:
+    """Writes the results of passes to the ledger."""
+
     def __init__(self, settings: Settings, ledger: Ledger, web_url: str) -> None:
-        self._settings, self._ledger, self._web_url = settings, ledger, web_url
+        self._settings = settings
+        self._ledger = ledger
+        self._web_url = web_url
 
     def record(
         self,
-        checkups: Sequence[Evaluation],
-        verdicts: Sequence[Verdict],
-        retired: Sequence[Job],
-        before: Mapping[JobKey, JobState],
-        instants: Mapping[str, datetime],
+        selection: Selection,
+        states_before: Mapping[JobKey, JobState],
+        observed: Sequence[Observations],
+        evaluations: Sequence[Evaluation],
         now: datetime,
     ) -> None:
-        """`retired` are jobs that have left the registry."""
-        slots: dict[JobKey, list[Slot]] = defaultdict(list)
-        for slot in filter(None, (verdict.slot for verdict in verdicts)):
-            slots[slot.job].append(slot)
-        changed = [
-            one
-            for one in checkups
-            if one.job.key in slots or one.watch != before.get(one.job.key, JobState())
-        ]
-        quiet = [one for one in changed if not one.notices]
-        for start in range(0, len(quiet), _JOBS_AT_ONCE):
-            with self._ledger.write() as tx:
-                _save(tx, quiet[start : start + _JOBS_AT_ONCE], slots, now)
-        with self._ledger.write() as tx:
-            _save(tx, self._announce(tx, [one for one in changed if one.notices], now), slots, now)
-            tx.slots.save_verdicts(slot for left in slots.values() for slot in left)
-            for job in retired:
-                if before[job.key].has_issue:
-                    tx.outbox.add_for_issue(
-                        Alert("success", f"{job.name} is no longer scheduled"), job.key, now
-                    )
-                tx.job_states.delete(job.key)
-            tx.timestamps.set({timestamps.WATCHDOG_HEARTBEAT: now, **instants})
+        """Store one pass.
 
-    def _announce(self, tx: Transaction, checkups: Sequence[Evaluation], now: datetime) -> list[Evaluation]:
-        notices = [notice for checkup in checkups for notice in checkup.notices]
-        for channel, alert in messages(notices, self._settings.channels, self._web_url):
-            level = logging.INFO if alert.tone == "success" else logging.WARNING
-            reach = f"for {channel}" if self._settings.channels else "no channel is set"
-            log.log(level, "alert (%s): %s", reach, alert.title)
+        Jobs that have nothing to announce are saved in small batches. The others share the last transaction,
+        since one alert may be about them all.
+        """
+        judged = _judged_slots_by_job(observed)
+        quiet = []
+        with_notices = []
+        for evaluation in evaluations:
+            key = evaluation.job.key
+            has_changed = key in judged or evaluation.state != states_before.get(key, JobState())
+            if not has_changed:
+                continue
+            if evaluation.notices:
+                with_notices.append(evaluation)
+            else:
+                quiet.append(evaluation)
+
+        # A job that has left the registry has no evaluation, but may still have slots and a state.
+        evaluated = {evaluation.job.key for evaluation in evaluations}
+        slots_of_removed_jobs = []
+        for key, slots in judged.items():
+            if key not in evaluated:
+                slots_of_removed_jobs += slots
+        removed_jobs = []
+        for key in states_before:
+            if key not in evaluated and key.repository in selection.repositories:
+                removed_jobs.append(Job(selection.repositories[key.repository], key.workflow))
+
+        for start in range(0, len(quiet), _JOBS_PER_TRANSACTION):
+            with self._ledger.write() as tx:
+                _save_jobs(tx, quiet[start : start + _JOBS_PER_TRANSACTION], judged, now)
+
+        with self._ledger.write() as tx:
+            announced = self._announce(tx, with_notices, now)
+            _save_jobs(tx, announced, judged, now)
+            tx.slots.save_verdicts(slots_of_removed_jobs)
+            for job in removed_jobs:
+                _forget_job(tx, job, states_before[job.key], now)
+            _save_timestamps(tx, selection.to_refresh, now)
+
+    def _announce(
+        self, tx: Transaction, evaluations: Sequence[Evaluation], now: datetime
+    ) -> list[Evaluation]:
+        """Queue the alerts for channels and issues. Return the evaluations with `has_issue` up to date."""
+        notices: list[Notice] = []
+        for evaluation in evaluations:
+            notices += evaluation.notices
+
+        for channel, alert in channel_alerts(notices, self._settings.channels, self._web_url):
+            self._log_alert(channel, alert)
             tx.outbox.add(alert, [channel], now)
-        wants_issues, announced = self._settings.issues and not is_outage(notices), []
-        for checkup in checkups:
-            has_issue = checkup.watch.has_issue
-            for notice in checkup.notices:
-                opens = (
-                    notice.event == "opened" and wants_issues and notice.verdict.health is not Health.DISABLED
-                )
-                if has_issue or opens:
-                    tx.outbox.add_for_issue(linked(notice, self._web_url), notice.job.key, now)
-                    has_issue = notice.event != "recovered"
-            announced.append(replace(checkup, watch=replace(checkup.watch, has_issue=has_issue)))
+
+        may_open_issues = self._settings.issues and not is_outage(notices)
+        announced = []
+        for evaluation in evaluations:
+            has_issue = evaluation.state.has_issue
+            for notice in evaluation.notices:
+                if has_issue or (may_open_issues and _deserves_issue(notice)):
+                    tx.outbox.add_for_issue(alert_for(notice, self._web_url), notice.job.key, now)
+                    has_issue = notice.event is not Event.RECOVERED
+            state = replace(evaluation.state, has_issue=has_issue)
+            announced.append(replace(evaluation, state=state))
         return announced
 
+    def _log_alert(self, channel: str, alert: Alert) -> None:
+        level = logging.WARNING
+        if alert.tone == "success":
+            level = logging.INFO
+        if self._settings.channels:
+            log.log(level, "alert (for %s): %s", channel, alert.title)
+        else:
+            log.log(level, "alert (no channel is set): %s", alert.title)
 
-def _save(
-    tx: Transaction, checkups: Sequence[Evaluation], slots: dict[JobKey, list[Slot]], now: datetime
+
+def _judged_slots_by_job(observed: Iterable[Observations]) -> dict[JobKey, list[Slot]]:
+    """Return the slots that this pass has a verdict on, as they should be saved."""
+    by_job = defaultdict(list)
+    for observations in observed:
+        for verdict in observations.verdicts.values():
+            if verdict.slot:
+                by_job[verdict.slot.job].append(verdict.slot)
+    return by_job
+
+
+def _deserves_issue(notice: Notice) -> bool:
+    return notice.event is Event.OPENED and notice.verdict.health is not Health.DISABLED
+
+
+def _save_jobs(
+    tx: Transaction, evaluations: Sequence[Evaluation], judged: Mapping[JobKey, Sequence[Slot]], now: datetime
 ) -> None:
-    """Takes the checkups' slots out of `slots`."""
-    judged = [slot for checkup in checkups for slot in slots.pop(checkup.job.key, ())]
-    tx.slots.save_verdicts(judged)
-    tx.job_states.save({checkup.job.key: checkup.watch for checkup in checkups})
-    tx.slots.add([checkup.repair for checkup in checkups if checkup.repair], now)
+    """Save the jobs' judged slots and their states, and queue their repairs."""
+    slots: list[Slot] = []
+    states = {}
+    repairs = []
+    for evaluation in evaluations:
+        slots += judged.get(evaluation.job.key, ())
+        states[evaluation.job.key] = evaluation.state
+        if evaluation.repair:
+            repairs.append(evaluation.repair)
+
+    tx.slots.save_verdicts(slots)
+    tx.job_states.save(states)
+    tx.slots.add(repairs, now)
+    tx.counters.add(_count_start_lateness(slots))
+
+
+def _count_start_lateness(slots: Iterable[Slot]) -> Counter[str]:
+    """Count how late the scheduled runs started. A run is counted when it gets a final verdict."""
     counters: Counter[str] = Counter()
-    for slot in judged:
+    for slot in slots:
         if slot.verdict and slot.started_at and slot.kind is Kind.SCHEDULED:
             counters.update(lateness_counters("started", slot.started_at - slot.send_at))
-    tx.counters.add(counters)
+    return counters
+
+
+def _forget_job(tx: Transaction, job: Job, state: JobState, now: datetime) -> None:
+    """Delete the state of a job that has left the registry, and have its issue closed."""
+    if state.has_issue:
+        tx.outbox.add_for_issue(Alert("success", f"{job.name} is no longer scheduled"), job.key, now)
+    tx.job_states.delete(job.key)
+
+
+def _save_timestamps(tx: Transaction, refreshed: Iterable[int], now: datetime) -> None:
+    """Save the watchdog's heartbeat, and note which repositories have had their turn to be refreshed."""
+    instants = {timestamps.WATCHDOG_HEARTBEAT: now}
+    for key in refreshed:
+        instants[f"{timestamps.WORKFLOW_STATES_READ}{key}"] = now
+    tx.timestamps.set(instants)

@@ -1,0 +1,190 @@
+"""The first step of a pass: which repositories to look at, and what to ask GitHub about each."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from cronium_lint.base.durations import MINUTE, SECOND
+from cronium_lint.base.instants import EPOCH
+from cronium_lint.server.ledger import timestamps
+from cronium_lint.server.ledger.ledger import Transaction
+from cronium_lint.server.model.health import Health, JobState
+from cronium_lint.server.model.job import JobKey, Repository
+from cronium_lint.server.model.matching import look_back_to
+from cronium_lint.server.model.outcome import Reason, State
+from cronium_lint.server.model.slot import Slot
+
+_SHORTEST_POLL_INTERVAL = 10 * SECOND
+_LONGEST_POLL_INTERVAL = 5 * MINUTE
+
+# To refresh a repository is to ask which of its workflows are enabled. The repositories take turns.
+_REFRESHES_IN_FULL_PASS = 100
+_REFRESHES_IN_BACKGROUND = 25
+_BACKGROUND_REFRESH_INTERVAL = 5 * MINUTE
+
+_MOST_RUNS_PER_JOB = 100  # a longer backlog is from before any watchdog ran
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What one pass looks at."""
+
+    repositories: Mapping[int, Repository]  # by key
+    followed: Sequence[Slot]  # the slots that have no final verdict, in any repository
+    to_refresh: Sequence[int]  # the keys of the repositories whose turn it is to be refreshed
+
+
+@dataclass(frozen=True)
+class Query:
+    """What to find out about one repository."""
+
+    repository: Repository
+    followed: Sequence[Slot]  # its slots that have no final verdict
+    sent: Sequence[Slot]  # those of them whose runs are to be looked up
+    failed: Sequence[Slot]  # slots whose runs failed, which someone may have re-run since
+    # For each workflow with a sent slot that doesn't know its run: all the slots that could own that run.
+    rivals: Mapping[str, Sequence[Slot]]
+    wants_workflow_states: bool
+
+
+def select_all(tx: Transaction) -> Selection:
+    repositories = {repository.key: repository for repository in tx.repositories.all()}
+    followed = tx.slots.followed()
+    to_refresh = _least_recently_refreshed(tx, repositories.values(), limit=_REFRESHES_IN_FULL_PASS)
+    return Selection(repositories, followed, to_refresh)
+
+
+class BackgroundSelector:
+    """Selects the repositories in which something is going on, less and less often as a run goes on.
+
+    Intervals are compared by their absolute value, since the clock may have been set back.
+    """
+
+    def __init__(self) -> None:
+        self._polled_at: dict[int, datetime] = {}
+        self._refreshed_at = EPOCH
+
+    def select(self, tx: Transaction, now: datetime) -> Selection:
+        """Return what is due for a look, and note that it has had its turn."""
+        followed = tx.slots.followed()
+
+        to_refresh = []
+        if abs(now - self._refreshed_at) >= _BACKGROUND_REFRESH_INTERVAL:
+            self._refreshed_at = now
+            to_refresh = _least_recently_refreshed(tx, tx.repositories.all(), limit=_REFRESHES_IN_BACKGROUND)
+
+        keys = set(to_refresh)
+        for key, interval in _poll_intervals(tx.job_states.unsettled(), followed, now).items():
+            if abs(now - self._polled_at.get(key, EPOCH)) >= interval:
+                keys.add(key)
+
+        repositories = tx.repositories.with_keys(keys)
+        for key in repositories:
+            self._polled_at[key] = now
+        return Selection(repositories, followed, to_refresh)
+
+
+def queries_for(
+    tx: Transaction, selection: Selection, states: Mapping[JobKey, JobState], now: datetime
+) -> list[Query]:
+    """Return a query for each selected repository."""
+    followed = _by_repository(selection.followed)
+    failed = _by_repository(_latest_failures(tx, states, now))
+    to_refresh = set(selection.to_refresh)
+    to_refresh.update(_repositories_with_disabled_jobs(states, selection.followed))
+
+    queries = []
+    for key, repository in selection.repositories.items():
+        sent = _slots_to_look_up(repository, followed[key])
+        query = Query(
+            repository=repository,
+            followed=followed[key],
+            sent=sent,
+            failed=failed[key],
+            rivals=_rivals_by_workflow(tx, sent),
+            wants_workflow_states=key in to_refresh,
+        )
+        queries.append(query)
+    return queries
+
+
+def _least_recently_refreshed(tx: Transaction, repositories: Iterable[Repository], limit: int) -> list[int]:
+    """Return the keys of the registered repositories that have waited longest."""
+    refreshed_at = tx.timestamps.with_prefix(timestamps.WORKFLOW_STATES_READ)
+    keys = [repository.key for repository in repositories if repository.records]
+    keys.sort(key=lambda key: refreshed_at.get(str(key), EPOCH))
+    return keys[:limit]
+
+
+def _poll_intervals(
+    unsettled: Iterable[JobKey], followed: Iterable[Slot], now: datetime
+) -> dict[int, timedelta]:
+    """Return how often to look at each repository in which something is going on."""
+    intervals = {job.repository: _LONGEST_POLL_INTERVAL for job in unsettled}
+    for slot in followed:
+        key = slot.job.repository
+        shortest_so_far = intervals.get(key, _LONGEST_POLL_INTERVAL)
+        intervals[key] = min(shortest_so_far, _poll_interval(slot, now))
+    return intervals
+
+
+def _poll_interval(slot: Slot, now: datetime) -> timedelta:
+    if slot.state is not State.SENT or slot.attempted_at is None:
+        return _SHORTEST_POLL_INTERVAL
+    age = now - slot.attempted_at
+    return max(age / 2, _SHORTEST_POLL_INTERVAL)
+
+
+def _by_repository(slots: Iterable[Slot]) -> defaultdict[int, list[Slot]]:
+    by_repository = defaultdict(list)
+    for slot in slots:
+        by_repository[slot.job.repository].append(slot)
+    return by_repository
+
+
+def _latest_failures(tx: Transaction, states: Mapping[JobKey, JobState], now: datetime) -> list[Slot]:
+    """Return those of the unhealthy jobs' latest slots whose runs failed."""
+    unhealthy = [job for job, state in states.items() if state.health.is_problem]
+    failed = []
+    for latest in tx.slots.latest(unhealthy, now).values():
+        for slot in latest:
+            if slot.verdict in (Health.FAILED, Health.DEGRADED):
+                failed.append(slot)
+    return failed
+
+
+def _repositories_with_disabled_jobs(states: Mapping[JobKey, JobState], followed: Iterable[Slot]) -> set[int]:
+    """Return the keys of the repositories with a job that is disabled, or has just been refused as such."""
+    keys = set()
+    for job, state in states.items():
+        if state.health is Health.DISABLED:
+            keys.add(job.repository)
+    for slot in followed:
+        if slot.reason is Reason.DISABLED:
+            keys.add(slot.job.repository)
+    return keys
+
+
+def _slots_to_look_up(repository: Repository, followed: Iterable[Slot]) -> list[Slot]:
+    """Return the newest sent slots of each job that is still registered."""
+    by_workflow = defaultdict(list)
+    for slot in sorted(followed, key=lambda slot: slot.due):
+        if slot.state is State.SENT and slot.job.workflow in repository.workflows:
+            by_workflow[slot.job.workflow].append(slot)
+    sent = []
+    for slots in by_workflow.values():
+        sent += slots[-_MOST_RUNS_PER_JOB:]
+    return sent
+
+
+def _rivals_by_workflow(tx: Transaction, sent: Sequence[Slot]) -> dict[str, list[Slot]]:
+    """Return `Query.rivals` for one repository's sent slots."""
+    if not sent:
+        return {}
+    since = min(look_back_to(slot) for slot in sent)
+    rivals = {}
+    for slot in sent:
+        if not slot.run_id and slot.job.workflow not in rivals:
+            rivals[slot.job.workflow] = tx.slots.touched_since(slot.job, since)
+    return rivals
