@@ -31,18 +31,23 @@ class GitHub:
     """A client that authenticates calls, keeps them within the budget, and raises GitHubError.
 
     In every method, `subject` is the owner, or the owner/repository, whose credential makes the call.
-    With `paced`, calls don't wait for the budget. That is for the dispatcher, which limits its own rate and
-    whose calls come before all others.
+    With `caller_paces`, calls don't wait for the budget. That is for the dispatcher, which limits its own
+    rate and whose calls come before all others.
     """
 
     def __init__(
-        self, server: Server, credentials: Credentials, budget: Budget | None = None, *, paced: bool = False
+        self,
+        server: Server,
+        credentials: Credentials,
+        budget: Budget | None = None,
+        *,
+        caller_paces: bool = False,
     ) -> None:
         self.server = server
         self.credentials = credentials
         self.unsupported: set[str] = set()  # request parameters that this server has rejected
         self._budget = budget or Budget()
-        self._paced = paced
+        self._caller_paces = caller_paces
         self._cache: dict[str, _Cached] = {}
 
     @classmethod
@@ -141,7 +146,7 @@ class GitHub:
         scope = self.scope(subject)
         if path == self.server.graphql_url:
             scope += " graphql"  # GraphQL has limits of its own
-        if self._paced:
+        if self._caller_paces:
             return scope
         self._budget.admit(scope, self.server.clock())
         if method != "GET" and "/issues" in path:

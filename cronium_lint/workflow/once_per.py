@@ -33,10 +33,6 @@ def would_skip(entry: Entry, period: str, entries: Sequence[Entry]) -> bool:
             first_run = other_entry.schedule.next_after(period_start - SECOND)
             if first_run < run:
                 return True
-            if first_run == run and not _do_same_work(entry, other_entry):
+            if first_run == run and entry.work != other_entry.work:
                 return True
     return False
-
-
-def _do_same_work(first: Entry, second: Entry) -> bool:
-    return first.options.ref == second.options.ref and first.options.inputs == second.options.inputs

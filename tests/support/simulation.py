@@ -66,7 +66,7 @@ class Rig:
     def begin_term(self):
         """Starts as the same process would on getting the lease again, with its calls still in flight."""
         server = Server(self.github.url, self.github.exchange, self.clock)
-        calls = GitHubCalls(GitHub(server, Token(server, TOKEN), paced=True))
+        calls = GitHubCalls(GitHub(server, Token(server, TOKEN), caller_paces=True))
         self.dispatcher = Dispatcher(Lease(self.ledger), calls, self._pool, self.settings)
 
     def publish(self, registry):

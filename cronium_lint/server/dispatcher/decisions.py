@@ -21,7 +21,7 @@ from cronium_lint.server.model.outcome import Reason, State
 from cronium_lint.server.model.pause import Pause, find_pause
 from cronium_lint.server.model.slot import Kind, Slot, dispatch_id, slots_at
 
-# How long after an unanswered dispatch to search for its run.
+# An unanswered dispatch's run is searched for at once, and again at these times after its claim.
 _SEARCH_AFTER = (2 * SECOND, 5 * SECOND, 10 * SECOND, 20 * SECOND, 40 * SECOND, 80 * SECOND, APPEARS_WITHIN)
 _SHORTEST_BACKOFF = SECOND
 _LONGEST_BACKOFF = 10 * SECOND

@@ -99,11 +99,12 @@ class Dispatcher:
         self._notice_clock_change(now)
         jobs = self._planner.take_due_jobs(now)
         if jobs:
-            last_part = self._add_all_but_last_part(self._planner.slots_due(jobs, now), now)
+            due = self._planner.slots_due(jobs, now)
+            slots = self._add_if_backlog(due, now)
             with self._lease.write() as tx:
-                self._recorder.add(tx, last_part, now)
+                self._recorder.add(tx, slots, now)
                 tx.timestamps.set({timestamps.PLANNED: now})
-            self._sender.request_review()
+            self._sender.request_review()  # which is how the sender finds them
         self._planner.mark_planned(now)
 
     def send(self) -> None:
@@ -143,13 +144,14 @@ class Dispatcher:
         _log_registry_change(update)
 
         # What the old schedules still owed is recorded first: afterwards nobody knows what they were.
-        last_part = self._add_all_but_last_part(self._planner.slots_owed(changes, now), now)
+        owed = self._planner.slots_owed(changes, now)
+        slots = self._add_if_backlog(owed, now)
         with self._lease.write() as tx:
             tx.repositories.save(self.catalog[key] for key in changes.before)
             for old_key, new_key in changes.merged.items():
                 tx.slots.move(old_key, new_key)
                 tx.pauses.move(old_key, new_key)
-            self._recorder.add(tx, last_part, now)
+            self._recorder.add(tx, slots, now)
             if update.troubles is not None:
                 tx.troubles.replace(Source.FOLLOWER, update.troubles, now)
             self._credentials.update(tx, update.credential_refusals, now, in_use=update.credential_scopes)
@@ -174,10 +176,10 @@ class Dispatcher:
             self.checkpoint(with_heartbeat=True)
             self._last_heartbeat = now
 
-    def _add_all_but_last_part(self, instants: Iterable[list[Slot]], now: datetime) -> list[Slot]:
-        """Write a long backlog in several transactions, which is safe to repeat after a crash.
+    def _add_if_backlog(self, instants: Iterable[list[Slot]], now: datetime) -> list[Slot]:
+        """Return the slots for the caller to add with its own changes. That is usually all of them.
 
-        The last part, which is usually all of it, is returned for the caller to commit with its own changes.
+        Most of a long backlog is added here instead, in parts, which is safe to repeat after a crash.
         """
         part: list[Slot] = []
         for slots in instants:

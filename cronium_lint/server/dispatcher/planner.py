@@ -43,8 +43,8 @@ class Planner:
 
     def slots_due(self, jobs: Iterable[Job], now: datetime) -> Iterator[list[Slot]]:
         """Yield the slots that have fallen due since `planned_through`, for one job and instant at a time."""
-        unchanged = [(job, job) for job in jobs]
-        return self._plan(unchanged, now)
+        old_and_new = [(job, job) for job in jobs]  # none has been edited
+        return self._plan(old_and_new, now)
 
     def mark_planned(self, now: datetime) -> None:
         self.planned_through = max(self.planned_through, now)

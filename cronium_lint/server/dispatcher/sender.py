@@ -113,7 +113,10 @@ class Sender:
         self._review_is_requested = True
 
     def take_back(self, calls: Sequence[Call], results: dict[int, Slot], now: datetime) -> None:
-        """Free the places of calls that have been recorded. `results` has their slots now, by id."""
+        """Free the places of calls that have ended.
+
+        `results` has their slots as recorded, by id. It lacks those whose answers were void.
+        """
         self._has_new_answers = True
         for call in calls:
             self._pool.remove(call)
@@ -123,7 +126,8 @@ class Sender:
                 self._rate_limiter.cancel(call.scope)
 
             slot = results.get(call.slot.id)
-            if call.purpose is Purpose.PRECHECK and slot is call.slot:  # nothing speaks against it
+            is_unchanged = slot is call.slot
+            if call.purpose is Purpose.PRECHECK and is_unchanged:  # it has passed
                 self._prechecked_at[call.slot.id] = now
                 self._queue.put_first(call.slot)
             elif slot is None or slot.is_open or call.purpose in (Purpose.IDENTIFY, Purpose.SEARCH):
@@ -178,6 +182,13 @@ class Sender:
         slot_ids = [slot.id for slot in self._queue if not slot.retry_at]
         with self._lease.write() as tx:
             tx.slots.extend_deadlines(slot_ids, waited)
+
+    def _with_deadline_extended(self, slot: Slot, now: datetime) -> Slot:
+        """Do the same for a slot whose turn has come, if its deadline has passed since the last review."""
+        if slot.expires_at >= now or slot.retry_at:
+            return slot
+        waited = now - self._last_review
+        return slot._replace(expires_at=slot.expires_at + waited)
 
     def _refill_queue(self, slots: Sequence[Slot], holds: dict[str, datetime], now: datetime) -> None:
         ready = []
@@ -271,20 +282,19 @@ class Sender:
         with self._lease.write() as tx:
             pauses = tx.pauses.since(now)
             for slot in slots:
-                if slot.expires_at < now and not slot.retry_at:
-                    # It has been waiting for the pace since the last review extended its deadline.
-                    slot = slot._replace(expires_at=slot.expires_at + (now - self._last_review))
                 job = self._job(slot)
+                slot = self._with_deadline_extended(slot, now)
                 slot = decisions.review(slot, job, pauses, now)
                 if slot.is_open:
                     slot = _claim(tx, job, slot, decided, now)
                 decided.append(slot)
             self._recorder.save(tx, decided, now)
-            tx.recent_sends.add([self._scope(slot) for slot in decided if slot.is_open], now)
+            claimed = [slot for slot in decided if slot.state is State.SENDING]
+            tx.recent_sends.add([self._scope(slot) for slot in claimed], now)
 
         for slot in decided:
             scope = self._scope(slot)
-            if slot.is_open:
+            if slot.state is State.SENDING:
                 self._pool.start(
                     Purpose.DISPATCH, slot, scope, partial(self._github.dispatch, self._job(slot), slot, now)
                 )

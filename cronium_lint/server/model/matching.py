@@ -44,11 +44,12 @@ def match_runs(
 
     # What is left can only be told by its time, ref and actor.
     candidates = [run for run in unowned if _is_unlabelled_and_ours(run, actor)]
-    searching = [slot for slot in searching if slot.id not in found and _earliest_run(slot) >= since]
-    sent = [slot for slot in searching if slot.state in (State.SENT, State.SENDING)]
-    doubtful = [slot for slot in searching if slot.state not in (State.SENT, State.SENDING)]
+    unmatched = [slot for slot in searching if slot.id not in found and _earliest_run(slot) >= since]
+    sent = [slot for slot in unmatched if slot.state in (State.SENT, State.SENDING)]
+    doubtful = [slot for slot in unmatched if slot.state not in (State.SENT, State.SENDING)]
 
-    # Slots that certainly have a run choose first, in the order in which they were sent.
+    # Sent slots choose first, in the order in which they were sent. One that is still `sending` counts as
+    # sent, so that its run isn't taken for that of a slot in doubt.
     for slot in sorted(sent, key=_earliest_run):
         for run in candidates:
             if _could_own(job, slot, run):

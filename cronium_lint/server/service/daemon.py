@@ -7,6 +7,7 @@ import gc
 import logging
 import time
 from contextlib import suppress
+from datetime import datetime
 from threading import Thread
 
 from cronium_lint.base.durations import SECOND
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 _SHORTEST_RETRY_SECONDS = 0.25  # between tries for the lease
 _LONGEST_RETRY_SECONDS = 4.0
 _REGISTRY_TIMEOUT_SECONDS = 4  # then the last good registry is used until the new one comes
-_QUIET = 0.15 * SECOND  # before and after a due instant, registry updates wait for so long
+_QUIET_MARGIN = 0.15 * SECOND  # on either side of a due instant
 _RENEW_TOKENS_SECONDS = 30
 _RENEW_TOKENS_AFTER_UPDATE_SECONDS = 2  # an update may bring a new owner
 
@@ -110,13 +111,12 @@ def _load_registry(runtime: Runtime, supervisor: Supervisor, dispatcher: Dispatc
 def _run_loop(runtime: Runtime, supervisor: Supervisor, dispatcher: Dispatcher) -> None:
     """Step the dispatcher whenever a schedule fires, a call ends or the registry changes."""
     tokens = _TokenRenewal(runtime.github, dispatcher.catalog)
-    busy_instant = EPOCH  # the due instant whose slots are going out, or last did
+    quiet_period = _QuietPeriod()
     while not runtime.is_stopping:
         now = runtime.ledger.clock()
-        if abs(dispatcher.next_due - now) < _QUIET:
-            busy_instant = dispatcher.next_due
+        quiet_period.advance(dispatcher.next_due, now)
         part = None
-        if abs(now - busy_instant) >= _QUIET:
+        if not quiet_period.includes(now):
             part = supervisor.receive()
         if part:
             dispatcher.reconcile(part.update)
@@ -128,10 +128,28 @@ def _run_loop(runtime: Runtime, supervisor: Supervisor, dispatcher: Dispatcher) 
             tokens.start_if_older_than(_RENEW_TOKENS_AFTER_UPDATE_SECONDS)
             continue  # more parts may be waiting
         tokens.start_if_older_than(_RENEW_TOKENS_SECONDS)
-        quiet_until = busy_instant + _QUIET
-        if now < quiet_until:
-            wake_at = min(wake_at, quiet_until)
+        if now < quiet_period.ends_at:
+            wake_at = min(wake_at, quiet_period.ends_at)
         runtime.sleep_until(wake_at)
+
+
+class _QuietPeriod:
+    """The moments around a due instant, in which registry updates wait so that they delay no dispatch."""
+
+    def __init__(self) -> None:
+        self._due = EPOCH
+
+    @property
+    def ends_at(self) -> datetime:
+        return self._due + _QUIET_MARGIN
+
+    def includes(self, now: datetime) -> bool:
+        return abs(now - self._due) < _QUIET_MARGIN
+
+    def advance(self, next_due: datetime, now: datetime) -> None:
+        """Move on to the next due instant, if it is near."""
+        if abs(next_due - now) < _QUIET_MARGIN:
+            self._due = next_due
 
 
 class _TokenRenewal:
