@@ -84,3 +84,17 @@ def test_pacing_costs_nothing_even_of_the_shortest_deadline(ledger, clock):
     rig.publish(rig.registry)
     rig.run_until(clock() + 7400 * SECOND, latency=SECOND * 0.7)
     assert minutes_sent(rig) == [0, 1, 2]
+
+
+def test_a_rate_limit_that_has_arrived_is_heeded_before_the_next_instant_is_sent(ledger, clock):
+    rig = crowd(ledger, clock, {"acme/app": 4}, "0 1 * * *")
+    rig.registry["acme/app"]["w0.yml"] = [{"schedule": "59 0 * * *"}]
+    rig.publish(rig.registry)
+    rig.run_until(clock() + timedelta(days=1))  # by then the repository's id is known
+    rig.github.requests.clear()
+    rig.github.fail("POST", "dispatches", 429, headers={"retry-after": "200"})
+    for time in ("00:59", "01:00"):
+        clock.set(time)
+        rig.dispatcher.step()
+        rig.threads.run_waiting()
+    assert minutes_sent(rig) == [59]

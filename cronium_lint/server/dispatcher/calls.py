@@ -150,7 +150,7 @@ class OfflineCalls(DryRunCalls):
     """The calls of --dry-run without a credential, none of which reaches GitHub."""
 
     def __init__(self) -> None:
-        pass
+        """It takes no client, since it overrides every method that would use one."""
 
     def scope(self, job: Job) -> str:
         return "token"

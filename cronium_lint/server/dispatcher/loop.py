@@ -88,8 +88,8 @@ class Dispatcher:
     def step(self) -> datetime:
         """Do all that can be done now. Return when to step again, unless a call or an update comes sooner."""
         self.plan()
+        self.record()  # the answers to earlier steps' calls. One may be a rate limit, which `send` must heed.
         self.send()
-        self.record()
         self._beat()
         return min(self.next_due, self.next_send())
 
@@ -108,7 +108,7 @@ class Dispatcher:
         self._planner.mark_planned(now)
 
     def send(self) -> None:
-        """Start a call to GitHub for each queued slot whose turn has come."""
+        """Review the open slots, and start a call to GitHub for each whose turn has come."""
         self._sender.send(self._clock(), self.next_due)
         if not self._sender.is_in_burst:
             self._log.flush()
@@ -129,7 +129,7 @@ class Dispatcher:
             self.reconcile(RegistryUpdate(identities=identities))
         with self._lease.write() as tx:
             results = self._receiver.record(tx, current, now)
-        self._sender.take_back(calls, results, now)
+        self._sender.release(calls, results, now)
 
     def next_send(self) -> datetime:
         """Return when `send` will next have something to do, unless a call ends sooner."""

@@ -67,7 +67,6 @@ class Sender:
         self._review_is_requested = True
         self._last_review = lease.ledger.clock()
         self._next_ready = NEVER  # when the next queued slot's spread, retry or hold is over
-        self._has_new_answers = False
         self.is_in_burst = False  # slots are waiting, and every connection is in use
 
     @property
@@ -97,13 +96,10 @@ class Sender:
         slots = self._take_turns(now, next_due)
         if slots:
             self._claim_and_dispatch(slots, now)
-        self._has_new_answers = False
         self.is_in_burst = not self._queue.is_empty and self._pool.concurrent == self._concurrency
 
     def next_send(self, now: datetime) -> datetime:
         """Return when `send` will next have something to do, unless a call ends sooner."""
-        if self._has_new_answers:
-            return now
         if self._queue.is_empty or self.is_in_burst:
             return self._next_review()
         return min(self._next_review(), self._rate_limiter.next_room(now))
@@ -112,12 +108,11 @@ class Sender:
         """Have the next `send` read the open slots from the ledger again."""
         self._review_is_requested = True
 
-    def take_back(self, calls: Sequence[Call], results: dict[int, Slot], now: datetime) -> None:
+    def release(self, calls: Sequence[Call], results: dict[int, Slot], now: datetime) -> None:
         """Free the places of calls that have ended.
 
         `results` has their slots as recorded, by id. It lacks those whose answers were void.
         """
-        self._has_new_answers = True
         for call in calls:
             self._pool.remove(call)
             if call.is_dispatch and not isinstance(call.answer, NotConnected):
