@@ -277,3 +277,11 @@ def test_a_reason_from_a_newer_release_is_shown_as_it_was_written(world, cronium
     answer = why("02:00")
     assert (answer["state"], answer["reason"]) == ("skipped", "solar-flare")
     assert "newer cronium" in answer["next_step"]
+
+
+def test_a_verdict_from_a_newer_release_counts_as_unknown(world, why):
+    world.start("'0 2 * * *'")
+    world.dispatch("02:00")
+    with closing(sqlite3.connect("cronium.db")) as connection:
+        connection.executescript("UPDATE cronium_slots SET verdict = 'flaky'")
+    assert why("02:00")["slots"][0]["verdict"] == "unknown"

@@ -1,5 +1,6 @@
 """The slots: recording them, finding them, and how a Slot maps to its row."""
 
+from collections import namedtuple
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -43,8 +44,12 @@ _other = slots.alias().c  # another slot, in a subquery
 _SAME_JOB = (_other.repository == _c.repository) & (_other.workflow == _c.workflow)
 _IS_SCHEDULED = _c.kind == Kind.SCHEDULED
 
+_READ_COLUMNS = [each for each in _c if each.name not in ("request", "changed_at", "is_followed")]
+# Reading a field of this by name is several times quicker than reading one of SQLAlchemy's rows.
+_Row = namedtuple("_Row", [each.name for each in _READ_COLUMNS])  # type: ignore[misc]
+
 # The statements below are built once, because they run at every due instant or once for each job.
-_ALL = select(slots)
+_ALL = select(*_READ_COLUMNS)
 _OPEN = _ALL.where(IS_OPEN)
 
 _OF_JOB = (_c.repository == bindparam("of_repository")) & (_c.workflow == bindparam("of_workflow"))
@@ -192,6 +197,10 @@ class Slots(Queries):
         query = select(_c.repository, _c.workflow).where(IS_REFUSED, ~was_sent_since)
         return {JobKey(row.repository, row.workflow) for row in self._connection.execute(query)}
 
+    def refused_with(self, message: str) -> list[Slot]:
+        """Return the slots whose refusal quotes this message of GitHub's."""
+        return self._read(_ALL.where(IS_REFUSED, _c.detail.contains(message)))
+
     def prunable(self, before: datetime, now: datetime) -> Sequence[int]:
         """Return the ids of the slots that were closed before `before`, and that nothing needs any more.
 
@@ -223,7 +232,8 @@ class Slots(Queries):
         return self._read(query, of_repository=job.repository, of_workflow=job.workflow, **values)
 
     def _read(self, query: _Query, **values: object) -> list[Slot]:
-        return [_from_row(row) for row in self._connection.execute(query, values).all()]
+        rows = self._connection.execute(query, values).all()
+        return [_from_row(_Row._make(row)) for row in rows]
 
 
 def _has_later_slot(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
@@ -306,13 +316,20 @@ def _needs_watchdog(slot: Slot) -> bool:
     return slot.verdict is None and slot.state is not State.SKIPPED
 
 
+def _parse_verdict(text: str) -> Health:
+    try:
+        return Health(text)
+    except ValueError:  # a newer release wrote it
+        return Health.UNKNOWN
+
+
 def _from_row(row: Any) -> Slot:
     reason = None
     if row.reason:
         reason = parse_reason(row.reason)
     verdict = None
     if row.verdict:
-        verdict = Health(row.verdict)
+        verdict = _parse_verdict(row.verdict)
     return Slot(
         job=JobKey(row.repository, row.workflow),
         due=row.due,
