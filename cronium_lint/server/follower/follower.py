@@ -151,15 +151,16 @@ class RegistryFollower:
         if not Source.FOLLOWER.owns(trouble):
             return
         self._stated_troubles.add(trouble.key)
-        prefix = _IDENTITY
+        # Troubles of the other mode are left out on purpose, which ends them.
+        prefix_of_this_mode = _IDENTITY
         if self._lookups.verifies:
-            prefix = _VERIFY
+            prefix_of_this_mode = _VERIFY
         if trouble.key == _REGISTRY:
             self._registry_trouble = trouble
         elif trouble.key.startswith(_ENTRY):
             self._entry_troubles.append(trouble)
-        elif trouble.key.startswith(prefix):
-            self._follow(trouble.key.removeprefix(prefix)).trouble = trouble
+        elif trouble.key.startswith(prefix_of_this_mode):
+            self._follow(trouble.key.removeprefix(prefix_of_this_mode)).trouble = trouble
 
     # Reading the registry.
 
@@ -250,7 +251,7 @@ class RegistryFollower:
     # Handling GitHub's answers.
 
     def _handle_found(self, followed: _Followed, found: Found) -> None:
-        self._note_credential(followed, refusal=None)
+        self._note_credential_accepted(followed)
         if found.export:
             self._handle_default_branch(followed, found.identity, found.export)
         elif not self._lookups.verifies:
@@ -322,7 +323,7 @@ class RegistryFollower:
         # Anyone can put a stranger's repository in the registry, and that says nothing about our credential.
         is_a_strangers = is_uninstalled and followed.in_force is None
         if isinstance(error, CredentialRefused) and not is_a_strangers:
-            self._note_credential(followed, refusal=str(error))
+            self._note_credential_refused(followed, error)
         elif followed.is_unverified:
             title = f"{followed.key} can't be verified, and keeps the schedules that it had"
             followed.trouble = self._confirm(Trouble(_VERIFY + followed.key, title, str(error), _SYNC_LAG))
@@ -387,15 +388,16 @@ class RegistryFollower:
         followed.identity = identity
         self._unsent.identities[name] = identity
 
-    def _note_credential(self, followed: _Followed, refusal: str | None) -> None:
-        """Pass on a refusal of the repository's credential, and the first success after one."""
+    def _note_credential_refused(self, followed: _Followed, error: CredentialRefused) -> None:
         scope = self._lookups.scope(followed.key)
-        key = credential_key(scope)
-        if refusal is not None:
-            self._refused_credentials.add(key)
-            self._unsent.credential_refusals[scope] = refusal
-        elif key in self._refused_credentials:
-            self._refused_credentials.remove(key)
+        self._refused_credentials.add(credential_key(scope))
+        self._unsent.credential_refusals[scope] = str(error)
+
+    def _note_credential_accepted(self, followed: _Followed) -> None:
+        """Pass on the first success after a refusal."""
+        scope = self._lookups.scope(followed.key)
+        if credential_key(scope) in self._refused_credentials:
+            self._refused_credentials.remove(credential_key(scope))
             self._unsent.credential_refusals[scope] = None
 
     def _confirm(self, trouble: Trouble) -> Trouble:

@@ -128,13 +128,13 @@ class Worker:
             follower = open_follower(
                 self._options.settings, self._ledger, self._github, dry_run=self._options.dry_run
             )
-            dispatcher_is_waiting = True
+            must_report = True
             update = follower.poll()
         else:
-            dispatcher_is_waiting = not follower.is_settled
+            must_report = not follower.is_settled
             update = follower.poll(timeout=_POLL_SECONDS)
 
-        if dispatcher_is_waiting or not update.is_empty:
+        if must_report or not update.is_empty:
             *first_parts, last_part = _split(update)
             for part in first_parts:
                 self._send(UpdatePart(term, part, is_last=False, is_settled=False))
