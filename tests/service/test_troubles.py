@@ -6,7 +6,7 @@ from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.model.trouble import Source, Trouble
 from tests.support.clock import FakeClock, at
 from tests.support.repo import workflow
-from tests.support.world import write_registry
+from tests.support.world import REGISTRY, write_registry
 
 
 @pytest.fixture
@@ -54,6 +54,7 @@ def test_moving_from_the_daemon_to_once_is_no_silence(world, cronium, inbox):
         silence = Trouble("silent/watchdog", "The watchdog is silent", "")
         tx.troubles.replace(Source.WATCHDOG_MONITOR, [silence], world.clock())
     world.dispatch("00:01")
+    assert "no longer reports it as silent" in world.log
     world.clock.set("00:05")
     assert "silent" not in cronium("watch", status=0).stdout
     assert open_troubles(world) == []
@@ -67,12 +68,24 @@ def test_a_dry_run_does_not_hide_a_silent_daemon(world, cronium):
     assert "The dispatcher is silent" in cronium("watch", status=1).stdout
 
 
-def test_the_troubles_of_watch_end_a_day_after_it_last_ran(world, cronium):
+def test_a_run_that_fails_to_start_does_not_hide_a_silent_daemon(world, cronium):
+    write_registry({})
+    world.dispatch()
+    with world.ledger() as ledger, ledger.write() as tx:
+        tx.timestamps.set({timestamps.DISPATCHER_HEARTBEAT: world.clock()})
+    REGISTRY.write_text("{")
+    world.clock.set("00:05")
+    cronium("dispatch", "--once", status=2)
+    assert "The dispatcher is silent" in cronium("watch", status=1).stdout
+
+
+def test_the_troubles_of_watch_outlast_a_week_and_then_end(world, cronium):
+    """So even a weekly `watch` that is a little late doesn't open the same trouble again."""
     world.start("'0 12 1 1 *'")
     cronium("watch", env={"GITHUB_TOKEN": "expired-token"}, status=2)
-    world.dispatch("23:59")
+    world.dispatch("2027-03-08 23:59")
     assert open_troubles(world) == ["watchdog/credential"]
-    world.dispatch("2027-03-02 00:01")
+    world.dispatch("2027-03-09 00:01")
     assert open_troubles(world) == []
 
 

@@ -313,6 +313,36 @@ def test_a_disabled_workflow_is_one_message_and_no_issue(world, inbox):
     assert world.watch("03:00", status=0)["health"] == "waiting"
 
 
+def test_actions_being_off_is_reported_when_only_a_precheck_was_refused(world, github, inbox):
+    world.start("'0 2 * * *' skip-on-overtime")
+    github.fail("GET", "/runs", 403, "Actions has been disabled for this repository")
+    assert world.dispatch("02:00") == [("02:00", "refused", "disabled")]
+    assert world.watch("02:10", status=1)["health"] == "disabled"
+    assert inbox.titles == [f"{JOB} is disabled"]
+
+
+def test_a_neighbours_refusal_does_not_keep_an_enabled_job_disabled(world, github):
+    world.schedule("'0 3 * * *'", job="acme/app/other.yml")
+    world.start("'0 2 * * *'")
+    world.repository().disabled["nightly.yml"] = "disabled_manually"
+    assert world.dispatch("02:00") == [("02:00", "refused", "disabled")]
+    github.fail("POST", "/dispatches$", 422, "Actions has been disabled for this repository")
+    assert world.dispatch("03:00") == [("03:00", "refused", "disabled")]
+    world.repository().disabled.clear()
+    assert world.watch("03:10")["health"] == "waiting"
+
+
+def test_actions_being_off_is_still_known_after_an_upgrade(world, github):
+    world.start("'0 2 * * *'")
+    github.fail("POST", "/dispatches$", 422, "Actions has been disabled for this repository")
+    world.dispatch("02:00")
+    with world.ledger() as ledger, ledger.write() as tx:  # the first release kept it only in the slot
+        for rest_of_key in tx.timestamps.with_prefix(timestamps.ACTIONS_DISABLED):
+            tx.timestamps.delete(timestamps.ACTIONS_DISABLED + rest_of_key)
+    world.dispatch("02:05")
+    assert world.watch("02:10")["health"] == "disabled"
+
+
 def test_a_job_stays_disabled_while_its_repository_has_actions_switched_off(world, github, inbox):
     world.start("'0 2 * * *' idempotent")
     github.fail("POST", "/dispatches$", 422, "Actions has been disabled for this repository")

@@ -32,6 +32,8 @@ from cronium_lint.server.model.slot import Slot
 
 log = logging.getLogger(__name__)
 
+_RATE_LIMIT_WINDOW = HOUR  # a hold that ends any later was set by a clock that was ahead
+
 
 class _Result(NamedTuple):
     """A slot as an answer leaves it, and the run that is in its way, if any."""
@@ -56,7 +58,7 @@ class Receiver:
         self._credentials = credentials
 
     def learn_identities(self, calls: Sequence[Call]) -> dict[str, Identity]:
-        """Return the identities that the answers hold, by the registry's names, for the catalog."""
+        """Note which repositories are now identified. Return their identities, by the registry's names."""
         identities = {}
         for call in calls:
             answer = call.answer
@@ -139,7 +141,7 @@ class Receiver:
             log.critical("%s got an unexpected refusal: %s", self._catalog.job(slot.job).name, detail)
         if kind is RefusalKind.ACTIONS_DISABLED:
             # Its workflows still read as enabled, so the watchdog couldn't tell this by asking.
-            tx.timestamps.set({f"{timestamps.ACTIONS_DISABLED}{slot.job.repository}": now})
+            tx.timestamps.set({timestamps.actions_disabled_key(slot.job): now})
         return slot.closed(_reason_for(kind), detail)
 
     def _match_runs(self, tx: Transaction, slot: Slot, runs: RunsListed) -> Matches:
@@ -172,7 +174,7 @@ def _names_looked_up(repository: Repository) -> list[str]:
 def _hold(tx: Transaction, scope: str, until: datetime, now: datetime) -> None:
     """Tell every process to leave a rate-limited credential alone. This never shortens a hold."""
     held_until = tx.timestamps.get(timestamps.HOLD + scope)
-    if held_until and until < held_until < now + HOUR:
+    if held_until and until < held_until < now + _RATE_LIMIT_WINDOW:
         return
     tx.timestamps.set({timestamps.HOLD + scope: until})
 

@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, select
 from cronium_lint.base.durations import MINUTE
 from cronium_lint.server.ledger.queries import OnConflict, Queries
 from cronium_lint.server.ledger.tables import counters, recent_sends, timestamps
+from cronium_lint.server.model.job import JobKey
 
 # The timestamps' keys. They are stored, so they must never change.
 STARTED = "started"  # the ledger knows nothing earlier
@@ -17,15 +18,19 @@ DISPATCHER_HEARTBEAT = "heartbeat/dispatcher"
 WATCHDOG_HEARTBEAT = "heartbeat/watchdog"
 WATCH_COMMAND_RAN = "watch-command"
 
-# Prefixes, which a credential's scope or a repository's key follows.
+# Prefixes, which a credential's scope or the key of a repository or a job follows.
 HOLD = "hold/"  # GitHub's rate limit on the credential lasts until then
-ACTIONS_DISABLED = "actions-disabled/"  # when GitHub last said that the repository has Actions switched off
+ACTIONS_DISABLED = "actions-disabled/"  # when the job was last refused because Actions was switched off
 WORKFLOW_STATES_READ = "workflow-states/"  # when the watchdog last asked which of its workflows are enabled
 
 # Built once, because the dispatcher runs them all the time.
 _BY_KEY = select(timestamps.c.at).where(timestamps.c.key == bindparam("key"))
 _BY_PREFIX = select(timestamps).where(timestamps.c.key.startswith(bindparam("prefix")))
 _ADD_SEND = recent_sends.insert()
+
+
+def actions_disabled_key(job: JobKey) -> str:
+    return f"{ACTIONS_DISABLED}{job.repository}/{job.workflow}"
 
 
 class Timestamps(Queries):
@@ -39,6 +44,14 @@ class Timestamps(Queries):
         """Return the timestamps whose keys start with `prefix`, by the rest of the key."""
         rows = self._connection.execute(_BY_PREFIX, {"prefix": prefix})
         return {row.key.removeprefix(prefix): row.at for row in rows}
+
+    def actions_disabled(self) -> dict[JobKey, datetime]:
+        """Return the timestamps of ACTIONS_DISABLED, by job."""
+        by_job = {}
+        for rest_of_key, at in self.with_prefix(ACTIONS_DISABLED).items():
+            repository, _, workflow = rest_of_key.partition("/")
+            by_job[JobKey(int(repository), workflow)] = at
+        return by_job
 
     def set(self, instants: Mapping[str, datetime]) -> None:
         self._upsert(timestamps, [{"key": key, "at": at} for key, at in instants.items()])

@@ -43,9 +43,10 @@ class Troubles(Queries):
     def replace(self, source: Source, current: Iterable[Trouble], now: datetime) -> None:
         """Make `current` the source's whole set of troubles, and resolve all its others."""
         stored = self._read_for_update(source)
-        for trouble in current:
-            assert source.owns(trouble), trouble.key
-            before = stored.pop(trouble.key, None)
+        by_key = {trouble.key: trouble for trouble in current}  # of two with one key, the later counts
+        for key, trouble in by_key.items():
+            assert source.owns(trouble), key
+            before = stored.pop(key, None)
             if trouble.is_confirmed:
                 self._save(trouble, before, now)
         for key, before in sorted(stored.items()):

@@ -1,36 +1,28 @@
-"""Clears from the ledger what is no longer needed: old rows, and troubles that nobody would ever end."""
+"""Keeps the ledger tidy: deals with old rows, and with what earlier dispatchers have left behind."""
 
+import logging
 import time
 from datetime import datetime
 
 from cronium_lint.base.durations import DAY
+from cronium_lint.base.instants import readable
 from cronium_lint.base.settings import Settings
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger, Transaction
 from cronium_lint.server.model.trouble import Source
 from cronium_lint.server.service.options import DispatchOptions
 
+log = logging.getLogger(__name__)
+
 # The dispatcher may be waiting for the write lock, so each transaction is short and is followed by a gap.
 _ROWS_AT_ONCE = 200
 _GAP_SECONDS = 0.01
 
-_WATCH_COMMAND_STOPPED_AFTER = DAY
-
-
-def end_troubles_of_idle_sources(tx: Transaction, options: DispatchOptions, now: datetime) -> None:
-    """End the troubles of the sources that don't run with these options. Each new leader does this."""
-    if not options.scan:
-        tx.troubles.replace(Source.SCANNER, [], now)
-    if not options.settings.check_ins:
-        tx.troubles.replace(Source.CHECK_INS, [], now)
-    if options.once:
-        tx.troubles.replace(Source.WATCHDOG_MONITOR, [], now)
-        # --once records no heartbeat, so a daemon's last one would count as silence for ever.
-        tx.timestamps.delete(timestamps.DISPATCHER_HEARTBEAT)
+_WATCH_COMMAND_STOPPED_AFTER = 8 * DAY  # which a weekly one doesn't reach
 
 
 def prune(ledger: Ledger, settings: Settings) -> None:
-    """Delete what is older than the retention, and end the troubles of a `watch` that is no longer run."""
+    """Delete what is older than the retention."""
     now = ledger.clock()
     cutoff = now - settings.retention
     with ledger.read() as tx:
@@ -43,15 +35,53 @@ def prune(ledger: Ledger, settings: Settings) -> None:
     with ledger.write() as tx:
         tx.pauses.prune(cutoff)
         tx.outbox.prune(cutoff)
+
+
+def end_troubles_of_idle_sources(ledger: Ledger, options: DispatchOptions) -> None:
+    """End the troubles of the sources that aren't running. `options` are the leader's."""
+    with ledger.write() as tx:
+        now = ledger.clock()
+        if not options.scan:
+            tx.troubles.replace(Source.SCANNER, [], now)
+        if not options.settings.check_ins:
+            tx.troubles.replace(Source.CHECK_INS, [], now)
+        if options.once:
+            tx.troubles.replace(Source.WATCHDOG_MONITOR, [], now)
         _end_troubles_of_stopped_watch(tx, now)
 
 
+def forget_daemon(ledger: Ledger) -> None:
+    """Delete a daemon's last heartbeat. --once records none, so it would count as silence for ever."""
+    with ledger.write() as tx:
+        last_seen = tx.timestamps.get(timestamps.DISPATCHER_HEARTBEAT)
+        if last_seen is None:
+            return
+        tx.timestamps.delete(timestamps.DISPATCHER_HEARTBEAT)
+    log.warning(
+        "--once has taken over from a dispatcher last heard from on %s, so 'cronium watch' no longer "
+        "reports it as silent; if it should be running, start it again",
+        readable(last_seen),
+    )
+
+
+def date_old_refusals(ledger: Ledger) -> None:
+    """Add the ACTIONS_DISABLED timestamps that release 0.1.0 didn't write. It kept only GitHub's message."""
+    with ledger.write() as tx:
+        known = tx.timestamps.actions_disabled()
+        missing = {}
+        for slot in sorted(tx.slots.refused_with("Actions has been"), key=lambda slot: slot.send_at):
+            if slot.job not in known:
+                missing[timestamps.actions_disabled_key(slot.job)] = slot.send_at
+        tx.timestamps.set(missing)
+
+
 def _end_troubles_of_stopped_watch(tx: Transaction, now: datetime) -> None:
-    """`watch` is no process of ours, so only time can tell that it has stopped."""
+    """End the troubles of `watch` if it has stopped. It is no process of ours, so only time can tell."""
     if not tx.troubles.of(Source.WATCH_COMMAND):
         return
     last_run = tx.timestamps.get(timestamps.WATCH_COMMAND_RAN)
-    if last_run is None:  # an older release reported them, so the day starts now
+    if last_run is None:  # an older release reported them, so the wait starts now
         tx.timestamps.set({timestamps.WATCH_COMMAND_RAN: now})
     elif now - last_run > _WATCH_COMMAND_STOPPED_AFTER:
         tx.troubles.replace(Source.WATCH_COMMAND, [], now)
+        tx.timestamps.delete(timestamps.WATCH_COMMAND_RAN)

@@ -19,7 +19,7 @@ from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.model.trouble import Source, Trouble
 from cronium_lint.server.service.connections import open_follower, with_shared_budget
-from cronium_lint.server.service.housekeeping import prune
+from cronium_lint.server.service.housekeeping import forget_daemon, prune
 from cronium_lint.server.service.runtime import Runtime, require_usable_registry
 from cronium_lint.server.service.scanning import Scanner
 
@@ -62,6 +62,7 @@ def dispatch_once(runtime: Runtime) -> OnceResult:
     dispatcher.plan()
     dispatcher.checkpoint()
     _send_and_record(runtime, dispatcher)
+    forget_daemon(ledger)
 
     if github and not options.dry_run:
         delivery = Delivery(options.settings, ledger, github, runs_once=True)
@@ -82,8 +83,8 @@ def _wait_for_lease(runtime: Runtime) -> bool:
 def _send_and_record(runtime: Runtime, dispatcher: Dispatcher) -> None:
     """Go on until every slot is closed or waits for a later time. It does wait for the pace."""
     while not runtime.is_stopping:
-        dispatcher.send()
         dispatcher.record()
+        dispatcher.send()
         if not dispatcher.is_busy:
             break
         runtime.sleep_until(dispatcher.next_send())

@@ -14,7 +14,7 @@ from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.silence import WATCHDOG
 from cronium_lint.server.model.trouble import Source
-from cronium_lint.server.service.housekeeping import prune
+from cronium_lint.server.service.housekeeping import end_troubles_of_idle_sources, prune
 from cronium_lint.server.service.options import DispatchOptions
 from cronium_lint.server.service.scanning import Scanner
 from cronium_lint.server.watchdog.passes import Watchdog
@@ -41,6 +41,7 @@ def periodic_tasks(
         Task("alerting", 2 * SECOND, delivery.to_channels),
         Task("updating issues", 5 * SECOND, delivery.to_issues),
         Task("pruning the ledger", HOUR, partial(prune, ledger, settings)),
+        Task("ending old troubles", HOUR, partial(end_troubles_of_idle_sources, ledger, options)),
         Task("listening for the watchdog", MINUTE, check_watchdog),
     ]
     if options.watch:

@@ -30,7 +30,7 @@ from cronium_lint.server.ledger.lease import Lease
 from cronium_lint.server.ledger.ledger import Ledger, NoLedger
 from cronium_lint.server.model.update import RegistryUpdate
 from cronium_lint.server.service.connections import github_for_dispatches, try_credential
-from cronium_lint.server.service.housekeeping import end_troubles_of_idle_sources
+from cronium_lint.server.service.housekeeping import date_old_refusals, end_troubles_of_idle_sources
 from cronium_lint.server.service.options import DispatchOptions
 from cronium_lint.server.web.listener import open_listener, require_server_extra
 
@@ -49,15 +49,14 @@ class Runtime:
         self.github = github
         self.started_at = self.ledger.clock()
         self.is_stopping = False
-        self._wakeups: SimpleQueue[None] = (
-            SimpleQueue()
-        )  # the one kind of queue that a signal handler may use
+        # This is the one kind of queue that a signal handler may use.
+        self._wakeups: SimpleQueue[None] = SimpleQueue()
         self._pool = CallPool(threads, self.ledger.clock, self.wake)
 
     def begin_term(self) -> Dispatcher:
         """Return a new dispatcher. The lease must have just been acquired."""
-        with self.lease.write() as tx:
-            end_troubles_of_idle_sources(tx, self.options, self.ledger.clock())
+        end_troubles_of_idle_sources(self.ledger, self.options)
+        date_old_refusals(self.ledger)
         return Dispatcher(
             self.lease, self._github_calls(), self._pool, self.options.settings, runs_once=self.options.once
         )

@@ -60,9 +60,8 @@ class Scanner:
             unread = {name.lower() for name in result.unread}
             unchecked = [trouble for trouble in before if _may_lie_in(trouble, unread)]
 
-        current = {trouble.key: trouble for trouble in unchecked + found}
         with self._ledger.write() as tx:
-            tx.troubles.replace(Source.SCANNER, current.values(), self._ledger.clock())
+            tx.troubles.replace(Source.SCANNER, unchecked + found, self._ledger.clock())
 
     def _subject(self) -> str:
         """Return what is scanned, in words for the registry's commit message."""

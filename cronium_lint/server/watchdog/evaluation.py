@@ -27,7 +27,7 @@ class Facts:
     fresh: Mapping[int, Verdict]  # this pass's verdicts, by slot id
     causes: Mapping[int, str]  # the likely causes that this pass has found, by slot id
     disabled: bool | None  # None if GitHub wasn't asked, or couldn't be
-    actions_disabled_at: datetime | None  # when GitHub last said that the repository has Actions switched off
+    actions_disabled_at: datetime | None  # when it was last refused because Actions was switched off
 
 
 @dataclass(frozen=True)
@@ -150,9 +150,7 @@ def _is_enabled_again(slot: Slot, facts: Facts) -> bool:
     if slot.reason is not Reason.DISABLED or not reads_as_enabled:
         return False
     # With Actions switched off for a whole repository, its workflows still read as enabled.
-    if slot.attempted_at and facts.actions_disabled_at:
-        return facts.actions_disabled_at < slot.attempted_at
-    return True
+    return facts.actions_disabled_at is None or facts.actions_disabled_at < slot.send_at
 
 
 def _verdicts_for_incident(facts: Facts, current: Verdict, now: datetime) -> list[Verdict]:

@@ -87,7 +87,7 @@ def _evaluate_jobs(
     latest = tx.slots.latest(job_keys, now)
     # The dispatcher stores this together with the refused slot. It is read after the slots, so that we can't
     # see the slot without it.
-    actions_disabled_at = tx.timestamps.with_prefix(timestamps.ACTIONS_DISABLED)
+    actions_disabled_at = tx.timestamps.actions_disabled()
 
     evaluations = []
     for observations in observed:
@@ -102,7 +102,7 @@ def _evaluate_jobs(
                 fresh=fresh.get(job.key, {}),
                 causes=observations.causes,
                 disabled=observations.is_disabled(job.workflow),
-                actions_disabled_at=actions_disabled_at.get(str(repository.key)),
+                actions_disabled_at=actions_disabled_at.get(job.key),
             )
             evaluations.append(evaluate(facts, pauses, planned_through, now))
     return evaluations
