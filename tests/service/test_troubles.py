@@ -25,7 +25,7 @@ def test_dropping_scan_ends_its_troubles(world):
     assert open_troubles(world) == ["scan/workflow/acme/app/nightly.yml"]
     world.dispatch("00:20", status=0)
     assert open_troubles(world) == []
-    assert world.alerts()[-1].startswith("Resolved")
+    assert world.alerts()[-1].startswith("No longer checked: acme/app/nightly.yml has an error")
 
 
 def test_dropping_verify_ends_its_troubles(world):
@@ -35,6 +35,7 @@ def test_dropping_verify_ends_its_troubles(world):
     assert open_troubles(world) == ["verify/acme/app"]
     world.dispatch("00:20", status=0)
     assert open_troubles(world) == []
+    assert "no longer checked: The registry disagrees" in world.log
 
 
 def test_turning_verify_on_ends_the_troubles_that_only_exist_without_it(world):

@@ -27,16 +27,15 @@ from cronium_lint.server.follower.records import (
     read_records,
 )
 from cronium_lint.server.model.job import Repository, record_to_json
-from cronium_lint.server.model.trouble import Source, Trouble, credential_key
+from cronium_lint.server.model.trouble import VERIFY_PREFIX, Source, Trouble, credential_key
 from cronium_lint.server.model.update import RegistryUpdate
 
 log = logging.getLogger(__name__)
 
-# The keys of its troubles. A repository's name follows the last three.
+# The keys of its troubles. A repository's name follows each prefix.
 _REGISTRY = "registry"
-_ENTRY = "entry/"
-_IDENTITY = "identity/"  # only without `verify`
-_VERIFY = "verify/"  # only with it
+_ENTRY_PREFIX = "entry/"
+_IDENTITY_PREFIX = "identity/"  # with `verify`, VERIFY_PREFIX takes its place
 
 _SYNC_LAG = 10 * MINUTE  # an honest sync follows its merge within this
 _UNREACHABLE_ALERT_AFTER = 2 * MINUTE
@@ -152,12 +151,12 @@ class RegistryFollower:
             return
         self._stated_troubles.add(trouble.key)
         # Troubles of the other mode are left out on purpose, which ends them.
-        prefix_of_this_mode = _IDENTITY
+        prefix_of_this_mode = _IDENTITY_PREFIX
         if self._lookups.verifies:
-            prefix_of_this_mode = _VERIFY
+            prefix_of_this_mode = VERIFY_PREFIX
         if trouble.key == _REGISTRY:
             self._registry_trouble = trouble
-        elif trouble.key.startswith(_ENTRY):
+        elif trouble.key.startswith(_ENTRY_PREFIX):
             self._entry_troubles.append(trouble)
         elif trouble.key.startswith(prefix_of_this_mode):
             self._follow(trouble.key.removeprefix(prefix_of_this_mode)).trouble = trouble
@@ -208,7 +207,7 @@ class RegistryFollower:
         self._entry_troubles = []
         for name, fault in reading.faults.items():
             title = f"The registry's entry for {name} can't be used, and keeps its last good form"
-            self._entry_troubles.append(self._confirm(Trouble(_ENTRY + name, title, fault)))
+            self._entry_troubles.append(self._confirm(Trouble(_ENTRY_PREFIX + name, title, fault)))
 
         # With no earlier records to compare with, everything that is in force needs a look too.
         had_no_records = self._number_of_records == 0
@@ -275,7 +274,7 @@ class RegistryFollower:
         wrong_id = describe_wrong_id(followed.record, identity)
         if wrong_id:
             title = f"{followed.name} is not run: sync it again"
-            followed.trouble = self._confirm(Trouble(_IDENTITY + followed.key, title, wrong_id))
+            followed.trouble = self._confirm(Trouble(_IDENTITY_PREFIX + followed.key, title, wrong_id))
         else:
             self._end_trouble(followed)
 
@@ -303,7 +302,9 @@ class RegistryFollower:
         disagreement = describe_disagreement(followed.record, identity, workflows)
         if disagreement:
             title = f"The registry disagrees with the default branch of {identity.name}"
-            followed.trouble = self._confirm(Trouble(_VERIFY + followed.key, title, disagreement, _SYNC_LAG))
+            followed.trouble = self._confirm(
+                Trouble(VERIFY_PREFIX + followed.key, title, disagreement, _SYNC_LAG)
+            )
         else:
             self._mark_verified(followed)
 
@@ -326,7 +327,9 @@ class RegistryFollower:
             self._note_credential_refused(followed, error)
         elif followed.is_unverified:
             title = f"{followed.key} can't be verified, and keeps the schedules that it had"
-            followed.trouble = self._confirm(Trouble(_VERIFY + followed.key, title, str(error), _SYNC_LAG))
+            followed.trouble = self._confirm(
+                Trouble(VERIFY_PREFIX + followed.key, title, str(error), _SYNC_LAG)
+            )
 
         if followed.is_unverified:
             wait = self._retry_interval(followed)

@@ -30,7 +30,7 @@ class _Stored:
 
 
 class Troubles(Queries):
-    """The troubles that are open. `replace` is the only way to open or end one."""
+    """The troubles that are open. Only `replace` opens one."""
 
     def all(self) -> list[Trouble]:
         """Return them as unconfirmed, so that a source can carry one over without making it alert."""
@@ -42,7 +42,7 @@ class Troubles(Queries):
 
     def replace(self, source: Source, current: Iterable[Trouble], now: datetime) -> None:
         """Make `current` the source's whole set of troubles, and resolve all its others."""
-        stored = self._read_for_update(source)
+        stored = self._read_for_update(source.value)
         by_key = {trouble.key: trouble for trouble in current}  # of two with one key, the later counts
         for key, trouble in by_key.items():
             assert source.owns(trouble), key
@@ -50,11 +50,16 @@ class Troubles(Queries):
             if trouble.is_confirmed:
                 self._save(trouble, before, now)
         for key, before in sorted(stored.items()):
-            self._resolve(key, before, now)
+            self._end(key, before, now, outcome="Resolved")
 
-    def _read_for_update(self, source: Source) -> dict[str, _Stored]:
-        prefixes = [troubles.c.key.startswith(prefix) for prefix in source.value]
-        rows = self._connection.execute(select(troubles).where(or_(*prefixes)).with_for_update())
+    def drop(self, prefixes: Iterable[str], now: datetime) -> None:
+        """End the troubles whose keys begin like this, because nothing looks for their faults any more."""
+        for key, before in sorted(self._read_for_update(prefixes).items()):
+            self._end(key, before, now, outcome="No longer checked")
+
+    def _read_for_update(self, prefixes: Iterable[str]) -> dict[str, _Stored]:
+        conditions = [troubles.c.key.startswith(prefix) for prefix in prefixes]
+        rows = self._connection.execute(select(troubles).where(or_(*conditions)).with_for_update())
         return {row.key: _Stored(row.title, row.detail, row.since, row.alerted) for row in rows}
 
     def _save(self, trouble: Trouble, before: _Stored | None, now: datetime) -> None:
@@ -84,12 +89,12 @@ class Troubles(Queries):
         else:
             log.warning("%s: %s", trouble.title, detail)
 
-    def _resolve(self, key: str, before: _Stored, now: datetime) -> None:
+    def _end(self, key: str, before: _Stored, now: datetime, outcome: str) -> None:
         self._connection.execute(troubles.delete().where(troubles.c.key == key))
-        log.info("resolved: %s", before.title)
+        log.info("%s: %s", outcome.lower(), before.title)
         if before.alerted:
             lasted = format_duration(now - before.since)
-            self._queue_alert(Alert("success", f"Resolved: {before.title}", (("Lasted", lasted),)), now)
+            self._queue_alert(Alert("success", f"{outcome}: {before.title}", (("Lasted", lasted),)), now)
 
     def _queue_alert(self, alert: Alert, now: datetime) -> None:
         Outbox(self._connection).add(alert, [DEFAULT_CHANNEL], now)

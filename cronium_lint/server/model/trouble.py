@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from enum import Enum
 
+VERIFY_PREFIX = "verify/"  # of the keys of those troubles that the follower finds only with `verify`
+
 
 @dataclass(frozen=True)
 class Trouble:
@@ -27,7 +29,7 @@ class Source(Enum):
     isn't running has none. The keys are stored, and shown in JSON.
     """
 
-    FOLLOWER = ("registry", "entry/", "identity/", "verify/")
+    FOLLOWER = ("registry", "entry/", "identity/", VERIFY_PREFIX)
     DISPATCHER = ("credential/",)
     SCANNER = ("scan/",)
     CHECK_INS = ("check-ins/",)

@@ -9,7 +9,7 @@ from cronium_lint.base.instants import readable
 from cronium_lint.base.settings import Settings
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger, Transaction
-from cronium_lint.server.model.trouble import Source
+from cronium_lint.server.model.trouble import VERIFY_PREFIX, Source
 from cronium_lint.server.service.options import DispatchOptions
 
 log = logging.getLogger(__name__)
@@ -42,11 +42,13 @@ def end_troubles_of_idle_sources(ledger: Ledger, options: DispatchOptions) -> No
     with ledger.write() as tx:
         now = ledger.clock()
         if not options.scan:
-            tx.troubles.replace(Source.SCANNER, [], now)
+            tx.troubles.drop(Source.SCANNER.value, now)
+        if not options.settings.verifies:
+            tx.troubles.drop([VERIFY_PREFIX], now)
         if not options.settings.check_ins:
-            tx.troubles.replace(Source.CHECK_INS, [], now)
+            tx.troubles.drop(Source.CHECK_INS.value, now)
         if options.once:
-            tx.troubles.replace(Source.WATCHDOG_MONITOR, [], now)
+            tx.troubles.drop(Source.WATCHDOG_MONITOR.value, now)
         _end_troubles_of_stopped_watch(tx, now)
 
 
@@ -83,5 +85,5 @@ def _end_troubles_of_stopped_watch(tx: Transaction, now: datetime) -> None:
     if last_run is None:  # an older release reported them, so the wait starts now
         tx.timestamps.set({timestamps.WATCH_COMMAND_RAN: now})
     elif now - last_run > _WATCH_COMMAND_STOPPED_AFTER:
-        tx.troubles.replace(Source.WATCH_COMMAND, [], now)
+        tx.troubles.drop(Source.WATCH_COMMAND.value, now)
         tx.timestamps.delete(timestamps.WATCH_COMMAND_RAN)
