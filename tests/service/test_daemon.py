@@ -134,7 +134,9 @@ def test_a_job_that_was_removed_during_downtime_is_not_caught_up_on(world, githu
     world.start(daily_at(due))
     world.schedule(daily_at(in_seconds(-3600)))
     eventually(lambda: world.clock() > due)
-    daemons("--no-watch").wait_for("ready")
+    daemon = daemons("--no-watch").wait_for("ready")
+    # The rest would also hold if the change merely happened to come before the first step.
+    assert "the registry changed" in daemon.log.partition("ready")[0]
     assert [(slot.state, slot.reason) for slot in settled(world)] == [("skipped", "removed")]
     assert not github.calls("GET", "/runs")  # which would have been the first step towards sending it
     assert not github.dispatches
