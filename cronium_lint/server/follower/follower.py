@@ -7,8 +7,8 @@ look, since whoever can push to it can write anything: what the default branch s
 import logging
 import random
 import time
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from cronium_lint.base.durations import MINUTE, SECOND
@@ -26,8 +26,9 @@ from cronium_lint.server.follower.records import (
     last_good,
     read_records,
 )
+from cronium_lint.server.follower.update_builder import UpdateBuilder
 from cronium_lint.server.model.job import Repository, record_to_json
-from cronium_lint.server.model.trouble import VERIFY_PREFIX, Source, Trouble, credential_key
+from cronium_lint.server.model.trouble import VERIFY_PREFIX, Trouble
 from cronium_lint.server.model.update import RegistryUpdate
 
 log = logging.getLogger(__name__)
@@ -70,19 +71,6 @@ class _Followed:
         return self.record is not None or self.in_force is not None
 
 
-@dataclass
-class _Unsent:
-    """What has happened since the last update was handed over."""
-
-    records: dict[str, str | None] = field(default_factory=dict)
-    identities: dict[str, Identity] = field(default_factory=dict)
-    credential_refusals: dict[str, str | None] = field(default_factory=dict)
-    registry_error: str | None = None
-    confirmed_troubles: set[str] = field(default_factory=set)  # their keys
-    troubles_may_have_ended: bool = False
-    names_changed: bool = False
-
-
 class RegistryFollower:
     """Polls the registry and GitHub. It starts from the repositories and open troubles in the ledger."""
 
@@ -91,14 +79,14 @@ class RegistryFollower:
         store: Store,
         lookups: Lookups,
         repositories: Iterable[Repository],
-        troubles: Iterable[Trouble],
+        troubles: Sequence[Trouble],
         clock: Clock,
     ) -> None:
         self._store = store
         self._lookups = lookups
         self._clock = clock
         self._followed: dict[str, _Followed] = {}
-        self._unsent = _Unsent(troubles_may_have_ended=True)
+        self._update = UpdateBuilder(troubles)
 
         self._next_read = time.monotonic()
         self._revision: object = None
@@ -108,8 +96,6 @@ class RegistryFollower:
 
         self._registry_trouble: Trouble | None = None
         self._entry_troubles: list[Trouble] = []
-        self._stated_troubles: set[str] = set()  # the keys that the ledger has
-        self._refused_credentials: set[str] = set()  # the keys of their troubles
 
         for repository in repositories:
             self._start_from_repository(repository)
@@ -134,7 +120,7 @@ class RegistryFollower:
                 self._handle_failure(self._follow(key), answer)
             else:
                 self._handle_found(self._follow(key), answer)
-        return self._take_update()
+        return self._update.take(self._current_troubles(), self._scopes_in_use())
 
     def _start_from_repository(self, repository: Repository) -> None:
         for key, record in repository.records.items():
@@ -145,11 +131,6 @@ class RegistryFollower:
 
     def _start_from_trouble(self, trouble: Trouble) -> None:
         """Keep a trouble until we have looked for ourselves, unless we will never look."""
-        if Source.DISPATCHER.owns(trouble):
-            self._refused_credentials.add(trouble.key)
-        if not Source.FOLLOWER.owns(trouble):
-            return
-        self._stated_troubles.add(trouble.key)
         # Troubles of the other mode are left out on purpose, which ends them.
         prefix_of_this_mode = _IDENTITY_PREFIX
         if self._lookups.verifies:
@@ -196,18 +177,18 @@ class RegistryFollower:
 
     def _report_unusable(self, error: RegistryError, alert_after: timedelta) -> None:
         title = "The registry can't be used, so the last good one stays in force"
-        self._registry_trouble = self._confirm(Trouble(_REGISTRY, title, str(error), alert_after))
-        self._unsent.registry_error = str(error)
+        self._registry_trouble = self._update.confirm(Trouble(_REGISTRY, title, str(error), alert_after))
+        self._update.unsent.registry_error = str(error)
 
     def _handle_document(self, document: Document) -> None:
         reading = read_records(document, self._records_in_force())
         self._has_been_read = True
-        self._unsent.names_changed = True
+        self._update.unsent.names_changed = True
         self._registry_trouble = None
         self._entry_troubles = []
         for name, fault in reading.faults.items():
             title = f"The registry's entry for {name} can't be used, and keeps its last good form"
-            self._entry_troubles.append(self._confirm(Trouble(_ENTRY_PREFIX + name, title, fault)))
+            self._entry_troubles.append(self._update.confirm(Trouble(_ENTRY_PREFIX + name, title, fault)))
 
         # With no earlier records to compare with, everything that is in force needs a look too.
         had_no_records = self._number_of_records == 0
@@ -250,7 +231,7 @@ class RegistryFollower:
     # Handling GitHub's answers.
 
     def _handle_found(self, followed: _Followed, found: Found) -> None:
-        self._note_credential_accepted(followed)
+        self._update.note_credential_accepted(self._lookups.scope(followed.key))
         if found.export:
             self._handle_default_branch(followed, found.identity, found.export)
         elif not self._lookups.verifies:
@@ -274,7 +255,7 @@ class RegistryFollower:
         wrong_id = describe_wrong_id(followed.record, identity)
         if wrong_id:
             title = f"{followed.name} is not run: sync it again"
-            followed.trouble = self._confirm(Trouble(_IDENTITY_PREFIX + followed.key, title, wrong_id))
+            followed.trouble = self._update.confirm(Trouble(_IDENTITY_PREFIX + followed.key, title, wrong_id))
         else:
             self._end_trouble(followed)
 
@@ -302,7 +283,7 @@ class RegistryFollower:
         disagreement = describe_disagreement(followed.record, identity, workflows)
         if disagreement:
             title = f"The registry disagrees with the default branch of {identity.name}"
-            followed.trouble = self._confirm(
+            followed.trouble = self._update.confirm(
                 Trouble(VERIFY_PREFIX + followed.key, title, disagreement, _SYNC_LAG)
             )
         else:
@@ -324,10 +305,10 @@ class RegistryFollower:
         # Anyone can put a stranger's repository in the registry, and that says nothing about our credential.
         is_a_strangers = is_uninstalled and followed.in_force is None
         if isinstance(error, CredentialRefused) and not is_a_strangers:
-            self._note_credential_refused(followed, error)
+            self._update.note_credential_refused(self._lookups.scope(followed.key), str(error))
         elif followed.is_unverified:
             title = f"{followed.key} can't be verified, and keeps the schedules that it had"
-            followed.trouble = self._confirm(
+            followed.trouble = self._update.confirm(
                 Trouble(VERIFY_PREFIX + followed.key, title, str(error), _SYNC_LAG)
             )
 
@@ -364,7 +345,7 @@ class RegistryFollower:
     def _forget(self, followed: _Followed) -> None:
         del self._followed[followed.key]
         self._lookups.cancel(followed.key)
-        self._unsent.names_changed = True
+        self._update.unsent.names_changed = True
 
     def _needs_verifying(self, key: str) -> bool:
         return self._followed[key].is_unverified
@@ -374,9 +355,9 @@ class RegistryFollower:
 
     def _may_be_in_a_rename(self) -> bool:
         """Return whether a name has just gone, and one that has changed is not identified."""
-        if None not in self._unsent.records.values():
+        if None not in self._update.unsent.records.values():
             return False
-        for name in self._unsent.records:
+        for name in self._update.unsent.records:
             followed = self._followed.get(name.lower())
             if followed is None or followed.identity is None:
                 return True
@@ -385,75 +366,27 @@ class RegistryFollower:
     def _put_in_force(self, followed: _Followed, name: str, text: str | None) -> None:
         if followed.in_force != text:
             followed.in_force = text
-            self._unsent.records[name] = text
+            self._update.unsent.records[name] = text
 
     def _learn_identity(self, followed: _Followed, name: str, identity: Identity) -> None:
         followed.identity = identity
-        self._unsent.identities[name] = identity
-
-    def _note_credential_refused(self, followed: _Followed, error: CredentialRefused) -> None:
-        scope = self._lookups.scope(followed.key)
-        self._refused_credentials.add(credential_key(scope))
-        self._unsent.credential_refusals[scope] = str(error)
-
-    def _note_credential_accepted(self, followed: _Followed) -> None:
-        """Pass on the first success after a refusal."""
-        scope = self._lookups.scope(followed.key)
-        if credential_key(scope) in self._refused_credentials:
-            self._refused_credentials.remove(credential_key(scope))
-            self._unsent.credential_refusals[scope] = None
-
-    def _confirm(self, trouble: Trouble) -> Trouble:
-        """Note that a trouble has just been seen, which lets it alert, and return it."""
-        self._unsent.confirmed_troubles.add(trouble.key)
-        return trouble
+        self._update.unsent.identities[name] = identity
 
     def _end_trouble(self, followed: _Followed) -> None:
         if followed.trouble:
             followed.trouble = None
-            self._unsent.troubles_may_have_ended = True
+            self._update.unsent.troubles_may_have_ended = True
 
-    # Handing changes over.
+    def _scopes_in_use(self) -> Iterator[str]:
+        for key, followed in self._followed.items():
+            if followed.is_live:
+                yield self._lookups.scope(key)
 
-    def _take_update(self) -> RegistryUpdate:
-        unsent = self._unsent
-        self._unsent = _Unsent()
-        scopes = None
-        if unsent.names_changed:
-            scopes = {
-                self._lookups.scope(key) for key, followed in self._followed.items() if followed.is_live
-            }
-        return RegistryUpdate(
-            records=unsent.records,
-            identities=unsent.identities,
-            troubles=self._troubles_to_state(unsent),
-            credential_refusals=unsent.credential_refusals,
-            credential_scopes=scopes,
-            registry_error=unsent.registry_error,
-        )
-
-    def _troubles_to_state(self, unsent: _Unsent) -> list[Trouble] | None:
-        """Return all current troubles, or None if none has been seen again and none has ended."""
-        if not (unsent.confirmed_troubles or unsent.troubles_may_have_ended or unsent.names_changed):
-            return None
-        troubles = []
-        for trouble in self._current_troubles():
-            if trouble.key in unsent.confirmed_troubles:
-                troubles.append(trouble)
-            else:
-                troubles.append(trouble.unconfirmed())
-        keys = {trouble.key for trouble in troubles}
-        if keys == self._stated_troubles and not unsent.confirmed_troubles:
-            return None
-        self._stated_troubles = keys
-        return troubles
-
-    def _current_troubles(self) -> list[Trouble]:
-        troubles = list(self._entry_troubles)
+    def _current_troubles(self) -> Iterator[Trouble]:
+        yield from self._entry_troubles
         if self._registry_trouble:
-            troubles.append(self._registry_trouble)
+            yield self._registry_trouble
         for followed in self._followed.values():
             has_left = self._has_been_read and not followed.is_live
             if followed.trouble and not has_left:
-                troubles.append(followed.trouble)
-        return troubles
+                yield followed.trouble
