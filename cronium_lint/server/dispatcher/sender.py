@@ -25,6 +25,7 @@ from cronium_lint.server.ledger.lease import Lease
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.job import Job, JobKey
 from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.pause import Pause
 from cronium_lint.server.model.slot import Kind, Slot, dispatch_id
 
 _REVIEW_EVERY = SECOND
@@ -152,18 +153,32 @@ class Sender:
                 holds = _holds_in_force(tx, now)
 
         queued = [slot for slot in idle if slot.state is State.QUEUED]
-        reviewed = [decisions.review(slot, self._job(slot), pauses, now) for slot in queued]
-        closed = [slot for slot in reviewed if not slot.is_open]
+        queued = self._close_unwanted(queued, pauses, now)
+        self._refill_queue(_without_waiting_backfills(queued, open_slots, now), holds, now)
+
+        in_doubt = [slot for slot in idle if slot.state is State.UNKNOWN]
+        self._start_searches(in_doubt, holds, now)
+
+        self._forget_old_prechecks(now)
+        self._review_is_requested = False
+        self._last_review = now
+
+    def _close_unwanted(self, queued: Sequence[Slot], pauses: Sequence[Pause], now: datetime) -> list[Slot]:
+        """Close the slots that should no longer be sent, and return the others."""
+        still_queued = []
+        closed = []
+        for slot in queued:
+            slot = decisions.review(slot, self._job(slot), pauses, now)
+            if slot.is_open:
+                still_queued.append(slot)
+            else:
+                closed.append(slot)
         if closed:
             with self._lease.write() as tx:
                 self._recorder.save(tx, closed, now)
+        return still_queued
 
-        still_queued = [slot for slot in reviewed if slot.is_open]
-        self._refill_queue(_without_waiting_backfills(still_queued, open_slots, now), holds, now)
-        self._start_searches([slot for slot in idle if slot.state is State.UNKNOWN], holds, now)
-
-        self._review_is_requested = False
-        self._last_review = now
+    def _forget_old_prechecks(self, now: datetime) -> None:
         for slot_id, prechecked_at in list(self._prechecked_at.items()):
             if now - prechecked_at >= _PRECHECKS_VALID_FOR:
                 del self._prechecked_at[slot_id]

@@ -35,40 +35,35 @@ def match_runs(
     job: Job, slots: Sequence[Slot], runs: Iterable[Run], actor: str | None, since: datetime
 ) -> Matches:
     """Pair slots with runs. `runs` are all of the job's since `since`, and `slots` all that may own one."""
-    owned = {slot.run_id for slot in slots}
-    unowned = [run for run in runs if run.event == "workflow_dispatch" and run.id not in owned]
-    unowned.sort(key=lambda run: run.id)
+    unowned = _unowned_runs(runs, slots)
     searching = [slot for slot in slots if slot.run_id is None and _may_have_run(slot)]
-
     found = _match_by_dispatch_id(job, searching, unowned)
 
     # What is left can only be told by its time, ref and actor.
     candidates = [run for run in unowned if _is_unlabelled_and_ours(run, actor)]
-    unmatched = [slot for slot in searching if slot.id not in found and _earliest_run(slot) >= since]
-    sent = [slot for slot in unmatched if slot.state in (State.SENT, State.SENDING)]
-    doubtful = [slot for slot in unmatched if slot.state not in (State.SENT, State.SENDING)]
-
-    # Sent slots choose first, in the order in which they were sent. One that is still `sending` counts as
-    # sent, so that its run isn't taken for that of a slot in doubt.
-    for slot in sorted(sent, key=_earliest_run):
-        for run in candidates:
-            if _could_own(job, slot, run):
-                found[slot.id] = run
-                candidates.remove(run)
-                break
-
-    # A slot in doubt gets a run only if neither could belong with any other.
-    ambiguous = set()
-    for slot in doubtful:
-        possible = [run for run in candidates if _could_own(job, slot, run)]
-        if not possible:
+    sent = []
+    in_doubt = []
+    for slot in searching:
+        if slot.id in found or _earliest_run(slot) < since:
             continue
-        claimants = [rival for rival in doubtful if _could_own(job, rival, possible[0])]
-        if len(possible) == 1 and len(claimants) == 1:
-            found[slot.id] = possible[0]
+        # One that is still `sending` counts as sent, so that its run isn't taken for that of a slot in doubt.
+        if slot.state in (State.SENT, State.SENDING):
+            sent.append(slot)
         else:
-            ambiguous.add(slot.id)
-    return Matches(found, ambiguous)
+            in_doubt.append(slot)
+
+    found_for_sent, remaining = _match_in_order(job, sent, candidates)
+    found.update(found_for_sent)
+    doubtful = _match_if_unique(job, in_doubt, remaining)
+    found.update(doubtful.found)
+    return Matches(found, doubtful.ambiguous)
+
+
+def _unowned_runs(runs: Iterable[Run], slots: Iterable[Slot]) -> list[Run]:
+    """Return the dispatched runs that no slot is known to own, oldest first."""
+    owned = {slot.run_id for slot in slots}
+    unowned = [run for run in runs if run.event == "workflow_dispatch" and run.id not in owned]
+    return sorted(unowned, key=lambda run: run.id)
 
 
 def _match_by_dispatch_id(job: Job, slots: Iterable[Slot], oldest_first: Iterable[Run]) -> dict[int, Run]:
@@ -83,6 +78,35 @@ def _match_by_dispatch_id(job: Job, slots: Iterable[Slot], oldest_first: Iterabl
         if label in by_dispatch_id:
             found[slot.id] = by_dispatch_id[label]
     return found
+
+
+def _match_in_order(job: Job, sent: Iterable[Slot], runs: Iterable[Run]) -> tuple[dict[int, Run], list[Run]]:
+    """Give each sent slot, oldest first, the first run that could be its own. Also return the runs left."""
+    found = {}
+    remaining = list(runs)
+    for slot in sorted(sent, key=_earliest_run):
+        for run in remaining:
+            if _could_own(job, slot, run):
+                found[slot.id] = run
+                remaining.remove(run)
+                break
+    return found, remaining
+
+
+def _match_if_unique(job: Job, in_doubt: Sequence[Slot], runs: Sequence[Run]) -> Matches:
+    """Give a slot in doubt a run only if neither could belong with any other."""
+    found = {}
+    ambiguous = set()
+    for slot in in_doubt:
+        possible = [run for run in runs if _could_own(job, slot, run)]
+        if not possible:
+            continue
+        claimants = [rival for rival in in_doubt if _could_own(job, rival, possible[0])]
+        if len(possible) == 1 and len(claimants) == 1:
+            found[slot.id] = possible[0]
+        else:
+            ambiguous.add(slot.id)
+    return Matches(found, ambiguous)
 
 
 def _is_unlabelled_and_ours(run: Run, actor: str | None) -> bool:
