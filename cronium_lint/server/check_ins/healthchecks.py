@@ -8,19 +8,18 @@ from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.text import printable, shorten
 from cronium_lint.server.check_ins.checks import Check, DesiredCheck, Spec, Status
 from cronium_lint.server.check_ins.notation import portable_cron
-from cronium_lint.server.check_ins.service import Inexpressible, Service, parse_timestamp
+from cronium_lint.server.check_ins.service import Inexpressible, PausableService, parse_timestamp
 
 _LONGEST_TEXT = 100
 _LONGEST_GRACE = 365 * DAY
 _STATUSES = {"new": Status.NEW, "paused": Status.PAUSED}  # any other is active
 
 
-class Healthchecks(Service):
+class Healthchecks(PausableService):
     """A project at Healthchecks.io, through version 3 of its management API."""
 
     title = "Healthchecks.io"
     default_url = "https://healthchecks.io"
-    can_pause = True
     rate_limit = 90  # of the 100 that it allows
     rate_window = MINUTE
     list_every = 10 * MINUTE

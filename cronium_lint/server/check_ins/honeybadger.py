@@ -23,7 +23,6 @@ class Honeybadger(Service):
 
     title = "Honeybadger"
     default_url = "https://app.honeybadger.io"
-    can_pause = False
     rate_limit = 300  # of the 360 that it allows
     rate_window = HOUR
     list_every = 30 * MINUTE

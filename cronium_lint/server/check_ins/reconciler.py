@@ -16,6 +16,7 @@ from cronium_lint.server.check_ins.service import (
     CheckDeclined,
     CheckNotFound,
     Inexpressible,
+    PausableService,
     QuotaExceeded,
     Service,
 )
@@ -174,7 +175,7 @@ class Reconciler:
         spec = self._specs.get(slug)
         check = self.checks.get(slug)
         is_paused = spec is not None and self.desired[slug].job.key in self._paused_jobs
-        if is_paused and not self._service.can_pause:
+        if is_paused and not isinstance(self._service, PausableService):
             spec = None  # it does without a check until the pause ends
 
         if spec is None:
@@ -242,9 +243,11 @@ class Reconciler:
                 self._service.ping(check)
                 self.note_ping(slug, now)
             case _Action.PAUSE:
+                assert isinstance(self._service, PausableService)
                 self._service.pause(check)
                 self.checks[slug] = replace(check, status=Status.PAUSED)
             case _Action.RESUME:
+                assert isinstance(self._service, PausableService)
                 self._service.resume(check)
                 self.checks[slug] = replace(check, status=Status.NEW)
 

@@ -41,7 +41,6 @@ class Service(ABC):
 
     title: ClassVar[str]
     default_url: ClassVar[str]
-    can_pause: ClassVar[bool]
     rate_limit: ClassVar[int]  # calls to the API in each `rate_window`; pings don't count
     rate_window: ClassVar[timedelta]
     list_every: ClassVar[timedelta]  # how often its checks are read again, to notice other people's edits
@@ -68,13 +67,6 @@ class Service(ABC):
 
     @abstractmethod
     def delete(self, check: Check) -> None: ...
-
-    def pause(self, check: Check) -> None:
-        """Stop a check from going down. Only a service that `can_pause` has this, and `resume`."""
-        raise NotImplementedError
-
-    def resume(self, check: Check) -> None:
-        raise NotImplementedError
 
     def verify_setup(self) -> None:  # noqa: B027 (a service need not have anything to verify)
         """Raise CroniumError for a fault in the account that listing its checks would not show."""
@@ -169,6 +161,17 @@ class Service(ABC):
             raise CroniumError(
                 f"can't read the reply of {self.title}", "check its url in check-ins"
             ) from None
+
+
+class PausableService(Service):
+    """A service whose checks can be paused. At any other, a paused job's check is deleted instead."""
+
+    @abstractmethod
+    def pause(self, check: Check) -> None:
+        """Stop a check from going down."""
+
+    @abstractmethod
+    def resume(self, check: Check) -> None: ...
 
 
 def parse_timestamp(text: str | None) -> datetime | None:
