@@ -7,7 +7,7 @@ import click
 
 from cronium_lint.base.durations import parse_duration
 from cronium_lint.base.errors import CroniumError
-from cronium_lint.base.instants import NEVER, Clock, iso, readable
+from cronium_lint.base.instants import NEVER, Clock, iso_or_none, readable
 from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count, printable
 from cronium_lint.cli.common import format_option, print_json, user_name
@@ -81,14 +81,11 @@ def _parse_length(duration: str | None) -> timedelta | None:
 
 
 def _result_json(pause: Pause, jobs: Sequence[Job]) -> dict[str, object]:
-    until = None
-    if pause.ends_at != NEVER:
-        until = iso(pause.ends_at)
     return {
         "pattern": pause.pattern,
         "reason": pause.reason,
         "who": pause.who,
-        "until": until,
+        "until": iso_or_none(pause.until),
         "jobs": [job.name for job in jobs],
     }
 
@@ -98,6 +95,6 @@ def _result_text(pause: Pause, jobs: Sequence[Job]) -> str:
     if len(jobs) == 1:
         what = jobs[0].name
     until = "resumed"
-    if pause.ends_at != NEVER:
-        until = readable(pause.ends_at)
+    if pause.until:
+        until = readable(pause.until)
     return printable(f"Paused {what} until {until}.")

@@ -26,6 +26,13 @@ class Pause:
     resumed: Mapping[JobKey, datetime] = field(default_factory=dict)
     id: int = 0  # 0 until it is in the ledger
 
+    @property
+    def until(self) -> datetime | None:
+        """When it ends by itself, or None if it lasts until it is resumed."""
+        if self.ends_at == NEVER:
+            return None
+        return self.ends_at
+
     def covers(self, job: Job, first: datetime, last: datetime) -> bool:
         """Return whether `job` was paused at any moment from `first` through `last`."""
         ends_at = min(self.ends_at, self.resumed.get(job.key, NEVER))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import click
 
 from cronium_lint.base.durations import format_duration
-from cronium_lint.base.instants import NEVER, day_and_time, iso, iso_or_none
+from cronium_lint.base.instants import day_and_time, iso, iso_or_none
 from cronium_lint.base.text import count, printable
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.model.pause import Pause
@@ -160,15 +160,12 @@ def _trouble_json(trouble: Trouble) -> dict[str, object]:
 
 
 def _pause_json(pause: Pause) -> dict[str, object]:
-    until = None
-    if pause.ends_at != NEVER:
-        until = iso(pause.ends_at)
     return {
         "pattern": pause.pattern,
         "reason": pause.reason,
         "who": pause.who,
         "since": iso(pause.starts_at),
-        "until": until,
+        "until": iso_or_none(pause.until),
         "resumed_jobs": len(pause.resumed),
     }
 
