@@ -15,7 +15,7 @@ from cronium_lint.base.durations import HOUR, MINUTE, SECOND
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import EPOCH
 from cronium_lint.base.redaction import keep_secret
-from cronium_lint.github.errors import CredentialRefused, NoAnswer, NotInstalled, Refused
+from cronium_lint.github.errors import CredentialRefused, NoAnswer, NotInstalled, Refused, Unauthorized
 from cronium_lint.github.rest import Server, failure_of, instant_of, json_of, pages
 from cronium_lint.github.transport import Reply
 
@@ -91,6 +91,12 @@ class App:
             return None
         return f"{self._slug}[bot]"
 
+    def expires_at(self) -> datetime | None:
+        return None  # an App's key lasts until it is deleted
+
+    def ping(self) -> None:
+        self._call_as_app("GET", "/app")
+
     def _token_valid_for(self, owner: str, duration: timedelta) -> str:
         token = self._cached_token(owner, duration)
         if token:
@@ -109,6 +115,8 @@ class App:
         try:
             installation = self._find_installation(owner)
             reply = self._call_as_app("POST", f"/app/installations/{installation.id}/access_tokens")
+        except Unauthorized:
+            raise  # it says nothing about the installation
         except Refused:
             self._installations.pop(owner, None)  # the App may have been reinstalled, under another id
             raise

@@ -1,13 +1,19 @@
 """Credentials for GitHub: a plain token or a GitHub App, found in the environment."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 
+from cronium_lint.base.durations import MINUTE
 from cronium_lint.base.errors import CroniumError, missing_extra
 from cronium_lint.base.redaction import keep_secret
 from cronium_lint.github.errors import Refused
-from cronium_lint.github.rest import Server, failure_of, json_of
+from cronium_lint.github.rest import Server, date_of, failure_of, json_of
+from cronium_lint.github.transport import Reply
+
+_EXPIRY_HEADER = "github-authentication-token-expiration"
+_SHORTEST_BELIEVED_LIFE = 10 * MINUTE  # for some tokens, that header wrongly holds the present time
 
 
 class Credentials(Protocol):
@@ -41,6 +47,12 @@ class Credentials(Protocol):
 
         The first call asks GitHub, so it also serves to check that the credential is valid.
         """
+
+    def expires_at(self) -> datetime | None:
+        """Return when the credential stops working, or None if it doesn't or GitHub doesn't tell."""
+
+    def ping(self) -> None:
+        """Make a call that takes nothing from the dispatches' hourly budget. Raise if it fails."""
 
 
 class NoCredentials(CroniumError):
@@ -103,7 +115,8 @@ class Token:
         self._server = server
         self._token = keep_secret(token)
         self._login: str | None = None
-        self._login_was_fetched = False
+        self._expires_at: datetime | None = None
+        self._user_was_fetched = False
 
     def installed_on(self) -> list[str]:
         raise CroniumError("only a GitHub App has installations to scan", "name organizations with --org")
@@ -124,20 +137,49 @@ class Token:
         return False
 
     def actor(self) -> str | None:
-        if not self._login_was_fetched:
-            self._login = self._fetch_login()
-            self._login_was_fetched = True
+        self._fetch_user_once()
         return self._login
 
-    def _fetch_login(self) -> str | None:
-        reply = self._server.send("GET", "/user", self._token)
+    def expires_at(self) -> datetime | None:
+        self._fetch_user_once()
+        return self._expires_at
+
+    def ping(self) -> None:
+        reply = self._server.send("GET", "/rate_limit", self._token)
         failure = failure_of(reply, self._server.clock())
-        if isinstance(failure, Refused) and failure.status in (403, 404):
-            # An installation's token, such as a workflow's own, is valid but belongs to no user.
-            return None
         if failure:
             raise failure
-        user = json_of(reply)
-        if not isinstance(user, dict):
-            return None
-        return user.get("login")
+
+    def _fetch_user_once(self) -> None:
+        if self._user_was_fetched:
+            return
+        reply = self._server.send("GET", "/user", self._token)
+        failure = failure_of(reply, self._server.clock())
+        # An installation's token, such as a workflow's own, is valid but belongs to no user.
+        has_no_user = isinstance(failure, Refused) and failure.status in (403, 404)
+        if not has_no_user:
+            if failure:
+                raise failure
+            self._login = _login_in(reply)
+            self._expires_at = _expiry_in(reply)
+        self._user_was_fetched = True
+
+
+def _login_in(reply: Reply) -> str | None:
+    user = json_of(reply)
+    if not isinstance(user, dict):
+        return None
+    return user.get("login")
+
+
+def _expiry_in(reply: Reply) -> datetime | None:
+    """Return the token's expiry. It is written like '2027-03-08 08:15:54 UTC', or with an offset."""
+    written = reply.headers.get(_EXPIRY_HEADER, "")
+    try:
+        expires_at = datetime.strptime(written.replace("UTC", "+0000"), "%Y-%m-%d %H:%M:%S %z")
+    except ValueError:
+        return None
+    replied_at = date_of(reply)
+    if replied_at is None or expires_at - replied_at < _SHORTEST_BELIEVED_LIFE:
+        return None
+    return expires_at

@@ -8,7 +8,7 @@ from cronium_lint.base.instants import Clock
 from cronium_lint.github.auth import Credentials, find_credentials
 from cronium_lint.github.budget import Budget
 from cronium_lint.github.errors import NoAnswer, NotConnected, RateLimited
-from cronium_lint.github.rest import Server, failure_of, json_of, limited_until, pages, well_formed
+from cronium_lint.github.rest import PAGE_SIZE, Server, failure_of, json_of, limited_until, pages, well_formed
 from cronium_lint.github.transport import Reply, Transport
 from cronium_lint.model.names import owner_of
 
@@ -112,14 +112,19 @@ class GitHub:
         return value
 
     def pages(
-        self, path: str, subject: str, key: str | None = None, query: Mapping[str, str] | None = None
+        self,
+        path: str,
+        subject: str,
+        key: str | None = None,
+        query: Mapping[str, str] | None = None,
+        size: int = PAGE_SIZE,
     ) -> Iterator[list[Any]]:
         """Yield the pages of a list, fetching each when it is needed. `key` is where a reply holds it."""
 
         def get_page(address: str) -> Reply:
             return self.call("GET", address, subject)
 
-        return pages(get_page, path, key, query)
+        return pages(get_page, path, key, query, size)
 
     def items(
         self, path: str, subject: str, key: str | None = None, query: Mapping[str, str] | None = None

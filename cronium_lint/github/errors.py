@@ -40,6 +40,10 @@ class CredentialRefused(Refused):
     """A refusal of the credential as a whole, whichever repository it is used for."""
 
 
+class Unauthorized(CredentialRefused):
+    """A 401. GitHub now and then gives one to a valid credential too, so it is worth trying again."""
+
+
 class NotInstalled(CredentialRefused):
     """A refusal because one owner hasn't installed the App. The App itself is fine."""
 

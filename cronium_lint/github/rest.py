@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlencode, urljoin, urlsplit
 
@@ -14,7 +15,14 @@ from cronium_lint.base.durations import HOUR, MINUTE, SECOND
 from cronium_lint.base.instants import EPOCH, Clock
 from cronium_lint.base.redaction import redact
 from cronium_lint.base.text import printable, shorten
-from cronium_lint.github.errors import CredentialRefused, GitHubError, NoAnswer, RateLimited, Refused
+from cronium_lint.github.errors import (
+    CredentialRefused,
+    GitHubError,
+    NoAnswer,
+    RateLimited,
+    Refused,
+    Unauthorized,
+)
 from cronium_lint.github.transport import Exchange, Reply
 
 PAGE_SIZE = 100
@@ -46,6 +54,7 @@ class Server:
     api_url: str
     exchange: Exchange
     clock: Clock
+    clock_skew: timedelta = timedelta()  # how far the server's clock is ahead of ours
 
     @property
     def graphql_url(self) -> str:
@@ -74,12 +83,32 @@ class Server:
             content = json.dumps(body).encode()
 
         for _ in range(_MOST_HOPS):
+            sent_at = self.clock()
             reply = self.exchange(method, url, headers, content)
+            self._measure_clock_skew(reply, sent_at)
             location = urljoin(url, reply.headers.get("location", ""))
             if not _is_safe_redirect(method, reply) or location == url or not self._is_own(location):
                 break
             url = location
         return reply
+
+    def on_our_clock(self, instant: datetime | None) -> datetime | None:
+        """Return what our clock showed when the server's showed `instant`."""
+        if instant is None:
+            return None
+        return instant - self.clock_skew
+
+    def _measure_clock_skew(self, reply: Reply, sent_at: datetime) -> None:
+        """Correct `clock_skew` by as little as makes it agree with the reply's date.
+
+        That date is cut to the second, and was written at some moment between the request and now.
+        """
+        date = date_of(reply)
+        if date is None or reply.status >= 400:  # an error may come from a proxy, which has its own clock
+            return
+        least = date - self.clock()
+        most = date + SECOND - sent_at
+        self.clock_skew = min(max(self.clock_skew, least), most)
 
     def _url_of(self, path: str) -> str:
         if path.startswith("/"):
@@ -126,7 +155,7 @@ def failure_of(reply: Reply, now: datetime) -> GitHubError | None:
 
 def _refusal_of(reply: Reply, message: str) -> Refused:
     if reply.status == 401:
-        return CredentialRefused(401, message, "the credential is wrong or has expired: replace it")
+        return Unauthorized(401, message, "the credential is wrong or has expired: replace it")
     if reply.status == 403:
         if "suspended" in message:
             return CredentialRefused(403, message, "ask an owner to lift the suspension")
@@ -176,11 +205,23 @@ def reset_time(reply: Reply) -> datetime | None:
     return datetime.fromtimestamp(int(timestamp), UTC)
 
 
+def date_of(reply: Reply) -> datetime | None:
+    """Return when the server wrote the reply, by its own clock, if it says."""
+    try:
+        return parsedate_to_datetime(reply.headers.get("date", "")).replace(tzinfo=UTC)  # it is always in GMT
+    except (ValueError, OverflowError):
+        return None
+
+
 def pages(
-    get: Callable[[str], Reply], path: str, key: str | None = None, query: Mapping[str, str] | None = None
+    get: Callable[[str], Reply],
+    path: str,
+    key: str | None = None,
+    query: Mapping[str, str] | None = None,
+    size: int = PAGE_SIZE,
 ) -> Iterator[list[Any]]:
     """Yield the items of each page of a list. They are under `key` in a reply, or are the whole reply."""
-    address = _page_address(path, query, page=1)
+    address = _page_address(path, query, size, page=1)
     pages_seen = 0
     items_seen = 0
     while True:
@@ -201,12 +242,12 @@ def pages(
         has_more = items_seen < document.get("total_count", 0)
         if not has_more:
             return
-        address = _page_address(path, query, page=pages_seen + 1)
+        address = _page_address(path, query, size, page=pages_seen + 1)
 
 
-def _page_address(path: str, query: Mapping[str, str] | None, page: int) -> str:
+def _page_address(path: str, query: Mapping[str, str] | None, size: int, page: int) -> str:
     parameters: dict[str, object] = dict(query or {})
-    parameters.update(per_page=PAGE_SIZE, limit=PAGE_SIZE, page=page)  # Gitea wants `limit`, with `page`
+    parameters.update(per_page=size, limit=size, page=page)  # Gitea wants `limit`, with `page`
     return f"{path}?{urlencode(parameters)}"
 
 

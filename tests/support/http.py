@@ -48,8 +48,8 @@ class _Handler(BaseHTTPRequestHandler):
             return
 
         status, headers, content = reply
-        headers = {**headers, "content-length": len(content)}
-        self.send_response(status)
+        headers = {"date": self.date_time_string(), **headers, "content-length": len(content)}
+        self.send_response_only(status)
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()

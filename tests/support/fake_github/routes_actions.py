@@ -2,11 +2,12 @@
 
 import json
 import re
+from dataclasses import replace
 from functools import cache, partial
 
 from ruamel.yaml import YAML, YAMLError
 
-from tests.support.fake_github.routing import Response, error, format_time, paged, route
+from tests.support.fake_github.routing import DEFAULT_PAGE_SIZE, Response, error, format_time, paged, route
 
 ACTIONS = "/repos/{owner}/{repo}/actions"
 FIRST_WORKFLOW_ID = 1000
@@ -62,6 +63,7 @@ def get_workflow(github, request):
 @route("GET", ACTIONS + "/runs")
 @route("GET", ACTIONS + "/workflows/{workflow_id}/runs")
 def list_runs(github, request):
+    _check_page_size(github, request)
     runs = [run for run in reversed(request.repository.runs) if run.listed]
     if "workflow_id" in request.parts:
         name = _find_workflow(request)
@@ -70,7 +72,8 @@ def list_runs(github, request):
 
     total = len(runs)
     if RUN_FILTERS.intersection(request.query):
-        runs = [run for run in runs if _matches_filters(run, request.query)]
+        indexed = [replace(run, status=run.indexed_status or run.status) for run in runs]
+        runs = [run for run in indexed if _matches_filters(run, request.query)]
         total = len(runs)
         runs = runs[:MAX_FILTERED_RUNS]
     to_json = partial(_run_to_json, github, request.repository)
@@ -95,8 +98,12 @@ def list_artifacts(github, request):
 
 @route("GET", ACTIONS + "/runs/{run_id}/jobs")
 def list_jobs(github, request):
+    _check_page_size(github, request)
     run = _find_run(request, "run_id")
-    return paged(github, request, [run], _job_to_json, key="jobs")
+    jobs = []
+    if run.has_job:
+        jobs.append(run)
+    return paged(github, request, jobs, _job_to_json, key="jobs")
 
 
 @route("GET", ACTIONS + "/jobs/{job_id}/logs")
@@ -115,6 +122,11 @@ def list_annotations(github, request):
     if not run.note:
         return Response(200, [])
     return Response(200, [{"message": run.note}])
+
+
+def _check_page_size(github, request):
+    if int(request.query.get("per_page", DEFAULT_PAGE_SIZE)) > github.runs_in_time:
+        raise error(502, "We couldn't respond to your request in time.")
 
 
 def _find_workflow(request):
@@ -226,13 +238,14 @@ def _run_to_json(github, repository, run):
         "actor": {"login": run.actor},
         "display_title": run.title,
         "created_at": format_time(run.created_at),
-        "run_started_at": format_time(run.created_at),
+        "run_attempt": run.attempt,
+        "run_started_at": format_time(run.rerun_at or run.created_at),
         "html_url": _html_url(github, repository, run),
     }
 
 
 def _job_to_json(run):
-    return {"id": run.id, "status": run.status, "conclusion": run.conclusion}
+    return {"id": run.id, "status": run.job_status or run.status, "conclusion": run.conclusion}
 
 
 def _html_url(github, repository, run):

@@ -30,11 +30,17 @@ def create_issue(github, request):
         **request.body,
         "number": len(repository.issues) + 1,
         "state": "open",
+        "locked": False,
         "user": {"login": request.login},
         "remarks": [],
     }
     repository.issues.append(issue)
     return Response(201, _issue_to_json(issue))
+
+
+@route("GET", ISSUES + "/{issue_number}")
+def get_issue(github, request):
+    return Response(200, _issue_to_json(_find_issue(request)))
 
 
 @route("PATCH", ISSUES + "/{issue_number}")
@@ -47,6 +53,8 @@ def update_issue(github, request):
 @route("POST", ISSUES + "/{issue_number}/comments")
 def create_comment(github, request):
     issue = _find_issue(request)
+    if issue.get("locked"):
+        return error(403, "Unable to create comment because issue is locked.")
     text = request.body["body"]
     issue["remarks"].append(text)
     return Response(201, {"id": 1, "body": text})

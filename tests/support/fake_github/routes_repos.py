@@ -17,6 +17,11 @@ def get_user(github, request):
     return Response(200, {"login": request.login, "id": 1})
 
 
+@route("GET", "/rate_limit")
+def get_rate_limit(github, request):
+    return Response(200, {"resources": {"core": {"limit": github.hourly_limit}}})
+
+
 @route("GET", "/repos/{owner}/{repo}")
 def get_repository(github, request):
     return Response(200, repository_to_json(request.repository))

@@ -8,6 +8,7 @@ from collections import defaultdict, deque
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from email.utils import format_datetime
 from itertools import count
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -68,7 +69,8 @@ class FakeGitHub:
     """
 
     def __init__(self, clock):
-        self.clock = clock
+        self._host_clock = clock
+        self.clock_skew = timedelta()  # how far its clock is ahead of the test's
         self.url = "http://github.invalid"
         self.storage_url = self.url
         self.repositories = []
@@ -83,6 +85,9 @@ class FakeGitHub:
         # Failures and limits.
         self.faults = []
         self.down = False  # refuses connections; only `exchange` heeds it
+        self.outage = None  # a status with which to answer every request
+        self.token_expiry = None  # the header that tells when TOKEN expires
+        self.runs_in_time = 100  # a page of more runs or jobs than this times out
         self.old_server = False  # refuses return_run_details, as Enterprise Server 3.20 does
         self.hourly_limit = 5000
         self.blob_limit = 512_000  # GraphQL truncates a file after this many bytes
@@ -93,6 +98,9 @@ class FakeGitHub:
         self._hourly_usage = {}  # by caller and resource
         self._recent_requests = defaultdict(deque)  # their times, by caller and endpoint
         self._lock = threading.RLock()
+
+    def clock(self):
+        return self._host_clock() + self.clock_skew
 
     def add(self, name="acme/app", **options):
         """Create a repository and return it."""
@@ -182,7 +190,8 @@ class FakeGitHub:
             fault.gate.wait(MAX_STALL_SECONDS)
         if response is None:
             return None
-        return response.status, response.headers, response.content
+        headers = {"date": format_datetime(self.clock(), usegmt=True), **response.headers}
+        return response.status, headers, response.content
 
     def _take_fault(self, method, url):
         """Return the first fault that applies to a request, if any does, and use up one of its times."""
@@ -193,6 +202,8 @@ class FakeGitHub:
         return None
 
     def _respond(self, request):
+        if self.outage:
+            return error(self.outage, "No server is currently available to service your request.")
         limit_headers = {}
         try:
             _check_headers(request)
@@ -211,6 +222,8 @@ class FakeGitHub:
             if request.headers.get("if-none-match") == etag:
                 response = Response(304)
         response.headers = {**limit_headers, **response.headers}
+        if self.token_expiry and request.login == "octo":
+            response.headers["github-authentication-token-expiration"] = self.token_expiry
         return response
 
     def _authenticate(self, request):
@@ -233,7 +246,9 @@ class FakeGitHub:
     def _apply_rate_limits(self, request):
         """Count the request and return the x-ratelimit headers, or raise the response that refuses it."""
         caller = request.installation or request.login
-        headers = self._apply_primary_limit(request, caller)
+        headers = {}
+        if request.path != "/rate_limit":
+            headers = self._apply_primary_limit(request, caller)
         self._apply_secondary_limit(request, caller)
         return headers
 

@@ -7,7 +7,7 @@ from datetime import datetime
 
 @dataclass
 class Run:
-    """A workflow run. It has a single job, which shares its id."""
+    """A workflow run. It has at most one job, which shares its id."""
 
     id: int
     workflow: str
@@ -23,12 +23,26 @@ class Run:
     log: str = ""
     note: str = ""  # GitHub's own annotation on the job
     listed: bool = True  # GitHub's lists can lag behind a new run
+    indexed_status: str | None = None  # what filtered lists, which go stale, still take its status to be
+    has_job: bool = True  # a run that is stuck, or couldn't start, has none
+    job_status: str | None = None  # if it isn't the run's, as when a later job is queued
+    attempt: int = 1
+    rerun_at: datetime | None = None
 
     def finish(self, conclusion="success", **artifacts):
         """Complete the run, add artifacts with the given sizes, and return the run."""
         self.status = "completed"
         self.conclusion = conclusion
         self.artifacts.update(artifacts)
+        self.has_job = self.has_job and conclusion != "startup_failure"
+        return self
+
+    def rerun(self, now):
+        """Start the run's next attempt, and return the run."""
+        self.status = "in_progress"
+        self.conclusion = None
+        self.attempt += 1
+        self.rerun_at = now
         return self
 
 
