@@ -4,13 +4,13 @@ from itertools import islice
 from typing import Any
 
 from cronium_lint.github.client import GitHub
-from cronium_lint.github.rest import json_of, well_formed
+from cronium_lint.github.rest import json_of, run_id_of, well_formed
 
 _MOST_SEARCHED = 500
 
 
 def find_issue(github: GitHub, repository: str, marker: str) -> int | None:
-    """Return the number of our own issue that has `marker` in its body, if there is one.
+    """Return the number of our own issue that has `marker` in its body and isn't locked, if there is one.
 
     This lists the issues instead of searching them, because GitHub's search index lags.
     """
@@ -21,11 +21,11 @@ def find_issue(github: GitHub, repository: str, marker: str) -> int | None:
     with well_formed():
         issues = github.items(f"/repos/{repository}/issues", repository, query=query)
         for issue in islice(issues, _MOST_SEARCHED):
-            if not _is_ours(issue, actor) or issue.get("pull_request"):
+            if not _is_ours(issue, actor) or issue.get("pull_request") or _is_locked(issue):
                 continue
             body = issue.get("body") or ""
             if marker in body:
-                return int(issue["number"])
+                return _number_of(issue)
     return None
 
 
@@ -37,11 +37,25 @@ def _is_ours(issue: Any, actor: str | None) -> bool:
     return bool(author.get("type") == "Bot")
 
 
+def _is_locked(issue: Any) -> bool:
+    return bool(issue.get("locked") or issue.get("is_locked"))  # the second is Gitea's name
+
+
+def _number_of(issue: Any) -> int:
+    return run_id_of(issue["number"])  # the ledger stores it just like a run's id
+
+
+def is_issue_locked(github: GitHub, repository: str, number: int) -> bool:
+    """Return whether an issue takes no more comments. Bots that tidy up lock closed ones."""
+    with well_formed():
+        return _is_locked(github.get(f"/repos/{repository}/issues/{number}", repository))
+
+
 def open_issue(github: GitHub, repository: str, title: str, body: str) -> int:
     """Create an issue, and return its number."""
     reply = github.call("POST", f"/repos/{repository}/issues", repository, {"title": title, "body": body})
     with well_formed():
-        return int(json_of(reply)["number"])
+        return _number_of(json_of(reply))
 
 
 def set_issue_state(github: GitHub, repository: str, number: int, *, is_open: bool) -> None:

@@ -11,7 +11,7 @@ from cronium_lint.base.instants import EPOCH
 from cronium_lint.base.text import code_span, printable, shorten
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import CredentialRefused, Refused
-from cronium_lint.github.issues import comment_on, find_issue, open_issue, set_issue_state
+from cronium_lint.github.issues import comment_on, find_issue, is_issue_locked, open_issue, set_issue_state
 from cronium_lint.server.alerts.markup import ZERO_WIDTH_SPACE
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.alert import Alert
@@ -41,8 +41,8 @@ def update_issue(github: GitHub, ledger: Ledger, key: JobKey, alert: Alert) -> N
 
     try:
         if number:
-            still_exists = _update_existing(github, job, number, alert)
-            if still_exists:
+            was_updated = _update_existing(github, job, number, alert)
+            if was_updated:
                 return
         _find_or_open(github, ledger, job, alert)
     except CredentialRefused:
@@ -55,8 +55,11 @@ def update_issue(github: GitHub, ledger: Ledger, key: JobKey, alert: Alert) -> N
 
 
 def _update_existing(github: GitHub, job: Job, number: int, alert: Alert) -> bool:
-    """Reopen or close an issue, and add the alert as a comment. Return False if there is no such issue."""
+    """Reopen or close an issue, and add the alert as a comment. Return False if it is gone or locked."""
     try:
+        if is_issue_locked(github, job.repository.name, number):
+            set_issue_state(github, job.repository.name, number, is_open=False)  # a new one takes its place
+            return False
         set_issue_state(github, job.repository.name, number, is_open=not _is_recovery(alert))
     except Refused as refusal:
         if refusal.status in _NOT_FOUND_STATUSES:
