@@ -25,3 +25,20 @@ def test_a_recovery_never_overtakes_its_failure(clock, github, inbox):
         clock.advance(seconds=5)
         delivery.to_channels()
     assert inbox.titles == ["It failed", "It has recovered"]
+
+
+def test_alerts_of_one_topic_are_gathered_and_hold_up_no_other(clock, github, inbox):
+    settings = Settings(channels=json.loads(inbox.channels("default")))
+    with Ledger("cronium.db", clock, create=True) as ledger:
+        delivery = Delivery(settings, ledger, GitHub.connect(github.url, {"GITHUB_TOKEN": TOKEN}, clock))
+        for minute in range(12):
+            with ledger.write() as tx:
+                tx.outbox.add(Alert("warning", f"Slot {minute}", topic="in doubt"), ["default"], clock())
+                if minute == 3:
+                    tx.outbox.add(Alert("failure", "It failed"), ["default"], clock())
+            delivery.to_channels()
+            clock.advance(minutes=1)
+        assert inbox.titles == ["It failed", "11 in doubt"]
+        clock.advance(seconds=30)
+        delivery.to_channels()
+    assert inbox.titles[2:] == ["Slot 11"]

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
+from typing import NamedTuple
 
 from cronium_lint.base.durations import HOUR, MINUTE, SECOND
 from cronium_lint.base.errors import CroniumError
@@ -17,7 +18,7 @@ from cronium_lint.server.alerts.channels import open_channels
 from cronium_lint.server.alerts.issues import update_issue
 from cronium_lint.server.ledger.ledger import Busy, Ledger, LedgerError
 from cronium_lint.server.ledger.outbox import Pending
-from cronium_lint.server.model.alert import DIGEST_FROM, digest, route
+from cronium_lint.server.model.alert import DIGEST_FROM, Alert, digest, route
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,17 @@ _CHANNELS_AT_ONCE = 8
 _FIRST_RETRY = 5 * SECOND
 _LONGEST_RETRY = 10 * MINUTE
 _MOST_DOUBLINGS = 10  # enough to reach the longest retry, and too few to overflow
+# Alerts with a topic wait for more of their kind. An outage's come over minutes, at the dispatcher's pace.
+_GATHER_UNTIL_QUIET_FOR = 90 * SECOND
+_GATHER_AT_MOST = 10 * MINUTE
 _KEPT_FOR_OTHERS = HOUR  # another process on this ledger may have the channel that we lack
+
+
+class _Message(NamedTuple):
+    """What is sent to a channel, and the alerts of the outbox that it stands for."""
+
+    alert: Alert
+    members: Sequence[Pending]
 
 
 class Delivery:
@@ -82,23 +93,30 @@ class Delivery:
 
     def _send_queue(self, name: str, queue: Sequence[Pending]) -> None:
         """Send one channel's alerts in order, so that a recovery never comes before its failure."""
-        if not self._is_due(queue[0]):
+        queue = self._without_gathering(queue)
+        if not queue or not self._is_due(queue[0]):
             return
         channel = self._channels.get(name)
         if channel is None:
             self._leave_for_others(name, queue)
             return
 
-        destination = f"the channel {name}"
-        if len(queue) >= DIGEST_FROM:
-            alerts = [pending.alert for pending in queue]
-            summary = digest(f"{len(alerts):,} alerts from cronium", alerts)
-            self._attempt(partial(channel.send, summary), queue, destination)
-            return
-        for pending in queue:
-            is_sent = self._attempt(partial(channel.send, pending.alert), [pending], destination)
+        for alert, members in _as_messages(queue):
+            is_sent = self._attempt(partial(channel.send, alert), members, f"the channel {name}")
             if not is_sent:
                 break
+
+    def _without_gathering(self, queue: Sequence[Pending]) -> list[Pending]:
+        """Leave out the alerts that still wait for more of their topic."""
+        if self._runs_once:
+            return list(queue)
+        now = self._ledger.clock()
+        gathering = set()
+        for topic, members in _by_topic(queue).items():
+            may_grow = abs(now - members[-1].created_at) < _GATHER_UNTIL_QUIET_FOR
+            if may_grow and now - members[0].created_at < _GATHER_AT_MOST:
+                gathering.add(topic)
+        return [pending for pending in queue if pending.alert.topic not in gathering]
 
     def _attempt(self, send: Callable[[], None], alerts: Sequence[Pending], destination: str) -> bool:
         """Call `send`, and remove the alerts from the outbox or postpone them. Return whether it worked."""
@@ -144,6 +162,33 @@ class Delivery:
         wait = pending.retry_at - self._ledger.clock()
         clock_went_back = wait > _LONGEST_RETRY
         return wait <= timedelta() or clock_went_back
+
+
+def _as_messages(queue: Sequence[Pending]) -> list[_Message]:
+    """Return one message for each topic, and one for each other alert unless those are many."""
+    others = [pending for pending in queue if pending.alert.topic is None]
+    if len(others) >= DIGEST_FROM:
+        messages = [_combine(others, "alerts from cronium")]
+    else:
+        messages = [_Message(pending.alert, [pending]) for pending in others]
+    for topic, members in _by_topic(queue).items():
+        messages.append(_combine(members, topic))
+    return sorted(messages, key=lambda message: message.members[0].id)
+
+
+def _by_topic(queue: Sequence[Pending]) -> dict[str, list[Pending]]:
+    by_topic = defaultdict(list)
+    for pending in queue:
+        if pending.alert.topic:
+            by_topic[pending.alert.topic].append(pending)
+    return by_topic
+
+
+def _combine(members: Sequence[Pending], topic: str) -> _Message:
+    alerts = [pending.alert for pending in members]
+    if len(alerts) == 1:
+        return _Message(alerts[0], members)
+    return _Message(digest(f"{len(alerts):,} {topic}", alerts), members)
 
 
 def _backoff(tries: int) -> timedelta:

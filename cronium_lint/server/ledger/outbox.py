@@ -82,7 +82,10 @@ class Outbox(Queries):
 
 # The keys of this JSON are part of the ledger's format, whatever Alert's fields are called.
 def _alert_to_json(alert: Alert) -> str:
-    return json.dumps({"tone": alert.tone, "title": alert.title, "facts": alert.facts, "link": alert.link})
+    stored = {"tone": alert.tone, "title": alert.title, "facts": alert.facts, "link": alert.link}
+    if alert.topic:
+        stored["topic"] = alert.topic
+    return json.dumps(stored)
 
 
 def _alert_from_json(text: str) -> Alert:
@@ -92,6 +95,7 @@ def _alert_from_json(text: str) -> Alert:
         title=stored["title"],
         facts=tuple((label, text) for label, text in stored["facts"]),
         link=stored["link"],
+        topic=stored.get("topic"),
     )
 
 

@@ -26,6 +26,8 @@ class Alert:
     title: str
     facts: tuple[Fact, ...] = ()
     link: str | None = None
+    # Alerts with the same topic that come close together are sent as one. It reads well after a number.
+    topic: str | None = None
 
 
 def route(alert: Alert, names: Collection[str], configured: Collection[str]) -> dict[str, Alert]:
