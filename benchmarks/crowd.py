@@ -20,7 +20,7 @@ from benchmarks.stage import (
 from cronium_lint.server.ledger.ledger import Ledger
 from tests.support.clock import FakeClock, at
 from tests.support.repo import workflow
-from tests.support.simulation import Rig
+from tests.support.rig import Rig
 
 CROWD = 1000
 CONCURRENCY = 50

@@ -5,76 +5,122 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
+from cronium_lint.base.durations import DAY, SECOND
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import workflow_path
 from cronium_lint.github.errors import NoAnswer, Refused, is_not_found
-from cronium_lint.github.rest import PAGE_SIZE, USER_AGENT, instant_of, run_id_of, text_of, well_formed
+from cronium_lint.github.rest import USER_AGENT, instant_of, run_id_of, text_of, well_formed
 from cronium_lint.model.run import Artifact, Run
 
-_MOST_PAGES = 10
-_MOST_PAGES_PER_STATUS = 3
-_SMALLEST_FULL_PAGE = 50  # Gitea's pages hold no more, whatever is asked for
+# In a big repository, a large page of runs or jobs times out every time. These are tried in turn.
+_PAGE_SIZES = (30, 5)
+_MOST_PAGES = 30
+_MOST_PAGES_PER_STATUS = 10
 _UNFINISHED = ("in_progress", "queued", "waiting", "pending", "requested")
+
+# GitHub's own limits. Some runs read as unfinished for weeks beyond them, and can't be cancelled.
+_LONGEST_RUN = 35 * DAY
+_LONGEST_WAIT_FOR_RUNNER = DAY
+
+_MOST_ATTEMPTS = 10_000
 _LOG_TAIL_BYTES = 16 * 1024
 _MOST_CHECK_ANNOTATIONS = 10
 _FILE_IN_PATH = re.compile(r"(?:.*?/workflows/)?(.+?\.ya?ml)(?:@.*)?")
 
 
+class RunList(NamedTuple):
+    """The newest runs, which include every one that was created at or after `since`."""
+
+    runs: list[Run]
+    since: datetime
+
+
+class _Page(NamedTuple):
+    """One page of a list."""
+
+    items: list[Any]
+    is_full: bool  # so that another may follow
+
+
 def get_run(github: GitHub, repository: str, run_id: int) -> Run:
     with well_formed():
-        return _run_of(github.get(f"/repos/{repository}/actions/runs/{run_id}", repository))
+        return _run_of(github, github.get(f"/repos/{repository}/actions/runs/{run_id}", repository))
 
 
 def runs_since(github: GitHub, repository: str, workflow: str | None, since: datetime) -> list[Run]:
     """Return every run created at or after `since`, or raise NoAnswer if there are too many to list."""
-    runs, complete = newest_runs(github, repository, workflow, since, _MOST_PAGES)
-    if not complete:
-        raise NoAnswer(f"more than {_MOST_PAGES * PAGE_SIZE:,} runs have started since")
-    return runs
+    listed = newest_runs(github, repository, workflow, since)
+    if listed.since > since:
+        raise NoAnswer("more runs have started since than can be listed")
+    return listed.runs
 
 
 def newest_runs(
-    github: GitHub, repository: str, workflow: str | None, since: datetime, most_pages: int
-) -> tuple[list[Run], bool]:
-    """Return the runs created at or after `since`, and whether `most_pages` was enough to get them all.
+    github: GitHub, repository: str, workflow: str | None, since: datetime, most_pages: int = _MOST_PAGES
+) -> RunList:
+    """Return the runs created at or after `since`, or the newest of them if they fill more pages.
 
     Without a workflow, they are those of the whole repository. GitHub isn't asked to filter by time,
     because its filtered lists lag.
     """
     runs: list[Run] = []
+    oldest = github.server.clock()
     for page_number, page in enumerate(_run_pages(github, repository, workflow), start=1):
         reached_older_runs = False
-        for run in page:
+        for run in page.items:
             if run.created_at is None and run.event == "workflow_dispatch" and not reached_older_runs:
                 run = _with_creation_time(github, repository, run)
             if run.created_at is None:
                 continue
+            oldest = min(oldest, run.created_at)
             if run.created_at < since:
                 reached_older_runs = True
             elif workflow is None or run.workflow == workflow:
                 runs.append(run)
         if reached_older_runs:
             break
-        if page_number == most_pages and len(page) == PAGE_SIZE:
-            return runs, False
-    return runs, True
+        if page_number >= most_pages and page.is_full:
+            return RunList(runs, since=oldest + SECOND)  # the next page may have more of that second
+    return RunList(runs, since)
 
 
 def latest_and_unfinished_runs(github: GitHub, repository: str, workflow: str) -> list[Run]:
-    """Return the newest page of a workflow's runs, and any unfinished ones that lie beyond it.
-
-    The older pages aren't searched if the newest one already has a run that another should wait for.
-    """
+    """Return the newest page of a workflow's runs, and an older one that another should wait for, if any."""
     newest_page = next(_run_pages(github, repository, workflow))
-    runs = {run.id: run for run in newest_page if run.workflow == workflow}
-    may_have_older_runs = len(newest_page) >= _SMALLEST_FULL_PAGE
-    if may_have_older_runs and not any(run.overlaps for run in runs.values()):
-        for status in _UNFINISHED:
-            unfinished = _runs_with_status(github, repository, workflow, status)
-            runs = unfinished | runs  # for a run that is in both, the first answer wins
-    return list(runs.values())
+    runs = []
+    for run in newest_page.items:
+        if run.workflow == workflow:
+            runs.append(mark_if_abandoned(github, repository, run))
+    if not newest_page.is_full or any(run.overlaps for run in runs):
+        return runs
+
+    seen = {run.id for run in runs}
+    for run in _unfinished_runs(github, repository, workflow):
+        if run.id in seen or not run.overlaps:
+            continue
+        # A filtered list goes stale, so the run may have ended long ago.
+        run = mark_if_abandoned(github, repository, get_run(github, repository, run.id))
+        if run.overlaps:
+            return [*runs, run]
+    return runs
+
+
+def mark_if_abandoned(github: GitHub, repository: str, run: Run) -> Run:
+    """Return the run, with `is_abandoned` set if it is past GitHub's own limits."""
+    began_at = run.started_at or run.created_at
+    if not run.overlaps or began_at is None:
+        return run
+    age = github.server.clock() - began_at
+    if age > _LONGEST_RUN:
+        return replace(run, is_abandoned=True)
+    if run.status != "queued" or age <= _LONGEST_WAIT_FOR_RUNNER:
+        return run
+    # A long run also reads as queued between two of its jobs.
+    with well_formed():
+        has_begun = any(_has_begun(job) for job in _jobs_of(github, repository, run.id))
+    return replace(run, is_abandoned=not has_begun)
 
 
 def artifacts_of(github: GitHub, repository: str, run_id: int) -> list[Artifact]:
@@ -90,7 +136,7 @@ def failure_text(github: GitHub, repository: str, run_id: int) -> str:
     For a job that has no log or was cancelled, GitHub's own notes on it are added.
     """
     with well_formed():
-        job = _failed_job(_list_jobs(github, repository, run_id))
+        job = _failed_job(list(_jobs_of(github, repository, run_id)))
         if job is None:
             return ""
         text = _log_tail(github, repository, job["id"])
@@ -99,54 +145,90 @@ def failure_text(github: GitHub, repository: str, run_id: int) -> str:
         return text
 
 
-def _runs_with_status(github: GitHub, repository: str, workflow: str, status: str) -> dict[int, Run]:
-    runs = {}
-    pages = _run_pages(github, repository, workflow, query={"status": status})
-    for page in islice(pages, _MOST_PAGES_PER_STATUS):
-        for run in page:
-            if run.workflow == workflow:
-                runs[run.id] = run
-    return runs
+def _unfinished_runs(github: GitHub, repository: str, workflow: str) -> Iterator[Run]:
+    for status in _UNFINISHED:
+        pages = _run_pages(github, repository, workflow, filters={"status": status})
+        for page in islice(pages, _MOST_PAGES_PER_STATUS):
+            for run in page.items:
+                if run.workflow == workflow:
+                    yield run
 
 
 def _run_pages(
-    github: GitHub, repository: str, workflow: str | None, query: Mapping[str, str] | None = None
-) -> Iterator[list[Run]]:
-    """Yield pages of runs, newest first.
+    github: GitHub, repository: str, workflow: str | None, filters: Mapping[str, str] | None = None
+) -> Iterator[_Page]:
+    """Yield pages of Runs, newest first.
 
     They may include the runs of other workflows, because Gitea lists runs only by repository.
     """
+    query = {"exclude_pull_requests": "true"}  # this leaves out no run, only a slow part of each
+    query.update(filters or {})
     with well_formed():
         if workflow:
             path = workflow_path(repository, workflow) + "/runs"
             try:
-                for page in github.pages(path, repository, key="workflow_runs", query=query):
-                    yield [replace(_run_of(item), workflow=workflow) for item in page]
+                for page in _small_pages(github, repository, path, "workflow_runs", query):
+                    runs = [replace(_run_of(github, item), workflow=workflow) for item in page.items]
+                    yield _Page(runs, page.is_full)
                 return
             except Refused as error:
                 if not is_not_found(error):
                     raise
         path = f"/repos/{repository}/actions/runs"
-        for page in github.pages(path, repository, key="workflow_runs", query=query):
-            yield [_run_of(item) for item in page]
+        for page in _small_pages(github, repository, path, "workflow_runs", query):
+            runs = [_run_of(github, item) for item in page.items]
+            yield _Page(runs, page.is_full)
 
 
-def _run_of(item: Any) -> Run:
-    workflow = _workflow_file_in(item.get("path") or "")
+def _small_pages(
+    github: GitHub, repository: str, path: str, key: str, query: Mapping[str, str] | None = None
+) -> Iterator[_Page]:
+    """Yield the pages of a list. If one gets no answer, begin again with smaller ones, but repeat no item."""
+    seen: set[object] = set()
+    for size in _PAGE_SIZES:
+        try:
+            for items in github.pages(path, repository, key, query, size):
+                new_items = [item for item in items if item["id"] not in seen]
+                seen.update(item["id"] for item in new_items)
+                yield _Page(new_items, is_full=len(items) >= size)
+            return
+        except NoAnswer:
+            if size == _PAGE_SIZES[-1]:
+                raise
+
+
+def _run_of(github: GitHub, item: Any) -> Run:
     actor = item.get("actor") or {}
+    created_at = instant_of(item.get("created_at"))
+    started_at = instant_of(item.get("run_started_at") or item.get("started_at"))
     return Run(
         id=run_id_of(item["id"]),
-        workflow=workflow,
-        event=item["event"],
-        status=text_of(item.get("status")) or "queued",
+        workflow=_workflow_file_in(item.get("path") or ""),
+        event=_required_text(item["event"]),
+        status=_required_text(item.get("status") or "queued"),
         conclusion=text_of(item.get("conclusion")),
-        created_at=instant_of(item.get("created_at")),
-        started_at=instant_of(item.get("run_started_at") or item.get("started_at")),
-        branch=item.get("head_branch"),
-        actor=actor.get("login"),
+        created_at=github.server.on_our_clock(created_at),
+        started_at=github.server.on_our_clock(started_at),
+        branch=text_of(item.get("head_branch")),
+        actor=text_of(actor.get("login")),
         title=text_of(item.get("display_title")) or "",
         url=text_of(item.get("html_url")),
+        attempt=_attempt_of(item.get("run_attempt")),
     )
+
+
+def _required_text(value: object) -> str:
+    text = text_of(value)
+    if text is None:
+        raise TypeError("not text")
+    return text
+
+
+def _attempt_of(value: object) -> int:
+    """Return the number of a run's attempt. A server that doesn't count them leaves it out, or gives 0."""
+    if isinstance(value, int) and 1 < value < _MOST_ATTEMPTS:
+        return value
+    return 1
 
 
 def _workflow_file_in(path: str) -> str:
@@ -160,18 +242,24 @@ def _workflow_file_in(path: str) -> str:
 def _with_creation_time(github: GitHub, repository: str, run: Run) -> Run:
     """Return the run with the creation time of its first job. Gitea gives one for jobs, but not for runs."""
     job_times = []
-    for job in _list_jobs(github, repository, run.id):
-        job_time = instant_of(job.get("created_at"))
-        if job_time:
-            job_times.append(job_time)
+    with well_formed():
+        for job in _jobs_of(github, repository, run.id):
+            job_time = github.server.on_our_clock(instant_of(job.get("created_at")))
+            if job_time:
+                job_times.append(job_time)
     created_at = min(job_times, default=run.started_at)
     if created_at is None:
         raise NoAnswer(f"the server doesn't say when run {run.id} was created")
     return replace(run, created_at=created_at)
 
 
-def _list_jobs(github: GitHub, repository: str, run_id: int) -> list[Any]:
-    return list(github.items(f"/repos/{repository}/actions/runs/{run_id}/jobs", repository, key="jobs"))
+def _jobs_of(github: GitHub, repository: str, run_id: int) -> Iterator[Any]:
+    for page in _small_pages(github, repository, f"/repos/{repository}/actions/runs/{run_id}/jobs", "jobs"):
+        yield from page.items
+
+
+def _has_begun(job: Any) -> bool:
+    return job["status"] in ("in_progress", "completed") and job.get("conclusion") != "skipped"
 
 
 def _failed_job(jobs: list[Any]) -> Any:

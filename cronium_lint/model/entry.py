@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from hashlib import sha256
 from typing import Any
 
 from cronium_lint.base.errors import InvalidValue
@@ -24,10 +25,16 @@ class Entry:
     options: Options
     line: int
 
-    @property
-    def work(self) -> object:
-        """The ref and the inputs, as a value to compare. Entries with equal work start the same run."""
-        return self.options.ref, self.options.inputs
+    @cached_property
+    def series(self) -> str:
+        """A key for the ref and the inputs as written. Entries with the same key start the same run.
+
+        It is stored, so it must never change.
+        """
+        if not self.options.ref and not self.options.inputs:
+            return ""
+        work = json.dumps([self.options.ref, self.options.inputs], sort_keys=True)
+        return sha256(work.encode()).hexdigest()[:16]
 
     def to_json(self) -> dict[str, Any]:
         return {"schedule": self.schedule.text, "line": self.line, "options": dict(self.options.written)}

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+STARTUP_FAILURE = "startup_failure"  # the conclusion of a run that GitHub gave up on before any job
+
 
 @dataclass(frozen=True, slots=True)
 class Identity:
@@ -16,7 +18,7 @@ class Identity:
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """A run of a workflow. A field is None where the server doesn't give it."""
+    """A run of a workflow. Its times are on our clock, and a field is None where the server gives none."""
 
     id: int
     workflow: str  # the file's name
@@ -24,11 +26,13 @@ class Run:
     status: str
     conclusion: str | None = None
     created_at: datetime | None = None
-    started_at: datetime | None = None
+    started_at: datetime | None = None  # of its latest attempt
     branch: str | None = None
     actor: str | None = None
     title: str = ""
     url: str | None = None
+    attempt: int = 1  # a re-run counts up
+    is_abandoned: bool = False  # it reads as unfinished, but is past GitHub's own limits and will never end
 
     @property
     def finished(self) -> bool:
@@ -37,7 +41,9 @@ class Run:
     @property
     def overlaps(self) -> bool:
         """Whether another run should wait for this one. A pull request's run does other work."""
-        return not self.finished and not self.event.startswith("pull_request")
+        if self.finished or self.is_abandoned:
+            return False
+        return not self.event.startswith("pull_request")
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ Its "repositories" object holds a record for each repository, with an optional "
 """
 
 import json
+import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -19,6 +20,8 @@ LARGEST_REGISTRY = 128 * 1024 * 1024
 
 Document = dict[str, Any]
 Workflows = Mapping[str, tuple[Entry, ...]]
+
+_LONE_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 # The setting may point at a file that matters, such as the ledger, so never advise deleting it.
 _RESTORE_ADVICE = "check the registry setting; if it is right, restore the file, or sync into a new one"
@@ -140,4 +143,14 @@ def _read_entries(workflow: str, written: object) -> tuple[Entry, ...]:
         raise InvalidValue("that is not a workflow's file name")
     if not isinstance(written, list) or len(written) > MOST_ANNOTATIONS:
         raise InvalidValue(f"its entries are not a list of at most {MOST_ANNOTATIONS}")
-    return tuple(map(entry_from_json, written))
+    entries = tuple(map(entry_from_json, written))
+    for entry in entries:
+        _check_for_lone_surrogates(entry)
+    return entries
+
+
+def _check_for_lone_surrogates(entry: Entry) -> None:
+    """Refuse what JSON's escapes can spell, but no UTF-8 can hold."""
+    for name, value in entry.options.written.items():
+        if _LONE_SURROGATE.search(f"{name}={value}"):
+            raise InvalidValue(f"the option {quoted(name)} is not valid Unicode", "sync the repository again")

@@ -33,6 +33,6 @@ def would_skip(entry: Entry, period: str, entries: Sequence[Entry]) -> bool:
             first_run = other_entry.schedule.next_after(period_start - SECOND)
             if first_run < run:
                 return True
-            if first_run == run and entry.work != other_entry.work:
+            if first_run == run and entry.series != other_entry.series:
                 return True
     return False

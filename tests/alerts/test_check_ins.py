@@ -15,7 +15,7 @@ from cronium_lint.server.check_ins.notation import portable_cron, rails_name
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger, LedgerError
 from cronium_lint.server.model.job import Job, Repository, record_to_json
-from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.outcome import Obstacle, State
 from cronium_lint.server.model.pause import Pause
 from cronium_lint.server.model.slot import Kind, slots_at
 from tests.alerts.fake_monitors import KEY, READ_ONLY_KEY, FakeHealthchecks, FakeHoneybadger
@@ -56,7 +56,7 @@ class Site:
         self.monitor.pings.clear()
         self.monitor.calls.clear()
 
-    def record(self, at, state=State.SENT, reason=None, kind=Kind.SCHEDULED):
+    def record(self, at, state=State.SENT, reason=None, kind=Kind.SCHEDULED, obstacle=None):
         self.clock.set(at)
         job = Job(self.repository, "nightly.yml")
         due = job.last_due(self.clock())[0]
@@ -65,7 +65,7 @@ class Site:
         )
         asked = {} if kind is Kind.SCHEDULED else {"kind": kind, "send_at": self.clock()}
         with self.ledger.write() as tx:
-            outcome = {"state": state, "reason": reason, "is_open": False, **asked}
+            outcome = {"state": state, "reason": reason, "obstacle": obstacle, "is_open": False, **asked}
             tx.slots.add([slot._replace(**outcome) for slot in slots], self.clock())
 
     def pause(self, span):
@@ -255,6 +255,12 @@ def test_which_slots_earn_a_ping(site, state, reason, kind, pings):
     site.step("02:00:06")
     site.restart()
     assert len(site.step("02:00:11")) == pings
+
+
+def test_a_skip_behind_a_stuck_run_earns_no_ping(site):
+    site.start()
+    site.record("02:00:01", State.SKIPPED, "overtime", obstacle=Obstacle.STUCK_RUN)
+    assert site.step() == []
 
 
 def test_a_shared_slot_pings_each_schedule_that_was_due_and_no_other(site, monitor, clock):

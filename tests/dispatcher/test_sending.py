@@ -22,15 +22,15 @@ def test_an_unanswered_send_that_started_a_run_gives_one_run(world, github, stat
     assert [run.id for run in world.runs] == [world.slots()[0].run_id]
 
 
-def test_without_a_run_only_an_idempotent_job_is_sent_again_and_only_once(world, github):
+def test_without_a_run_only_an_idempotent_job_is_sent_again_and_ever_less_often(world, github):
     world.start("'0 2 * * *' deadline=1h")
     world.start("'0 2 * * *' deadline=1h idempotent", job="acme/app/safe.yml")
     github.fail("POST", "dispatches", 503, times=inf)
-    for time in ("02:00", "02:01", "02:02", "02:03", "02:05", "02:10"):
-        world.dispatch(time)
+    for minute in range(13):
+        world.dispatch(f"02:{minute:02}")
     tries = sorted((request.path.split("/")[-2], request.at.minute) for request in github.dispatches)
-    assert tries == [("nightly.yml", 0), ("safe.yml", 0), ("safe.yml", 2)]
-    assert world.alerts() == [f"{JOB} may not have started", "acme/app/safe.yml may not have started"]
+    assert tries == [("nightly.yml", 0), ("safe.yml", 0), ("safe.yml", 2), ("safe.yml", 6), ("safe.yml", 11)]
+    assert world.alerts() == [f"{JOB} may not have started"]
 
 
 def test_a_run_that_is_listed_late_is_still_found(world, github):
@@ -94,7 +94,6 @@ def test_the_dispatch_id_in_a_run_name_settles_an_ambiguous_match(world, github)
         (404, "Not Found", "not-found", "warning"),
         (422, "Workflow does not have 'workflow_dispatch' trigger", "not-found", "warning"),
         (403, "Resource not accessible by integration", "forbidden", "error"),
-        (401, "Bad credentials", "forbidden", "error"),
         (422, 'Unexpected inputs provided: ["a"]', "bad-request", "error"),
         (422, "No ref found for: fix/disabled-cache", "bad-request", "error"),
         (418, "I'm a teapot", "bad-request", "critical"),
@@ -243,10 +242,3 @@ def test_a_302_is_no_leave_to_post_again(world, github):
     world.start("'0 2 * * *'")
     github.fail("POST", "dispatches", 302, takes_effect=True, times=inf)
     assert (world.dispatch("02:00"), len(world.runs)) == ([("02:00", "sent", None)], 1)
-
-
-def test_a_run_that_blocks_the_job_for_too_long_alerts_once(world, github):
-    world.start("'0 * * * *' skip-on-overtime max-runtime=2h")
-    github.add_run(world.repository(), event="push", status="waiting")
-    alerts = [world.dispatch(f"0{hour}:00") and len(world.alerts()) for hour in range(1, 6)]
-    assert alerts == [0, 0, 1, 1, 1]

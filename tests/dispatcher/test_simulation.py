@@ -7,7 +7,8 @@ import pytest
 
 from cronium_lint.server.ledger.ledger import Ledger
 from tests.support.repo import workflow
-from tests.support.simulation import Rig, Simulation
+from tests.support.rig import Rig
+from tests.support.simulation import Simulation
 
 SECOND = timedelta(seconds=1)
 
@@ -16,12 +17,6 @@ SECOND = timedelta(seconds=1)
 def ledger(clock, either_database):
     with Ledger(os.environ.get("CRONIUM_STATE", "cronium.db"), clock, create=True) as opened:
         yield opened
-
-
-@pytest.fixture(autouse=True)
-def always_the_leader(monkeypatch):
-    """The lease runs on the database's real clock, which a simulation outruns."""
-    monkeypatch.setattr("cronium_lint.server.ledger.lease.Lease.write", lambda lease: lease.ledger.write())
 
 
 @pytest.mark.parametrize(("seed", "start"), [(1, "2027-03-08 00:00"), (2, "2027-10-28 00:00")])
@@ -62,6 +57,7 @@ def test_the_pace_outlasts_a_restart_and_downtime_does_cost_the_deadline(ledger,
     clock.advance(hours=1)  # the host was suspended
     rig.run_until(clock() + 60 * SECOND)
     assert minutes_sent(rig) == [0] * 4 + [1] * 4
+    rig.watch()  # a slot from before a restart counts once it is known to have no run
     with ledger.read() as tx:
         assert tx.counters.all()["slots/missed/deadline"] == 4
 
@@ -93,8 +89,10 @@ def test_a_rate_limit_that_has_arrived_is_heeded_before_the_next_instant_is_sent
     rig.run_until(clock() + timedelta(days=1))  # by then the repository's id is known
     rig.github.requests.clear()
     rig.github.fail("POST", "dispatches", 429, headers={"retry-after": "200"})
-    for time in ("00:59", "01:00"):
+    for time in ("00:58:58", "00:59", "01:00"):  # the first is for the probe
         clock.set(time)
         rig.dispatcher.step()
         rig.threads.run_waiting()
+    rig.dispatcher.step()
+    rig.threads.run_waiting()
     assert minutes_sent(rig) == [59]

@@ -4,7 +4,7 @@ import pytest
 
 from cronium_lint.server.ledger.ledger import Ledger
 from tests.support.repo import workflow
-from tests.support.simulation import Rig
+from tests.support.rig import Rig
 
 
 def registry(**options):

@@ -20,8 +20,13 @@ def sql(script, path="cronium.db"):
 
 
 def schema(path):
+    """Return every index, and every table's columns. ALTER TABLE lays a table's own SQL out differently."""
     with closing(sqlite3.connect(path)) as connection:
-        return sorted(connection.execute("SELECT name, sql FROM sqlite_master"))
+        indexes = connection.execute("SELECT name, sql FROM sqlite_master WHERE type = 'index'").fetchall()
+        columns = connection.execute(
+            "SELECT t.name, c.* FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'"
+        ).fetchall()
+    return sorted(indexes), sorted(columns)
 
 
 def test_files_of_format_1_open_whole(world, cronium, clock):
@@ -46,13 +51,15 @@ def test_an_older_ledger_is_migrated_in_one_transaction(world, monkeypatch, eith
     def add_table(connection):
         connection.exec_driver_sql("CREATE TABLE cronium_more (number INTEGER)")
 
-    monkeypatch.setattr(
-        migrations, "STEPS", [add_table, lambda connection: connection.exec_driver_sql("nonsense")]
-    )
+    def fail(connection):
+        connection.exec_driver_sql("nonsense")
+
+    released = migrations.STEPS
+    monkeypatch.setattr(migrations, "STEPS", [*released, add_table, fail])
     assert "can't use the ledger" in world.cronium("status", status=2).stderr
-    monkeypatch.setattr(migrations, "STEPS", [add_table])
+    monkeypatch.setattr(migrations, "STEPS", [*released, add_table])
     assert world.dispatch("02:00") == [("02:00", "sent", None)]
-    monkeypatch.setattr(migrations, "STEPS", [])
+    monkeypatch.setattr(migrations, "STEPS", released)
     assert "from a newer cronium" in world.cronium("status", status=2).stderr
 
 

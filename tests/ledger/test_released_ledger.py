@@ -17,10 +17,14 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing
+from datetime import date
 
 import psycopg
 import pytest
 
+from cronium_lint.server.model.health import Health, JobState, SeriesState
+from cronium_lint.server.model.job import JobKey
+from tests.support.clock import at
 from tests.support.peers import CASES
 from tests.support.repo import workflow
 from tests.support.world import JOB, REGISTRY, write_registry
@@ -53,12 +57,38 @@ def released(world, github, either_database):
     world.clock.set("02:31")
 
 
-def stored_json(world):
-    with world.ledger() as ledger, ledger.read() as tx:
-        run = tx.connection.exec_driver_sql
-        states = run("SELECT repository, workflow, is_settled, memory FROM cronium_watches").all()
-        alerts = run("SELECT alert FROM cronium_outbox ORDER BY id").scalars().all()
-    return sorted(map(tuple, states)), alerts
+def as_format_1(statement, *values):
+    """Runs SQL on the ledger before any command has migrated it."""
+    if "CRONIUM_STATE" in os.environ:
+        with psycopg.connect(os.environ["CRONIUM_STATE"]) as connection:
+            connection.execute(statement.replace("?", "%s"), values)
+    else:
+        with closing(sqlite3.connect("cronium.db")) as connection, connection:
+            connection.execute(statement, values)
+
+
+def rewrite_nightly(*options):
+    """Gives nightly.yml an entry for each of these sets of options. The failed slot gets the last."""
+    entries = [{"schedule": "0 2 * * *", "line": 3, "options": each} for each in options]
+    entries[0]["schedule"] = f"0 {1 + len(entries)} * * *"
+    document = json.loads(REGISTRY.read_text())
+    record = document["repositories"]["acme/app"]
+    record["workflows"]["nightly.yml"] = entries
+    write_registry(document["repositories"])
+    as_format_1(
+        "UPDATE cronium_repositories SET listings = ? WHERE key = 3",
+        json.dumps({"acme/app": json.dumps(record)}),
+    )
+    as_format_1("UPDATE cronium_slots SET entry = ? WHERE id = 4", json.dumps(entries[-1]))
+
+
+def refuse_nightly(reason, detail):
+    as_format_1(
+        "UPDATE cronium_slots SET state = 'refused', reason = ?, detail = ?, run_id = NULL, "
+        "conclusion = NULL WHERE id = 4",
+        reason,
+        detail,
+    )
 
 
 def test_it_reads_as_it_did(cronium):
@@ -76,12 +106,55 @@ def test_it_reads_as_it_did(cronium):
     assert "likely cause: auth" in why["notes"][0]
 
 
-def test_job_states_and_alerts_are_written_back_as_they_were_read(world):
-    states, alerts = stored_json(world)
-    with world.ledger() as ledger, ledger.write() as tx:
-        tx.job_states.save(tx.job_states.of([1, 2, 3]))
-        tx.outbox.add(tx.outbox.pending()[0].alert, ["data"], world.clock())
-    assert stored_json(world) == (states, alerts * 2)
+def test_the_open_incident_is_kept_whole(world):
+    with world.ledger() as ledger, ledger.read() as tx:
+        state = tx.job_states.unsettled()[JobKey(3, "nightly.yml")]
+    incident = SeriesState(
+        label="no ref or inputs",
+        health=Health.FAILED,
+        detail="the run ended in failure",
+        cause="auth",
+        slot_id=4,
+        problem=Health.FAILED,
+        problem_due=at("2027-03-01 02:00"),
+        bad_days=1,
+        last_bad_day=date(2027, 3, 1),
+        announced=Health.FAILED,
+        alerted_at=at("2027-03-01 02:10"),
+    )
+    assert state == JobState({"": incident}, has_issue=True)
+
+
+def test_the_incident_goes_to_the_series_that_failed(world, inbox):
+    rewrite_nightly({"input.task": "tidy"}, {"input.task": "backup"})
+    world.repository().write(workflow(inputs="{task: {}}"))
+    for time in ("03:00", "2027-03-02 02:00"):  # tidy, and then backup
+        assert world.watch()["health"] == "failed"
+        world.dispatch(time)
+        for run in world.runs[2:]:
+            run.finish()
+        world.watch()
+        told = [title for title in inbox.titles if JOB in title]
+        if time == "03:00":
+            assert told == [f"{JOB} failed"]
+    assert told == [f"{JOB} failed", f"{JOB} (input.task=backup) has recovered"]
+    assert world.repository().issues[0]["state"] == "closed"
+
+
+def test_a_stored_ref_that_is_not_unicode_stops_nothing_else(world):
+    rewrite_nightly({"ref": "a\ud800"})
+    world.dispatch("2027-03-02 02:00")
+    assert (world.slots()[-1].state, world.slots("acme/ops/frozen.yml")[-1].state) == ("refused", "sent")
+
+
+def test_actions_being_off_is_still_known(world):
+    refuse_nightly("disabled", "GitHub answered 422: Actions has been disabled for this repository")
+    assert world.watch()["health"] == "disabled"
+
+
+def test_an_old_401_gets_the_advice_to_replace_the_token(cronium):
+    refuse_nightly("forbidden", "GitHub answered 401: Bad credentials")
+    assert cronium.json("why", JOB)["next_step"].startswith("Replace the token")
 
 
 def test_the_waiting_alert_is_delivered_and_the_incident_recovers(world, inbox):

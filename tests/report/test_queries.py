@@ -1,7 +1,8 @@
 from sqlalchemy import Engine, event
 
 from cronium_lint.base.durations import MINUTE
-from cronium_lint.server.model.job import JobKey
+from cronium_lint.model.entry import entry_from_json
+from cronium_lint.server.model.job import JobKey, Repository, record_to_json
 from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.slot import Kind, requested
 from tests.support.world import JOB
@@ -11,25 +12,31 @@ def test_the_latest_slots_of_many_jobs_at_once(either_database, world):
     world.start("'0 2 * * *'")
     world.dispatch("02:00")
     [sent], now = world.slots(), world.clock()
-    jobs = [JobKey(number % 7, f"w{number}.yml") for number in range(450)]
+    other_series = entry_from_json({"schedule": "0 2 * * *", "options": {"ref": "dev"}})
+    workflows = {f"w{number}.yml": [sent.entry, other_series] for number in range(450)}
+    jobs = Repository(7, "acme/big", now, records={"acme/big": record_to_json(None, workflows)}).jobs
     with world.ledger() as ledger, ledger.write() as tx:
         for number, job in enumerate(jobs[1:]):
-            slot = sent._replace(job=job, due=now - (number + 2) * MINUTE)
+            slot = sent._replace(job=job.key, due=now - (number + 2) * MINUTE)
+            older_series = slot._replace(due=slot.due - number % 2 * MINUTE, entry=other_series, variant=1)
             others = [
-                slot._replace(due=slot.due - MINUTE),
+                slot._replace(due=slot.due - 2 * MINUTE),
                 slot._replace(due=now - MINUTE, state=State.SKIPPED),
                 slot._replace(due=now + MINUTE),
                 requested(slot, Kind.REPAIR, now, ""),
             ]
-            tx.slots.add([slot, slot._replace(variant=1), *others[: number % 5]], now)
+            tx.slots.add([slot, older_series, *others[: number % 5]], now)
 
         latest = tx.slots.latest(jobs, now)
 
-    assert latest[jobs[0]] == []
+    assert latest[jobs[0].key] == {}
     for number, job in enumerate(jobs[1:]):
-        first = Kind.REPAIR if number % 5 == 4 else Kind.SCHEDULED
+        kind = Kind.REPAIR if number % 5 == 4 else Kind.SCHEDULED
         due = now - (number + 2) * MINUTE
-        assert [(slot.due, slot.kind) for slot in latest[job]] == [(due, first), (due, Kind.SCHEDULED)]
+        assert {series: (slot.due, slot.kind) for series, slot in latest[job.key].items()} == {
+            sent.entry.series: (due, kind),
+            other_series.series: (due - number % 2 * MINUTE, Kind.SCHEDULED),
+        }
 
 
 def test_status_and_why_do_no_more_work_in_a_long_ledger(world, cronium):

@@ -1,184 +1,46 @@
-"""Drives the real dispatcher and ledger through simulated time, against an independent model."""
+"""Drives the real dispatcher, watchdog and ledger through seeded mishaps, against an independent model."""
 
 import random
 from collections import Counter
-from concurrent.futures import Executor, Future
-from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
+from math import inf
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from cronium_lint.base.settings import Settings
-from cronium_lint.github.auth import Token
-from cronium_lint.github.client import GitHub
-from cronium_lint.github.rest import Server
-from cronium_lint.model.entry import entry_from_json
-from cronium_lint.server.dispatcher.calls import CallPool, GitHubCalls
-from cronium_lint.server.dispatcher.loop import Dispatcher
-from cronium_lint.server.ledger.lease import Lease
-from cronium_lint.server.model.job import JobKey, record_to_json
+from cronium_lint.server.ledger.copying import copy_ledger
+from cronium_lint.server.ledger.lease import LeaseLost
+from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.model.job import JobKey
 from cronium_lint.server.model.pause import Pause, keys_to_pin
-from cronium_lint.server.model.update import RegistryUpdate
-from tests.support.fake_github import TOKEN, FakeGitHub
+from tests.support.backups import restore
 from tests.support.repo import workflow
+from tests.support.rig import Rig
+from tests.support.simulation_model import HOUR, MINUTE, ModelJob, ModelSchedule, ModelSeries
 
 SECOND = timedelta(seconds=1)
-MINUTE = timedelta(minutes=1)
 ZONES = ("UTC", "America/New_York", "Europe/Berlin", "Australia/Lord_Howe", "America/Santiago")
-
-
-class ManualThreads(Executor):
-    """Stands in for a thread pool. What is submitted runs only when `run_waiting` is called."""
-
-    def __init__(self):
-        self._waiting = []
-
-    def submit(self, function, *arguments):
-        future = Future()
-        self._waiting.append((future, function, arguments))
-        return future
-
-    def run_waiting(self):
-        """Returns whether there was anything to run."""
-        waiting = self._waiting
-        self._waiting = []
-        for future, function, arguments in waiting:
-            future.set_result(function(*arguments))
-        return bool(waiting)
-
-
-class Rig:
-    """A dispatcher with no threads and no sockets, whose clock moves only when told."""
-
-    def __init__(self, ledger, clock, github=None, **settings):
-        self.ledger = ledger
-        self.clock = clock
-        self.github = github or FakeGitHub(clock)
-        self.settings = Settings(retention=timedelta(days=3650), **settings)
-        self.dispatcher = None  # while it is down
-
-    def start(self, registry):
-        """Starts as a new process would. `registry` gives each repository's entries by workflow."""
-        self.threads = ManualThreads()
-        self._pool = CallPool(self.threads, self.clock, wake=lambda: None)
-        self.begin_term()
-        self.publish(registry)
-
-    def begin_term(self):
-        """Starts as the same process would on getting the lease again, with its calls still in flight."""
-        server = Server(self.github.url, self.github.exchange, self.clock)
-        calls = GitHubCalls(GitHub(server, Token(server, TOKEN), caller_paces=True))
-        self.dispatcher = Dispatcher(Lease(self.ledger), calls, self._pool, self.settings)
-
-    def publish(self, registry):
-        records = {}
-        for name, files in registry.items():
-            workflows = {}
-            for file, entries in files.items():
-                workflows[file] = [entry_from_json(entry) for entry in entries]
-            records[name] = record_to_json(None, workflows)
-        self.dispatcher.reconcile(RegistryUpdate(records))
-
-    def run_until(self, end, latency=timedelta()):
-        """Runs the loop. Every call to GitHub takes `latency`."""
-        while self.dispatcher:
-            wake_at = self.dispatcher.step()
-            if self.threads.run_waiting():
-                self.clock.now += latency
-            elif wake_at <= self.clock.now:
-                continue
-            elif self.clock.now >= end:
-                return
-            elif self.dispatcher.is_busy:
-                self.clock.now = min(wake_at, end)
-            else:
-                self.clock.now = min(self._next_event(), end)
-        self.clock.now = end
-
-    def _next_event(self):
-        """Returns when an idle dispatcher next has work, which spares stepping through every second."""
-        with self.ledger.read() as tx:
-            open_slots = tx.slots.open()
-        waits = [max(slot.ready_at, self.clock.now + 10 * SECOND) for slot in open_slots]
-        return min([self.dispatcher.next_due, *waits])
-
-
-@dataclass(frozen=True)
-class ModelSchedule:
-    """A daily schedule, evaluated without any of cronium's code."""
-
-    minute: int
-    hours: tuple
-    zone: str
-
-    @property
-    def cron(self):
-        hours = ",".join(str(hour) for hour in self.hours)
-        return f"{self.minute} {hours} * * *"
-
-    def instants(self, after, through):
-        """Watches a wall clock, and fires the first time that it reaches or passes a set time."""
-        instant = after.replace(second=0, microsecond=0) - 120 * MINUTE
-        latest_shown = self._wall_time(instant)
-        while instant + MINUTE <= through:
-            instant += MINUTE
-            shown = self._wall_time(instant)
-            fires = False
-            while latest_shown < shown:
-                latest_shown += MINUTE
-                if latest_shown.minute == self.minute and latest_shown.hour in self.hours:
-                    fires = True
-            if fires and instant > after:
-                yield instant
-
-    def _wall_time(self, instant):
-        return instant.astimezone(ZoneInfo(self.zone)).replace(tzinfo=None)
-
-
-@dataclass
-class ModelJob:
-    """A job, and all that the simulation has done to it."""
-
-    name: str
-    idempotent: bool
-    schedule: ModelSchedule | None = None  # as its file has it now
-    seen: list = field(default_factory=list)  # (when the dispatcher first saw it, the schedule or None)
-    pauses: list = field(default_factory=list)  # (start, end)
-
-    def entries(self):
-        if self.schedule is None:
-            return {}
-        options = {
-            "timezone": self.schedule.zone,
-            "idempotent": self.idempotent,
-            "input.due": "${scheduled_time}",
-        }
-        return {"n.yml": [{"schedule": self.schedule.cron, "options": options}]}
-
-    def due(self, end):
-        """Returns every instant that should have a slot."""
-        replaced_at = [time for time, _ in self.seen[1:]] + [end]
-        instants = []
-        for (since, schedule), until in zip(self.seen, replaced_at, strict=True):
-            if schedule:
-                instants += schedule.instants(since, until)
-        return instants
+MINUTES = {"backup": (0, 15, 30, 59), "tidy": (7, 22, 45)}  # of the hour, by task
+DEADLINES = (5 * MINUTE, 5 * MINUTE, 45 * MINUTE)
 
 
 class Simulation:
-    """A few jobs, and a seeded series of mishaps that befall them and their dispatcher."""
+    """A few jobs, and a seeded series of mishaps that befall them, their dispatcher and GitHub."""
 
     def __init__(self, ledger, clock, seed, jobs=6):
         self.random = random.Random(seed)
         self.clock = clock
-        self.rig = Rig(ledger, clock)
+        self.rig = Rig(ledger, clock, issues=False)
         self.github = self.rig.github
         self.disturbances = []  # the stretches in which a slot may rightly go unsent
+        self.outages = []  # those of them in which only GitHub was at fault
+        self.restores = []  # the stretches that a restored backup has forgotten
         self.mishaps = Counter()
-        self.jobs = []
-        for number in range(jobs):
-            job = ModelJob(f"acme/r{number}", idempotent=number % 2 == 0, schedule=self._random_schedule())
-            self.jobs.append(job)
-            self.github.add(job.name).write(workflow(inputs="{due: {}}"), "n.yml")
+        self.alerts = 0
+        self._modelled_through = clock()
+        self._runs_seen = Counter()  # by repository
+        self._runs_hang = False
+
+        self.jobs = [self._new_job(number) for number in range(jobs)]
         self._publish(self.rig.start)
 
     def run(self, days):
@@ -187,24 +49,37 @@ class Simulation:
             self.edit,
             self.edit,
             self.pause,
+            self.break_or_mend,
             self.downtime,
             self.crash,
-            self.faults,
-            self.outage,
+            self.restore,
             self.clock_back,
+            self.failed_dispatches,
+            self.outage,
+            self.unauthorized,
+            self.blind_spell,
+            self.slow_lists,
+            self.stuck_runs,
         ]
+        upcoming = []
         while self.clock() < end:
             self._run_for(self.random.uniform(1, 400))
-            mishap = self.random.choice(mishaps)
+            self._settle()
+            if not upcoming:  # in rounds, so that even a short simulation meets every one
+                upcoming = self.random.sample(mishaps, len(mishaps))
+            mishap = upcoming.pop()
             self.mishaps[mishap.__name__] += 1
             mishap()
-        self._run_for(30)
+            self._run_for(20)
+            self._settle()
+
+    # What people do.
 
     def edit(self):
-        schedule = None
+        series = self.random.choice(self.random.choice(self.jobs).series)
+        series.schedule = None
         if self.random.random() < 0.9:
-            schedule = self._random_schedule()
-        self.random.choice(self.jobs).schedule = schedule
+            series.schedule = self._random_schedule(series.task)
         self.disturbances.append((self.clock(), self.clock()))
         if self.rig.dispatcher:
             self._publish(self.rig.publish)
@@ -219,14 +94,24 @@ class Simulation:
                 tx.pauses.save(Pause(job.name, "freeze", "ops", start, end, keys_to_pin(job.name, matched)))
                 job.pauses.append((start, end))
 
+    def break_or_mend(self):
+        for job in self.jobs:
+            for series in job.series:
+                series.is_broken = self.random.random() < 0.25
+
+    # What befalls the dispatcher's host.
+
     def downtime(self):
         start = self.clock()
+        frozen = self.rig.dispatcher
         self.rig.dispatcher = None
         self._run_for(self.random.choice([1, 4, 30, 600]))
         if self.random.random() < 0.3:
             self.edit()
-        self._publish(self.rig.start)
+        self._publish(self.rig.start, down_since=start)
         self.disturbances.append((start, self.clock()))
+        if self.rig.ledger.is_postgresql:
+            _assert_lease_is_lost(frozen)
 
     def crash(self):
         """Crashes between a request and the record of its answer, whether or not the request arrived."""
@@ -237,7 +122,39 @@ class Simulation:
         self.github.down = False
         self.downtime()
 
-    def faults(self):
+    def restore(self):
+        """Restores a backup. The host's clock may be off, and `watch` may come before the dispatcher."""
+        self.github.clock_skew = self.random.choice([0, -8, 8]) * SECOND
+        start = self.clock()
+        with (
+            TemporaryDirectory() as folder,
+            Ledger(str(Path(folder, "b.db")), self.clock, create=True) as backup,
+        ):
+            copy_ledger(self.rig.ledger, backup)
+            self._run_until_due()
+            self._run_for(self.random.choice([1, 30, 600]))
+            self.rig.dispatcher = None
+            restore(backup, self.rig.ledger)
+        self._run_for(self.random.choice([0, 1, 20]))
+        if self.random.random() < 0.5:
+            self._watch()
+        self._publish(self.rig.start)
+        self.disturbances.append((start, self.clock()))
+        self.restores.append((start, self.clock()))
+        self._run_for(1)
+        self._watch()
+        self._note_runs()
+        self.github.clock_skew = timedelta()
+        self._publish(self.rig.start)
+
+    def clock_back(self):
+        self._run_for(90)  # far enough from the last edit for the model to stay simple
+        self.clock.now -= self.random.uniform(1, 60) * MINUTE
+        self._run_for(90)
+
+    # What befalls GitHub.
+
+    def failed_dispatches(self):
         start = self._run_until_due()
         for _ in range(self.random.randint(1, 3)):
             status = self.random.choice([500, 502, None, 429])
@@ -252,71 +169,218 @@ class Simulation:
         self.disturbances.append((start, self.clock() + 10 * MINUTE))
 
     def outage(self):
-        start = self._run_until_due()
-        self.github.down = True
-        self._run_for(self.random.choice([1, 4, 12]))
-        self.github.down = False
-        self.disturbances.append((start, self.clock()))
+        """GitHub fails from before a due instant or from just then: wholly, or only for dispatches."""
+        due = self._run_until_due(short_by=self.random.choice([0, 60]) * SECOND)
+        kind = self.random.choice(["no connection", "503", "503 for dispatches"])
+        if kind == "no connection":
+            self.github.down = True
+        elif kind == "503":
+            self.github.outage = 503
+        else:
+            self.github.fail("POST", "dispatches", 503, times=inf)
+        self._end_outage_after(due, self.random.choice([2, 4, 12, 35]))
 
-    def clock_back(self):
-        self._run_for(90)  # far enough from the last edit for the model to stay simple
-        self.clock.now -= self.random.uniform(1, 60) * MINUTE
-        self._run_for(90)
+    def unauthorized(self):
+        due = self._run_until_due()
+        self.github.fail("POST", "dispatches", 401, "Bad credentials", times=self.random.choice([1, 3, inf]))
+        self._end_outage_after(due, self.random.choice([1, 3, 12]))
+
+    def blind_spell(self):
+        """A dispatch gets no answer, and then no run can be seen for a good while."""
+        due = self._run_until_due()
+        self.github.fail("POST", "dispatches", 502, takes_effect=self.random.random() < 0.5)
+        self.github.fail("GET", "/runs", 503, times=inf)
+        self._end_outage_after(due, self.random.choice([10, 30, 180]))
+
+    def slow_lists(self):
+        self.github.runs_in_time = 10
+        self._run_until_due()
+        self.github.fail("POST", "dispatches", 502, takes_effect=True)
+        self._run_for(60)
+        self._settle()
+        self.github.faults.clear()
+        self.github.runs_in_time = 100
+
+    def stuck_runs(self):
+        """The runs of one instant stay queued with no job, for good."""
+        self._run_until_due()
+        self._runs_hang = True
+        self._run_for(1)
+        self._runs_hang = False
+        for _ in range(5):
+            self._run_for(5 * 60)
+            self._watch()
+
+    # The checks.
 
     def check(self):
         """Asserts that the ledger and GitHub agree with the model. Returns how many slots have each state."""
         states = Counter()
         with self.rig.ledger.read() as tx:
             keys = {repository.name: repository.key for repository in tx.repositories.all()}
-            for job, repository in zip(self.jobs, self.github.repositories, strict=True):
+            for job in self.jobs:
                 slots = tx.slots.of_job(JobKey(keys[job.name], "n.yml"))
-                slots.reverse()
-                self._check_job(job, slots, repository.runs)
-                states.update(slot.state.value for slot in slots)
+                scheduled = [slot for slot in reversed(slots) if slot.kind == "scheduled"]
+                for series in job.series:
+                    own = [slot for slot in scheduled if slot.inputs["task"] == series.task]
+                    self._check_series(job, series, own)
+                states.update(slot.state.value for slot in scheduled)
         return states
 
-    def _check_job(self, job, slots, runs):
-        recorded = [slot.due for slot in slots]
-        assert recorded == job.due(self.clock()), "each due slot has exactly one record"
-        runs_by_due = Counter()
-        for run in runs:
-            due = datetime.fromisoformat(run.inputs["due"]).astimezone(UTC)
-            assert run.created_at >= due, "no run is early"
-            runs_by_due[due] += 1
-        assert runs_by_due.keys() <= set(recorded), "no run is retroactive"
+    def _check_series(self, job, series, slots):
+        assert [slot.due for slot in slots] == series.due, "each due slot has exactly one record"
+        has_runs = {due for due, runs in series.runs.items() if runs}
+        assert has_runs <= set(series.due), "no run is retroactive"
         for slot in slots:
-            self._check_slot(job, slot, runs_by_due[slot.due])
+            runs = series.runs[slot.due]
+            assert all(run.created_at >= slot.due - 8 * SECOND for run in runs), "no run is early"
+            self._check_runs(series, slot, runs)
+            self._check_punctuality(job, series, slot, runs)
 
-    def _check_slot(self, job, slot, runs):
-        # This GitHub lists a run at once, so not even an idempotent job may run twice.
-        assert runs <= 1, f"sent twice: {slot}"
-        if slot.state != "unknown":
-            assert (runs == 1) == (slot.state == "sent"), f"the record is untrue: {slot}"
-        if any(start <= slot.due < end for start, end in job.pauses):
-            assert slot.state == "skipped", f"ran in a pause: {slot}"
+    def _check_runs(self, series, slot, runs):
+        if not series.idempotent:
+            assert len(runs) <= 1, f"sent twice: {slot}"
+            if slot.state != "unknown":
+                assert bool(runs) == (slot.state == "sent"), f"the record is untrue: {slot}"
             return
-        excuses = self.disturbances + job.pauses
+        assert runs or slot.state != "sent", f"the record is untrue: {slot}"
+        # This GitHub lists a run at once, so only a repair may repeat one. A restore can forget a repair.
+        if not any(start - 24 * HOUR <= slot.due <= end for start, end in self.restores):
+            assert len(runs) <= 1 or (len(runs) == 2 and runs[0].conclusion != "success"), (
+                f"sent twice: {slot}"
+            )
+
+    def _check_punctuality(self, job, series, slot, runs):
+        if job.is_paused(slot.due):
+            assert (slot.state, runs) == ("skipped", []), f"ran in a pause: {slot}"
+            return
+        excuses = self.disturbances + self.outages + job.pauses
         if not any(start - 10 * MINUTE <= slot.due <= end for start, end in excuses):
             assert (slot.state, slot.attempted_at) == ("sent", slot.due), f"not sent on time: {slot}"
 
-    def _random_schedule(self):
-        hours = self.random.sample([0, 1, 2, 3, 9, 15, 23], self.random.randint(1, 3))
-        minute = self.random.choice([0, 15, 30, 59])
-        return ModelSchedule(minute, tuple(sorted(hours)), self.random.choice(ZONES))
+        too_late = min(slot.due + series.deadline, slot.superseded_at)
+        for start, end in self.outages:
+            is_back_in_time = start <= slot.due <= end <= too_late - MINUTE
+            if series.idempotent and is_back_in_time:
+                assert runs, f"GitHub was back within its deadline: {slot}"
+                assert runs[0].created_at <= too_late, f"GitHub was back within its deadline: {slot}"
 
-    def _publish(self, hand_over):
-        hand_over({job.name: job.entries() for job in self.jobs})
+    # Driving it.
+
+    def _new_job(self, number):
+        tasks = ["backup"]
+        if number >= 3:
+            tasks.append("tidy")
+        job = ModelJob(f"acme/r{number}", series=[])
+        for position, task in enumerate(tasks):
+            idempotent = (number + position) % 2 == 0
+            deadline = DEADLINES[number % len(DEADLINES)]
+            job.series.append(ModelSeries(task, idempotent, deadline, self._random_schedule(task)))
+        self.github.add(job.name).write(workflow(inputs="{due: {}, task: {}}"), "n.yml")
+        return job
+
+    def _random_schedule(self, task):
+        hours = self.random.sample([0, 1, 2, 3, 9, 15, 23], self.random.randint(1, 3))
+        return ModelSchedule(
+            self.random.choice(MINUTES[task]), tuple(sorted(hours)), self.random.choice(ZONES)
+        )
+
+    def _publish(self, hand_over, down_since=None):
+        hand_over({job.name: job.workflows() for job in self.jobs})
         for job in self.jobs:
-            if not job.seen or job.seen[-1][1] != job.schedule:
-                job.seen.append((self.clock(), job.schedule))
+            for series in job.series:
+                if down_since and series.schedule != series.known_schedule:
+                    series.edited_away.update(self._no_longer_held(series, down_since))
+                if series.schedule is None and not job.workflows():
+                    series.is_said_unhealthy = False  # an incident leaves with its job
+                series.known_schedule = series.schedule
+
+    def _no_longer_held(self, series, since):
+        unwanted = set(series.due_after(since))
+        if series.schedule:
+            unwanted -= set(series.schedule.instants(since, self.clock()))
+        return unwanted
+
+    def _run_until(self, end):
+        self.rig.run_until(end)
+        self._catch_up_model()
 
     def _run_for(self, minutes):
-        self.rig.run_until(self.clock() + minutes * MINUTE)
-        self.github.requests.clear()
+        self._run_until(self.clock() + minutes * MINUTE)
 
-    def _run_until_due(self):
+    def _run_until_due(self, short_by=timedelta()):
         """Runs to the next due instant, and stops just short of the step that would plan it."""
         due = min(self.rig.dispatcher.next_due, self.clock() + 600 * MINUTE)
-        self.rig.run_until(due - SECOND)
-        self.clock.now = due
-        return due
+        self._run_until(max(due - short_by - SECOND, self.clock()))
+        self.clock.now = max(due - short_by, self.clock())
+        return self.clock()
+
+    def _end_outage_after(self, start, minutes):
+        self._run_for(minutes / 2)
+        self._watch()
+        self._run_for(minutes / 2)
+        self.github.down = False
+        self.github.outage = None
+        self.github.faults.clear()
+        self.outages.append((start, self.clock()))
+
+    def _catch_up_model(self):
+        self.github.requests.clear()
+        self._note_runs()
+        now = self.clock()
+        if now <= self._modelled_through:
+            return
+        for job in self.jobs:
+            for series in job.series:
+                if series.known_schedule:
+                    series.due += series.known_schedule.instants(self._modelled_through, now)
+        self._modelled_through = now
+
+    def _note_runs(self):
+        """Hands the new runs to the model, and ends each as its series is doing."""
+        for job, repository in zip(self.jobs, self.github.repositories, strict=True):
+            for run in repository.runs[self._runs_seen[job.name] :]:
+                (series,) = [series for series in job.series if series.task == run.inputs["task"]]
+                series.runs[datetime.fromisoformat(run.inputs["due"]).astimezone(UTC)].append(run)
+                if self._runs_hang:
+                    run.has_job = False
+                elif series.is_broken:
+                    run.finish("failure")
+                else:
+                    run.finish()
+            self._runs_seen[job.name] = len(repository.runs)
+
+    def _settle(self):
+        """Lets the watchdog and its repairs finish, and checks what people have been told."""
+        while self._watch():
+            self._run_for(0.1)
+        for job in self.jobs:
+            job.check_alerts(self.clock())
+
+    def _watch(self):
+        """Makes a pass, and delivers its alerts to the model. Returns whether it queued a repair."""
+        evaluations = self.rig.watch()
+        with self.rig.ledger.write() as tx:
+            waiting = tx.outbox.pending()
+            tx.outbox.remove(waiting)
+        for pending in waiting:
+            self.alerts += 1
+            for title in _titles_in(pending.alert):
+                for job in self.jobs:
+                    if f"{job.name}/" in title:
+                        job.hear(title, self.clock())
+        return any(evaluation.repair for evaluation in evaluations)
+
+
+def _titles_in(alert):
+    """Returns an alert's title, or the titles that a digest lists."""
+    listed = [text for label, text in alert.facts if label.isdigit()]
+    return listed or [alert.title]
+
+
+def _assert_lease_is_lost(frozen_dispatcher):
+    try:
+        frozen_dispatcher.checkpoint()
+    except LeaseLost:
+        return
+    raise AssertionError("a dispatcher wrote after another had taken over")

@@ -2,11 +2,16 @@
 
 import json
 import os
+from contextlib import contextmanager
 from pathlib import Path
 
 from cronium_lint.registry.export import export_files
+from cronium_lint.server.ledger.copying import copy_ledger
 from cronium_lint.server.ledger.ledger import Ledger
+from tests.support.backups import restore
+from tests.support.fake_github.routes_app import app_environment
 from tests.support.repo import workflow
+from tests.support.rig import Rig
 
 JOB = "acme/app/nightly.yml"
 REGISTRY = Path("cronium-registry.json")
@@ -86,6 +91,30 @@ class World:
     def ledger(self):
         """Open the ledger that the commands use."""
         return Ledger(os.environ.get("CRONIUM_STATE", "cronium.db"), self.clock)
+
+    @contextmanager
+    def rig(self, **settings):
+        """Yield a dispatcher that keeps running in simulated time, on the commands' ledger and registry."""
+        with Ledger(os.environ.get("CRONIUM_STATE", "cronium.db"), self.clock, create=True) as ledger:
+            rig = Rig(ledger, self.clock, self.github, **settings)
+            rig.start({name: record["workflows"] for name, record in self.records.items()})
+            yield rig
+
+    @contextmanager
+    def forgotten(self):
+        """Back the ledger up, and restore that backup when the block ends."""
+        with Ledger("backup.db", self.clock, create=True) as backup:
+            with self.ledger() as ledger:
+                copy_ledger(ledger, backup)
+            yield
+            with self.ledger() as ledger:
+                restore(backup, ledger)
+
+    def use_app(self, monkeypatch):
+        """Make the commands sign in as the App, which acme has installed."""
+        self.github.installations = ["acme"]
+        for name, value in app_environment().items():
+            monkeypatch.setenv(name, value)
 
     def slots(self, job=JOB):
         """Return the job's slots, oldest first."""

@@ -6,16 +6,18 @@ import pytest
 
 from cronium_lint.model.entry import entry_from_json
 from cronium_lint.model.run import Artifact, Run
-from cronium_lint.server.model.health import Health, JobState
+from cronium_lint.server.model.health import Health, SeriesState
 from cronium_lint.server.model.job import Job, Repository, record_to_json
 from cronium_lint.server.model.outcome import Reason
 from cronium_lint.server.model.pause import Pause
+from cronium_lint.server.model.series import Series
 from cronium_lint.server.model.slot import Kind, requested, slots_at
-from cronium_lint.server.model.verdict import Verdict
-from cronium_lint.server.watchdog.evaluation import Notice, why_not_repair
+from cronium_lint.server.model.verdict import Circumstances, Verdict
+from cronium_lint.server.watchdog.evaluation import Notice
 from cronium_lint.server.watchdog.incidents import Event, advance
 from cronium_lint.server.watchdog.judging import judge, likely_cause
 from cronium_lint.server.watchdog.notices import channel_alerts, is_outage
+from cronium_lint.server.watchdog.repairs import why_not_repair
 from tests.support.clock import at
 
 DUE, NOW = at("2027-03-01 02:00"), at("2027-03-01 02:30")
@@ -56,8 +58,10 @@ def test_what_keeps_a_slot_from_being_repaired():
     job, slot = sent(idempotent=True, artifact="a")
     failed = ended(slot, "failure")
 
-    def obstacle(verdict=failed, job=job, state=JobState(), same=(), pauses=(), now=NOW):  # noqa: B008
-        return why_not_repair(verdict, job, state, same, pauses, now.date(), now)
+    def obstacle(verdict=failed, job=job, state=SeriesState(), same=(), pauses=(), now=NOW):  # noqa: B008
+        return why_not_repair(
+            verdict, Series(job, ""), state, same, Circumstances(now, now, pauses), now.date()
+        )
 
     assert obstacle() is None
     assert obstacle(ended(slot, "success")) is None
@@ -65,8 +69,8 @@ def test_what_keeps_a_slot_from_being_repaired():
     assert "unknown" in obstacle(Verdict(Health.UNKNOWN, "", slot))
     assert "cancelled" in obstacle(ended(slot, "cancelled"))
     assert "idempotent" in obstacle(job=sent()[0])
-    assert "today" in obstacle(state=JobState(repaired_on=NOW.date()))
-    assert "escalated" in obstacle(state=JobState(escalated=True))
+    assert "today" in obstacle(state=SeriesState(repaired_on=NOW.date()))
+    assert "escalated" in obstacle(state=SeriesState(escalated=True))
     assert "one repair" in obstacle(same=[requested(slot, Kind.REPAIR, NOW, "")])
     assert "paused" in obstacle(
         pauses=[Pause("acme", "", "", at("2027-03-01 02:10"), at("2027-03-01 02:20"))]
@@ -76,7 +80,7 @@ def test_what_keeps_a_slot_from_being_repaired():
 
 
 def events(*passes):
-    state, heard = JobState(), []
+    state, heard = SeriesState(), []
     for minutes, health in passes:
         now = DUE + timedelta(minutes=minutes)
         state, event = advance(state, Health(health), now, now.date(), now)

@@ -12,24 +12,10 @@ from cronium_lint.base.instants import system_clock
 from cronium_lint.base.settings import Settings
 from cronium_lint.github.client import GitHub
 from cronium_lint.server.ledger import timestamps
-from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.service.periodic_tasks import report_watchdog_silence
 from cronium_lint.server.watchdog.passes import Watchdog
 from tests.support.fake_github import TOKEN
-from tests.support.simulation import Rig
 from tests.support.world import JOB, write_registry
-
-
-@pytest.fixture
-def ran(world):
-    """Schedules the job at 02:00, sends it, and gives its run."""
-
-    def run(options="", **more):
-        world.start(f"'0 2 * * *' {options}", **more)
-        world.dispatch("02:00")
-        return world.runs[0]
-
-    return run
 
 
 def dump():
@@ -57,7 +43,7 @@ def test_a_degraded_run_is_not_repeated(world, ran):
     assert world.dispatch("02:11") == []
 
 
-@pytest.mark.parametrize("route", ["/runs\\?", "/artifacts"])
+@pytest.mark.parametrize("route", ["/runs", "/artifacts"])
 def test_a_failed_look_up_is_unknown_and_no_failure(world, github, ran, inbox, route):
     ran("idempotent artifact=report").finish(report=10)
     github.fail("GET", route, 500, times=inf)
@@ -185,9 +171,7 @@ def test_a_hundred_passes_make_one_message_and_one_issue(world, ran, inbox):
 
 def test_a_day_of_a_broken_five_minute_job_makes_one_message_and_one_issue(world, inbox):
     world.schedule("'*/5 * * * *'")
-    with Ledger("cronium.db", world.clock, create=True) as ledger:
-        rig = Rig(ledger, world.clock, world.github)  # 288 commands would take a minute
-        rig.start({"acme/app": world.records["acme/app"]["workflows"]})
+    with world.rig() as rig:  # 288 commands would take a minute
         for _ in range(47):
             rig.run_until(world.clock() + timedelta(minutes=30))
             for run in world.runs:
@@ -330,17 +314,6 @@ def test_a_neighbours_refusal_does_not_keep_an_enabled_job_disabled(world, githu
     assert world.dispatch("03:00") == [("03:00", "refused", "disabled")]
     world.repository().disabled.clear()
     assert world.watch("03:10")["health"] == "waiting"
-
-
-def test_actions_being_off_is_still_known_after_an_upgrade(world, github):
-    world.start("'0 2 * * *'")
-    github.fail("POST", "/dispatches$", 422, "Actions has been disabled for this repository")
-    world.dispatch("02:00")
-    with world.ledger() as ledger, ledger.write() as tx:  # the first release kept it only in the slot
-        for rest_of_key in tx.timestamps.with_prefix(timestamps.ACTIONS_DISABLED):
-            tx.timestamps.delete(timestamps.ACTIONS_DISABLED + rest_of_key)
-    world.dispatch("02:05")
-    assert world.watch("02:10")["health"] == "disabled"
 
 
 def test_a_job_stays_disabled_while_its_repository_has_actions_switched_off(world, github, inbox):

@@ -14,7 +14,7 @@ from cronium_lint.server.check_ins.reconciler import Reconciler
 from cronium_lint.server.check_ins.service import CheckNotFound, Service
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.job import JobKey
-from cronium_lint.server.model.outcome import State, meaning_of
+from cronium_lint.server.model.outcome import Obstacle, State, meaning_of
 from cronium_lint.server.model.slot import Kind, Slot
 
 _LONGEST_LOOKBACK = DAY
@@ -145,6 +145,8 @@ class Pinger:
 
 def _earns_ping(slot: Slot) -> bool:
     """Return whether the slot shows that its schedule is being kept."""
+    if slot.obstacle is Obstacle.STUCK_RUN:
+        return False
     if slot.reason:
         return slot.kind is Kind.SCHEDULED and meaning_of(slot.reason).earns_ping
     return slot.state is State.SENT and slot.kind in (Kind.SCHEDULED, Kind.REPAIR)

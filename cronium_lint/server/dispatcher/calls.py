@@ -4,17 +4,19 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import Enum, auto
+from typing import TypeVar
 
 from cronium_lint.base.durations import SECOND
 from cronium_lint.base.instants import Clock
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import Accepted, RefusalKind, dispatch, refusal_kind, workflow_state
-from cronium_lint.github.errors import GitHubError, NoAnswer, NotConnected, Refused
+from cronium_lint.github.errors import GitHubError, NoAnswer, NotConnected, RateLimited, Refused
 from cronium_lint.github.repositories import identify
-from cronium_lint.github.runs import latest_and_unfinished_runs, runs_since
+from cronium_lint.github.runs import RunList, latest_and_unfinished_runs, newest_runs, runs_since
 from cronium_lint.model.run import Identity, Run
 from cronium_lint.server.dispatcher.prechecks import Prechecks
 from cronium_lint.server.model.job import Job
@@ -23,7 +25,10 @@ from cronium_lint.server.model.slot import Slot
 
 log = logging.getLogger(__name__)
 
-MOST_SEARCHES = 4  # at once, beside the `concurrency` calls that lead to dispatches
+_T = TypeVar("_T")
+
+MOST_SEARCHES = 4  # at once
+EXTRA_THREADS = MOST_SEARCHES + 1  # with the probe's, beside the `concurrency` calls that lead to dispatches
 
 # Two minutes after a claim, another leader may give up on it and send an idempotent slot again. A dispatch
 # that has been held up for this long is dropped, so that it can't arrive as well.
@@ -44,6 +49,7 @@ class RunsListed:
     recent: Sequence[Run] | None = None  # any of these may be the slot's own
     actor: str | None = None  # the login that our runs are started as
     latest: Sequence[Run] | None = None  # any of these may be unfinished
+    older: RunList | None = None  # any of these may be the run of an unverified slot
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,11 @@ class BranchRenamed:
     identity: Identity
 
 
+@dataclass(frozen=True)
+class Answering:
+    """The answer to a probe which shows that GitHub is up."""
+
+
 Answer = Accepted | Identified | RunsListed | StillRefused | BranchRenamed | GitHubError
 
 
@@ -76,6 +87,12 @@ class GitHubCalls:
         """Return the name of the credential that serves the job. This makes no call."""
         return self._github.scope(job.repository.name)
 
+    def probe(self) -> Answering:
+        """Find out whether GitHub is up. It is if it answers at all, even with a refusal."""
+        with suppress(Refused, RateLimited):
+            self._github.credentials.ping()
+        return Answering()
+
     def identify(self, job: Job) -> Identified:
         return Identified(identify(self._github, job.repository.name))
 
@@ -90,7 +107,10 @@ class GitHubCalls:
             listed = self.search_for_run(job, slot)
         if prechecks.overlap:
             latest = latest_and_unfinished_runs(self._github, job.repository.name, job.workflow)
-            listed = RunsListed(listed.recent, listed.actor, latest)
+            listed = replace(listed, latest=latest)
+        if prechecks.unverified_since:
+            older = newest_runs(self._github, job.repository.name, job.workflow, prechecks.unverified_since)
+            listed = replace(listed, older=older, actor=self._github.credentials.actor())
         return listed
 
     def dispatch(self, job: Job, slot: Slot, claimed_at: datetime) -> Accepted | BranchRenamed:
@@ -154,6 +174,9 @@ class OfflineCalls(DryRunCalls):
 
     def scope(self, job: Job) -> str:
         return "token"
+
+    def probe(self) -> Answering:
+        return Answering()
 
     def identify(self, job: Job) -> Identified:
         return Identified(None)
@@ -229,9 +252,9 @@ class CallPool:
         return [call for call in self._by_slot.values() if call.future.done()]
 
     def start(self, purpose: Purpose, slot: Slot, scope: str, function: Callable[[], Answer]) -> None:
-        """Run `function` on a thread, and wake the loop when it has ended."""
+        """Start a call for a slot. It keeps its place until it is removed."""
         started_at = self._clock()
-        future = self._threads.submit(_answer_of, function)
+        future = self.submit(function)
         self._by_slot[slot.id] = Call(purpose, slot, scope, self.term, started_at, future)
         if purpose is Purpose.SEARCH:
             self.searches += 1
@@ -240,7 +263,12 @@ class CallPool:
             self.concurrent_by_repository[slot.job.repository] += 1
         if purpose is Purpose.IDENTIFY:
             self.being_identified.add(slot.job.repository)
+
+    def submit(self, function: Callable[[], _T]) -> Future[_T | GitHubError]:
+        """Run `function` on a thread, and wake the loop when it has ended. This alone takes no place."""
+        future: Future[_T | GitHubError] = self._threads.submit(_answer_of, function)
         future.add_done_callback(lambda _: self._wake())
+        return future
 
     def remove(self, call: Call) -> None:
         del self._by_slot[call.slot.id]
@@ -253,7 +281,7 @@ class CallPool:
             self.being_identified.discard(call.slot.job.repository)
 
 
-def _answer_of(function: Callable[[], Answer]) -> Answer:
+def _answer_of(function: Callable[[], _T]) -> _T | GitHubError:
     """Return a failure as an answer. A bug counts as no answer, since the request may have left."""
     try:
         return function()

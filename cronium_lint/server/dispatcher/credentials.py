@@ -20,11 +20,11 @@ class CredentialTroubles:
     def update(
         self,
         tx: Transaction,
-        refusals: Mapping[str, str | None],
+        refusals: Mapping[str, Trouble | None],
         now: datetime,
         in_use: Set[str] | None = None,
     ) -> None:
-        """Note why each scope's credential was refused, or None if it was accepted.
+        """Note each scope's trouble if its credential was refused, or None if it was accepted.
 
         With `in_use`, the troubles of all other scopes end, since no call will ever show that they are over.
         """
@@ -34,11 +34,12 @@ class CredentialTroubles:
             if refusal is None:
                 current.pop(key, None)
             else:
-                current[key] = Trouble(key, "GitHub refuses cronium's credential", refusal)
+                current[key] = refusal
         if in_use is not None:
             keys_in_use = {credential_key(scope) for scope in in_use}
             current = {key: trouble for key, trouble in current.items() if key in keys_in_use}
 
         if current != self._by_key:
             tx.troubles.replace(Source.DISPATCHER, current.values(), now)
-            self._by_key = current
+            # Only another refusal may make one of them alert.
+            self._by_key = {key: trouble.unconfirmed() for key, trouble in current.items()}

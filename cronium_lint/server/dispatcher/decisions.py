@@ -7,25 +7,32 @@ same object if nothing is to change.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from cronium_lint.base.durations import SECOND, format_duration
-from cronium_lint.base.instants import readable
-from cronium_lint.github.errors import GitHubError, RateLimited
+from cronium_lint.base.durations import DAY, MINUTE, SECOND, format_duration
+from cronium_lint.github.errors import GitHubError, RateLimited, Unauthorized
 from cronium_lint.model.entry import Entry
 from cronium_lint.model.run import Run
-from cronium_lint.schedule.periods import period_of
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.matching import APPEARS_WITHIN, Matches
-from cronium_lint.server.model.outcome import Reason, State
+from cronium_lint.server.model.matching import APPEARS_WITHIN, Matches, can_be_recognized
+from cronium_lint.server.model.outcome import Obstacle, Reason, State
 from cronium_lint.server.model.pause import Pause, find_pause
+from cronium_lint.server.model.series import Series
 from cronium_lint.server.model.slot import Kind, Slot, dispatch_id, slots_at
+
+_BACKFILL_POLL = 15 * SECOND
+_LAST_CHANCE_MARGIN = 30 * SECOND
+
+# After a failure that started no run.
+_SHORTEST_BACKOFF = SECOND
+_LONGEST_BACKOFF = 10 * SECOND
+_LONGEST_BACKOFF_AFTER_401 = MINUTE  # GitHub locks out a user who keeps sending a wrong credential
 
 # An unanswered dispatch's run is searched for at once, and again at these times after its claim.
 _SEARCH_AFTER = (2 * SECOND, 5 * SECOND, 10 * SECOND, 20 * SECOND, 40 * SECOND, 80 * SECOND, APPEARS_WITHIN)
-_SHORTEST_BACKOFF = SECOND
-_LONGEST_BACKOFF = 10 * SECOND
-_BACKFILL_POLL = 15 * SECOND
+_SEARCH_FOR = DAY  # if the searches fail
+_LONGEST_WAIT = 15 * MINUTE  # between two searches, or before an idempotent slot is sent again
+_MOST_RESENDS = 100  # about a day's worth
 
 
 # When an instant falls due.
@@ -50,8 +57,7 @@ def plan(
         if entries:
             yield [_new_slot(slot, job, pauses, now) for slot in slots_at(job, due, entries)]
         else:
-            detail = "the schedule was changed or removed before this was taken up"
-            yield [slot.closed(Reason.REMOVED, detail) for slot in slots_at(old_job, due, old_entries)]
+            yield [_removed_slot(slot) for slot in slots_at(old_job, due, old_entries)]
 
 
 def _new_slot(slot: Slot, job: Job, pauses: Sequence[Pause], now: datetime) -> Slot:
@@ -60,14 +66,20 @@ def _new_slot(slot: Slot, job: Job, pauses: Sequence[Pause], now: datetime) -> S
         return slot.closed(Reason.PAUSED, str(pause))
     if now > slot.expires_at or now >= slot.superseded_at:
         late = format_duration(now - slot.send_at)
-        return slot.closed(Reason.DEADLINE, f"the dispatcher wasn't running, and came back {late} later")
+        detail = f"the dispatcher wasn't running, and came back {late} later"
+        return slot.closed(Reason.DEADLINE, detail)._replace(is_unverified=True)
     return slot
+
+
+def _removed_slot(slot: Slot) -> Slot:
+    detail = "the schedule was changed or removed before this was taken up"
+    return slot.closed(Reason.REMOVED, detail)._replace(is_unverified=True)
 
 
 # While a slot is queued.
 
 
-def review(slot: Slot, job: Job, pauses: Sequence[Pause], now: datetime) -> Slot:
+def review(slot: Slot, job: Job, pauses: Sequence[Pause], now: datetime, *, is_inherited: bool) -> Slot:
     """Close a queued slot that should no longer be sent."""
     if not job.entries:
         return slot.closed(Reason.REMOVED, "the job left the registry before this was sent")
@@ -79,27 +91,47 @@ def review(slot: Slot, job: Job, pauses: Sequence[Pause], now: datetime) -> Slot
     if pause:
         return slot.closed(Reason.PAUSED, str(pause))
 
-    if now > slot.expires_at:
-        return slot.closed(Reason.DEADLINE, slot.detail or "its deadline passed before it could be sent")
-
+    if slot.unanswered and not job.is_idempotent(slot.entry):
+        return slot.closed(Reason.NO_ANSWER, f"{slot.detail}; it is no longer marked idempotent")
     if slot.kind is Kind.REPAIR and not job.is_idempotent(slot.entry):
         return slot.closed(Reason.REMOVED, "the job is no longer marked idempotent")
 
+    slot = _close_if_too_late(slot, job, now)
+    if not slot.is_open and is_inherited and can_be_recognized(slot):
+        return slot._replace(is_unverified=True)
+    return slot
+
+
+def _close_if_too_late(slot: Slot, job: Job, now: datetime) -> Slot:
+    if now > slot.expires_at:
+        return slot.closed(Reason.DEADLINE, slot.detail or "its deadline passed before it could be sent")
     if now >= _superseded_at(slot, job):
         detail = "it was still waiting when the next slot fell due"
-        if slot.retry_at:
+        if slot.retry_at or slot.obstacle:
             detail += f" ({slot.detail})"
         return slot.closed(Reason.SUPERSEDED, detail)
     return slot
 
 
 def _superseded_at(slot: Slot, job: Job) -> datetime:
-    """Return when the slot gives way to a newer one. A repair gives way to any of the job's schedules."""
+    """Return when the slot gives way to a newer one. A repair gives way to any schedule of its series."""
     if slot.kind is Kind.REPAIR:
-        following = job.next_due(slot.due)
-        if following:
-            return following.due
+        return Series(job, slot.entry.series).next_due(slot.due)
     return slot.superseded_at
+
+
+def last_chance(slot: Slot) -> datetime:
+    """Return the moment, shortly before it is too late, at which the slot stops waiting for a better one."""
+    too_late = min(slot.expires_at, slot.superseded_at)
+    margin = min((too_late - slot.send_at) / 4, _LAST_CHANCE_MARGIN)
+    return too_late - margin
+
+
+def wait_for_github(slot: Slot, probe_failure: GitHubError) -> Slot:
+    """Note on a slot that it is held back by an outage."""
+    if slot.obstacle is Obstacle.UNREACHABLE:
+        return slot
+    return slot._replace(obstacle=Obstacle.UNREACHABLE, detail=f"waiting for GitHub: {probe_failure.message}")
 
 
 # When its prechecks are answered.
@@ -109,10 +141,10 @@ def after_own_run_check(slot: Slot, matches: Matches) -> Slot:
     """Close a slot from before this dispatcher started if it has run already, as in a restored backup."""
     run = matches.found.get(slot.id)
     if run:
-        return slot.sent(run.id, run.url, "its run was already there")._replace(attempted_at=run.created_at)
+        return slot.already_run(run)
     if slot.id in matches.ambiguous:
         detail = "it was not sent, because a run that may be its own was already there"
-        return slot._replace(unanswered=1).closed(Reason.NO_ANSWER, detail)
+        return slot.closed(Reason.NO_ANSWER, detail)
     return slot
 
 
@@ -127,8 +159,8 @@ def must_not_overlap(slot: Slot) -> bool:
 class Blocker:
     """An unfinished run that keeps a slot from being sent."""
 
-    run_id: int | None  # None for a run of ours that GitHub has neither named nor listed yet
     label: str
+    began_at: datetime | None = None
 
 
 def find_blocker(slot: Slot, runs: Sequence[Run], recent: Sequence[Slot], now: datetime) -> Blocker | None:
@@ -141,10 +173,10 @@ def find_blocker(slot: Slot, runs: Sequence[Run], recent: Sequence[Slot], now: d
     sibling_run_ids = {sibling.run_id for sibling in siblings}
     for run in runs:
         if run.overlaps and run.id not in sibling_run_ids:
-            return Blocker(run.id, run.url or f"run {run.id}")
+            return Blocker(run.url or f"run {run.id}", run.started_at or run.created_at)
     for other in recent:
         if other not in siblings and _has_unlisted_run(other, runs, now):
-            return Blocker(other.run_id, other.run_url or "the run that was just sent")
+            return Blocker(other.run_url or "the run that was just sent")
     return None
 
 
@@ -170,33 +202,32 @@ def after_overlap_check(
     own_id = dispatch_id(job, slot)
     for run in runs:
         if own_id in run.title:  # the ledger is a restored backup
-            return slot.sent(run.id, run.url, "its run was already there")
+            return slot.already_run(run)
     if blocker is None:
         return slot
     if slot.kind is Kind.BACKFILL:
-        return slot._replace(retry_at=now + _BACKFILL_POLL, detail=f"waiting for {blocker.label} to finish")
-    return slot.closed(Reason.OVERTIME, f"an earlier run was unfinished: {blocker.label}")
+        detail = f"waiting for {blocker.label} to finish"
+        return slot._replace(retry_at=now + _BACKFILL_POLL, detail=detail, obstacle=None)
+    skipped = slot.closed(Reason.OVERTIME, f"an earlier run was unfinished: {blocker.label}")
+    return skipped._replace(blocked_since=blocker.began_at or slot.send_at)
+
+
+def mark_if_stuck(skipped: Slot, job: Job, previous: Slot | None) -> Slot:
+    """Mark an overtime skip if its series has been blocked for too long. `previous` is the slot before it.
+
+    The run in the way may belong to any of the job's schedules, so the longest max-runtime counts.
+    """
+    blocked_since = skipped.blocked_since or skipped.send_at
+    if previous and previous.blocked_since:
+        blocked_since = min(blocked_since, previous.blocked_since)
+    max_runtime = max(entry.options.max_runtime for entry in (skipped.entry, *job.entries))
+    obstacle = None
+    if skipped.send_at - blocked_since > max_runtime:
+        obstacle = Obstacle.STUCK_RUN
+    return skipped._replace(blocked_since=blocked_since, obstacle=obstacle)
 
 
 # As it is claimed.
-
-
-def once_per_period(slot: Slot) -> tuple[datetime, datetime]:
-    """Return the first and last second of the slot's once-per period."""
-    start, end = period_of(slot.due, slot.entry.options.once_per or "", slot.entry.schedule.zone)
-    return start, end - SECOND
-
-
-def apply_once_per(slot: Slot, same_period: Sequence[Slot]) -> Slot:
-    """Skip the slot if another scheduled slot of its period has started a run, or may have."""
-    for other in same_period:
-        if other.id == slot.id or other.kind is not Kind.SCHEDULED:
-            continue
-        if other.state in (State.SENDING, State.SENT) or other.unanswered:
-            due = readable(other.due, slot.entry.schedule.zone)
-            detail = f"once-per={slot.entry.options.once_per}, and the slot of {due} was already sent"
-            return slot.closed(Reason.ONCE_PER, detail)
-    return slot
 
 
 def skip_if_duplicate(slot: Slot, same_instant: Sequence[Slot]) -> Slot:
@@ -220,13 +251,20 @@ def _do_same_work(slot: Slot, other: Slot) -> bool:
 
 def retry_later(slot: Slot, error: GitHubError, now: datetime) -> Slot:
     """Queue the slot again after a failure that certainly started no run."""
+    # Waiting for as long as it has waited so far doubles the wait with each try.
+    backoff = max(now - slot.send_at, _SHORTEST_BACKOFF)
     if isinstance(error, RateLimited):
+        obstacle = None
         retry_at = error.until
+    elif isinstance(error, Unauthorized):
+        obstacle = Obstacle.UNAUTHORIZED
+        retry_at = _after_waiting(slot, min(backoff, _LONGEST_BACKOFF_AFTER_401), now)
     else:
-        # Waiting for as long as it has waited so far doubles the wait with each try.
-        backoff = max(now - slot.send_at, _SHORTEST_BACKOFF)
+        obstacle = Obstacle.UNREACHABLE
         retry_at = now + min(backoff, _LONGEST_BACKOFF)
-    return slot._replace(state=State.QUEUED, reason=None, retry_at=retry_at, detail=error.message)
+    return slot._replace(
+        state=State.QUEUED, reason=None, obstacle=obstacle, retry_at=retry_at, detail=error.message
+    )
 
 
 def mark_unanswered(slot: Slot, detail: str, now: datetime) -> Slot:
@@ -234,34 +272,72 @@ def mark_unanswered(slot: Slot, detail: str, now: datetime) -> Slot:
     return slot._replace(
         state=State.UNKNOWN,
         reason=Reason.NO_ANSWER,
+        obstacle=Obstacle.UNREACHABLE,
         detail=detail,
         unanswered=slot.unanswered + 1,
         retry_at=now,
     )
 
 
-def after_search(slot: Slot, matches: Matches | GitHubError, searched_at: datetime) -> Slot:
+def after_search(slot: Slot, matches: Matches, searched_at: datetime) -> Slot:
     """Decide on an unanswered slot after a search for its run.
 
-    It is sent again only if it is idempotent, there is certainly no run, and this was its first such attempt.
+    It is queued again only if it is idempotent and certainly has no run. If it is too late by then, the next
+    review closes it as missed, which the watchdog can repair.
     """
-    if isinstance(matches, Matches) and slot.id in matches.found:
+    if slot.id in matches.found:
         run = matches.found[slot.id]
         return slot.sent(run.id, run.url, f"{slot.detail}, but its run was found")
 
-    sent_at = slot.attempted_at or slot.send_at
-    for wait in _SEARCH_AFTER:
-        if sent_at + wait > searched_at:
-            return slot._replace(retry_at=sent_at + wait)
+    slot = slot._replace(obstacle=None)
+    next_search = _next_early_search(slot, searched_at)
+    if next_search:
+        return slot._replace(retry_at=next_search)
 
-    if isinstance(matches, GitHubError):
-        conclusion = f"looking for its run failed too ({matches.message})"
-    elif slot.id in matches.ambiguous:
+    if slot.id in matches.ambiguous:
         conclusion = "it can't be told which of the runs, if any, is its own"
     elif not slot.entry.options.idempotent:
         conclusion = "no run appeared; it isn't idempotent, so it was not sent again"
-    elif slot.unanswered > 1 or searched_at > slot.expires_at:
-        conclusion = "no run appeared, and it can't be sent again"
+    elif slot.unanswered > _MOST_RESENDS:
+        conclusion = f"no run appeared in {slot.unanswered} tries"
     else:
-        return slot._replace(state=State.QUEUED, reason=None, retry_at=searched_at)
+        return slot._replace(state=State.QUEUED, reason=None, retry_at=_resend_time(slot, searched_at))
     return slot.closed(Reason.NO_ANSWER, f"{slot.detail}; {conclusion}")
+
+
+def after_failed_search(slot: Slot, error: GitHubError, searched_at: datetime) -> Slot:
+    """Search again later, since a failed search settles nothing. Give up after a day."""
+    slot = slot._replace(obstacle=Obstacle.UNREACHABLE)
+    age = searched_at - (slot.attempted_at or slot.send_at)
+    if age >= _SEARCH_FOR:
+        conclusion = f"looking for its run failed for a day ({error.message})"
+        return slot.closed(Reason.NO_ANSWER, f"{slot.detail}; {conclusion}")
+    next_search = _next_early_search(slot, searched_at)
+    if next_search is None:
+        next_search = _after_waiting(slot, min(age / 4, _LONGEST_WAIT), searched_at)
+    return slot._replace(retry_at=next_search)
+
+
+def _next_early_search(slot: Slot, searched_at: datetime) -> datetime | None:
+    """Return when to search next, or None once GitHub has had all the time that it may take to list a run."""
+    sent_at = slot.attempted_at or slot.send_at
+    for wait in _SEARCH_AFTER:
+        if sent_at + wait > searched_at:
+            return sent_at + wait
+    return None
+
+
+def _resend_time(slot: Slot, now: datetime) -> datetime:
+    """Return when to send an idempotent slot again: at once the first time, and then after ever longer."""
+    if slot.unanswered == 1 or now >= last_chance(slot):
+        return now
+    return _after_waiting(slot, min(slot.unanswered * MINUTE, _LONGEST_WAIT), now)
+
+
+def _after_waiting(slot: Slot, wait: timedelta, now: datetime) -> datetime:
+    """Return the end of a wait, but cut it short rather than let the slot's last chance go by."""
+    if now < last_chance(slot):
+        return min(now + wait, last_chance(slot))
+    if now < min(slot.expires_at, slot.superseded_at):
+        return now + min(wait, _LONGEST_BACKOFF)
+    return now + wait

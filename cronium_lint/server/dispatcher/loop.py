@@ -12,7 +12,7 @@ from cronium_lint.base.instants import readable
 from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count, listed
 from cronium_lint.server.dispatcher.calls import CallPool, GitHubCalls
-from cronium_lint.server.dispatcher.catalog import Catalog
+from cronium_lint.server.dispatcher.catalog import Catalog, Changes
 from cronium_lint.server.dispatcher.clock_change import rewind_ledger
 from cronium_lint.server.dispatcher.credentials import CredentialTroubles
 from cronium_lint.server.dispatcher.planner import Planner
@@ -24,6 +24,7 @@ from cronium_lint.server.dispatcher.slot_log import SlotLog
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.lease import Lease
 from cronium_lint.server.ledger.ledger import Transaction
+from cronium_lint.server.model.departure import Departure, departures_between
 from cronium_lint.server.model.slot import Slot
 from cronium_lint.server.model.trouble import Source
 from cronium_lint.server.model.update import RegistryUpdate
@@ -62,7 +63,8 @@ class Dispatcher:
             self.catalog = Catalog(tx.repositories.all())
         with lease.write() as tx:
             planned_through = _planned_through(tx, now)
-            self._prechecks = PrecheckPolicy(self.catalog, tx.slots.refused_jobs(), started_at=now)
+            refused_jobs = tx.slots.refused_jobs()
+            self._prechecks = PrecheckPolicy(lease.ledger, self.catalog, refused_jobs, started_at=now)
             self._credentials = CredentialTroubles(tx.troubles.of(Source.DISPATCHER))
         self._log = SlotLog(dry_run=github.is_dry_run)
         self._recorder = SlotRecorder(self.catalog, self._log)
@@ -148,6 +150,7 @@ class Dispatcher:
         slots = self._add_if_backlog(owed, now)
         with self._lease.write() as tx:
             tx.repositories.save(self.catalog[key] for key in changes.before)
+            tx.departures.save(self._departures(changes, now))
             for old_key, new_key in changes.merged.items():
                 tx.slots.move(old_key, new_key)
                 tx.pauses.move(old_key, new_key)
@@ -169,6 +172,13 @@ class Dispatcher:
 
     def flush_log(self) -> None:
         self._log.flush()
+
+    def _departures(self, changes: Changes, now: datetime) -> list[Departure]:
+        departures = []
+        for key, before in changes.before.items():
+            if key not in changes.merged:
+                departures += departures_between(before, self.catalog[key], now)
+        return departures
 
     def _beat(self) -> None:
         now = self._clock()

@@ -1,13 +1,15 @@
 """Pacing: how many dispatches each credential may send now, and whose turn it is."""
 
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import count
 
 from cronium_lint.base.durations import MINUTE, SECOND
 from cronium_lint.base.instants import NEVER
 from cronium_lint.base.sliding_window import SlidingWindow
+from cronium_lint.server.model.job import JobKey
+from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.slot import Kind, Slot
 
 _USUAL_CALL = 2 * SECOND
@@ -110,3 +112,24 @@ class FairQueue:
 
     def _queue_for(self, slot: Slot) -> deque[Slot]:
         return self._queues_for(slot).setdefault(slot.job.repository, deque())
+
+
+def without_waiting_backfills(
+    queued: Sequence[Slot], open_slots: Sequence[Slot], now: datetime
+) -> list[Slot]:
+    """Leave out each backfill slot that isn't first in line among its job's open slots.
+
+    So a backfill goes one slot at a time, oldest first, and only while its job has nothing else to send.
+    """
+    under_way = [slot for slot in open_slots if slot.state is not State.QUEUED or slot.send_at <= now]
+    first_in_line: dict[JobKey, int] = {}
+    for slot in sorted(under_way, key=_place_in_line):
+        first_in_line.setdefault(slot.job, slot.id)
+    return [
+        slot for slot in queued if slot.kind is not Kind.BACKFILL or first_in_line.get(slot.job) == slot.id
+    ]
+
+
+def _place_in_line(slot: Slot) -> tuple[bool, bool, datetime, int]:
+    """Sort backfills last, and what is still queued after what has been attempted."""
+    return slot.kind is Kind.BACKFILL, slot.state is State.QUEUED, slot.due, slot.id

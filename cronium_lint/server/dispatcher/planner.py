@@ -11,6 +11,7 @@ from cronium_lint.server.dispatcher import decisions
 from cronium_lint.server.dispatcher.catalog import Catalog, Changes
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.job import Job, JobKey, Repository
+from cronium_lint.server.model.once_per import apply_once_per, once_per_period
 from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.slot import Slot
 
@@ -79,10 +80,11 @@ class Planner:
         """Skip a missed slot that once-per would have skipped, so that it isn't reported or repaired."""
         if slot.state is not State.MISSED or not slot.entry.options.once_per:
             return slot
-        first, last = decisions.once_per_period(slot)
+        first, last = once_per_period(slot)
         with self._ledger.read() as tx:
             same_period = tx.slots.of_job(slot.job, first, last)
-        return decisions.apply_once_per(slot, same_period)
+        excused = apply_once_per(slot, same_period)
+        return excused._replace(is_unverified=excused.state is State.MISSED)
 
 
 class _Timers:

@@ -6,8 +6,10 @@ from datetime import datetime
 
 from cronium_lint.server.dispatcher.catalog import Catalog
 from cronium_lint.server.dispatcher.decisions import must_not_overlap
+from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.job import JobKey
-from cronium_lint.server.model.slot import Kind, Slot
+from cronium_lint.server.model.matching import can_be_recognized, look_back_to
+from cronium_lint.server.model.slot import Slot
 
 
 @dataclass(frozen=True)
@@ -18,16 +20,20 @@ class Prechecks:
     still_refused: bool  # does the cause of the job's last refusal still hold?
     own_run: bool  # has this slot run already?
     overlap: bool  # is a run of its workflow unfinished?
+    unverified_since: datetime | None  # have any of the job's unverified slots run, from then on?
 
     @property
     def are_needed(self) -> bool:
-        return self.identity or self.still_refused or self.own_run or self.overlap
+        return any((self.identity, self.still_refused, self.own_run, self.overlap, self.unverified_since))
 
 
 class PrecheckPolicy:
     """Says which prechecks a slot needs, from what GitHub has answered so far."""
 
-    def __init__(self, catalog: Catalog, refused_jobs: Iterable[JobKey], started_at: datetime) -> None:
+    def __init__(
+        self, ledger: Ledger, catalog: Catalog, refused_jobs: Iterable[JobKey], started_at: datetime
+    ) -> None:
+        self._ledger = ledger
         self._catalog = catalog
         self._refused_jobs = set(refused_jobs)
         self._started_at = started_at
@@ -41,8 +47,9 @@ class PrecheckPolicy:
         return Prechecks(
             identity=identity_is_in_doubt and not self.is_identified(repository.key),
             still_refused=slot.job in self._refused_jobs,
-            own_run=is_inherited and slot.kind is Kind.SCHEDULED,
+            own_run=is_inherited and can_be_recognized(slot),
             overlap=must_not_overlap(slot),
+            unverified_since=self._start_of_unverified_history(slot),
         )
 
     def is_inherited(self, slot: Slot) -> bool:
@@ -67,3 +74,13 @@ class PrecheckPolicy:
     def note_time(self, now: datetime) -> None:
         """Keep a clock that was set back from making new slots look inherited."""
         self._started_at = min(self._started_at, now)
+
+    def _start_of_unverified_history(self, slot: Slot) -> datetime | None:
+        """Return how far back to list runs, if the slot depends on earlier ones that may have run."""
+        if not slot.entry.options.once_per and not slot.uses_last_executed:
+            return None
+        with self._ledger.read() as tx:
+            oldest = tx.slots.oldest_unverified(slot.job)
+        if oldest is None:
+            return None
+        return look_back_to(oldest)

@@ -3,11 +3,18 @@
 import logging
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple, assert_never
+from typing import assert_never
 
 from cronium_lint.base.durations import HOUR
 from cronium_lint.github.dispatches import Accepted, RefusalKind, refusal_kind
-from cronium_lint.github.errors import CredentialRefused, GitHubError, NoAnswer, RateLimited, Refused
+from cronium_lint.github.errors import (
+    CredentialRefused,
+    GitHubError,
+    NoAnswer,
+    RateLimited,
+    Refused,
+    Unauthorized,
+)
 from cronium_lint.model.run import Identity
 from cronium_lint.server.dispatcher import decisions
 from cronium_lint.server.dispatcher.calls import (
@@ -20,7 +27,6 @@ from cronium_lint.server.dispatcher.calls import (
 )
 from cronium_lint.server.dispatcher.catalog import Catalog
 from cronium_lint.server.dispatcher.credentials import CredentialTroubles
-from cronium_lint.server.dispatcher.decisions import Blocker
 from cronium_lint.server.dispatcher.prechecks import PrecheckPolicy
 from cronium_lint.server.dispatcher.recorder import SlotRecorder
 from cronium_lint.server.ledger import timestamps
@@ -28,18 +34,13 @@ from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.job import Repository
 from cronium_lint.server.model.matching import APPEARS_WITHIN, Matches, look_back_to, match_runs
 from cronium_lint.server.model.outcome import Reason, State
-from cronium_lint.server.model.slot import Slot
+from cronium_lint.server.model.slot import Kind, Slot
+from cronium_lint.server.model.trouble import credential_trouble
+from cronium_lint.server.restores import verify_slots
 
 log = logging.getLogger(__name__)
 
 _RATE_LIMIT_WINDOW = HOUR  # a hold that ends any later was set by a clock that was ahead
-
-
-class _Result(NamedTuple):
-    """A slot as an answer leaves it, and the run that is in its way, if any."""
-
-    slot: Slot
-    blocker: Blocker | None = None
 
 
 class Receiver:
@@ -76,59 +77,64 @@ class Receiver:
         self._prechecks.note_time(now)
         slots = {}
         changed = []
-        blockers = {}
         for call in calls:
             self._note_credential(tx, call, now)
-            slot, blocker = self._interpret(tx, call, now)
+            slot = self._interpret(tx, call, now)
             slots[slot.id] = slot
             if slot is not call.slot:
                 changed.append(slot)
-            if blocker:
-                blockers[slot.id] = blocker
-        self._recorder.save(tx, changed, now, blockers)
+        self._recorder.save(tx, changed, now)
         return slots
 
-    def _interpret(self, tx: Transaction, call: Call, now: datetime) -> _Result:
+    def _interpret(self, tx: Transaction, call: Call, now: datetime) -> Slot:
         slot = call.slot
         answer = call.answer
         match answer:
             case Accepted():
                 self._prechecks.note_accepted(slot.job)
-                return _Result(slot.sent(answer.run_id, answer.run_url))
+                return slot.sent(answer.run_id, answer.run_url)
             case Identified():
-                return _Result(slot)
+                return slot
             case RunsListed() if call.purpose is Purpose.SEARCH:
                 matches = self._match_runs(tx, slot, answer)
-                return _Result(decisions.after_search(slot, matches, call.started_at))
+                return decisions.after_search(slot, matches, call.started_at)
             case RunsListed():
                 return self._after_prechecks(tx, slot, answer, now)
             case StillRefused():
-                return _Result(self._after_refusal(tx, slot, answer.kind, answer.detail, now))
+                return self._after_refusal(tx, slot, answer.kind, answer.detail, now)
             case BranchRenamed():
-                return _Result(slot._replace(state=State.QUEUED))  # its next claim takes the new name
+                return slot._replace(state=State.QUEUED)  # its next claim takes the new name
             case GitHubError():
-                return _Result(self._after_failure(tx, call, answer, now))
+                return self._after_failure(tx, call, answer, now)
         assert_never(answer)
 
-    def _after_prechecks(self, tx: Transaction, slot: Slot, runs: RunsListed, now: datetime) -> _Result:
+    def _after_prechecks(self, tx: Transaction, slot: Slot, runs: RunsListed, now: datetime) -> Slot:
+        job = self._catalog.job(slot.job)
+        if runs.older is not None:
+            verify_slots(tx, job, runs.older, runs.actor, now)
         if runs.recent is not None:
             slot = decisions.after_own_run_check(slot, self._match_runs(tx, slot, runs))
         if runs.latest is None or not slot.is_open:
-            return _Result(slot)
+            return slot
+
         recent_slots = tx.slots.touched_since(slot.job, min(now - APPEARS_WITHIN, slot.send_at))
         blocker = decisions.find_blocker(slot, runs.latest, recent_slots, now)
-        job = self._catalog.job(slot.job)
-        return _Result(decisions.after_overlap_check(slot, job, runs.latest, blocker, now), blocker)
+        slot = decisions.after_overlap_check(slot, job, runs.latest, blocker, now)
+        if slot.reason is Reason.OVERTIME and slot.kind is Kind.SCHEDULED:
+            return decisions.mark_if_stuck(slot, job, tx.slots.previous_in_series(slot))
+        return slot
 
     def _after_failure(self, tx: Transaction, call: Call, error: GitHubError, now: datetime) -> Slot:
         slot = call.slot
-        if call.purpose is Purpose.SEARCH:
-            return decisions.after_search(slot, error, call.started_at)
         if call.purpose is Purpose.IDENTIFY and self._prechecks.is_identified(slot.job.repository):
             return slot
-        if isinstance(error, Refused):
+        name = self._catalog.job(slot.job).name
+        if call.purpose is Purpose.SEARCH:
+            log.warning("%s: looking for its run failed: %s", name, error)
+            return decisions.after_failed_search(slot, error, call.started_at)
+        if isinstance(error, Refused) and not isinstance(error, Unauthorized):
             return self._after_refusal(tx, slot, refusal_kind(error), str(error), now)
-        log.warning("%s: %s", self._catalog.job(slot.job).name, error)
+        log.warning("%s: %s", name, error)
         if call.is_dispatch and isinstance(error, NoAnswer):
             return decisions.mark_unanswered(slot, error.message, now)
         return decisions.retry_later(slot, error, now)
@@ -142,7 +148,7 @@ class Receiver:
         if kind is RefusalKind.ACTIONS_DISABLED:
             # Its workflows still read as enabled, so the watchdog couldn't tell this by asking.
             tx.timestamps.set({timestamps.actions_disabled_key(slot.job): now})
-        return slot.closed(_reason_for(kind), detail)
+        return slot.closed(_reason_for(kind), detail)._replace(obstacle=None)
 
     def _match_runs(self, tx: Transaction, slot: Slot, runs: RunsListed) -> Matches:
         since = look_back_to(slot)
@@ -158,7 +164,7 @@ class Receiver:
         if isinstance(answer, RateLimited):
             _hold(tx, call.scope, answer.until, now)
         elif isinstance(answer, CredentialRefused):
-            self._credentials.update(tx, {call.scope: str(answer)}, now)
+            self._credentials.update(tx, {call.scope: credential_trouble(call.scope, answer)}, now)
         elif not isinstance(answer, GitHubError):
             self._credentials.update(tx, {call.scope: None}, now)
 

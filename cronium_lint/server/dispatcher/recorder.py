@@ -1,22 +1,19 @@
 """Writes slots to the ledger, together with the counters and alerts that go with them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
-from cronium_lint.base.durations import SECOND
-from cronium_lint.server.dispatcher import slot_alerts
 from cronium_lint.server.dispatcher.catalog import Catalog
-from cronium_lint.server.dispatcher.decisions import Blocker
 from cronium_lint.server.dispatcher.slot_log import SlotLog
 from cronium_lint.server.ledger.ledger import Transaction
+from cronium_lint.server.model import slot_alerts
 from cronium_lint.server.model.alert import Alert
 from cronium_lint.server.model.counters import outcome_counters
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import Reason
 from cronium_lint.server.model.slot import Kind, Slot
 
-_HISTORY_FOR_OVERTIME = 500  # slots
-_HISTORY_FOR_SUPERSEDED = 50
+_HISTORY_FOR_SUPERSEDED = 50  # slots
 
 
 class SlotRecorder:
@@ -33,15 +30,8 @@ class SlotRecorder:
         closed = [(self._catalog.job(slot.job), slot) for slot in new if not slot.is_open]
         self._log.summarize(closed)
 
-    def save(
-        self,
-        tx: Transaction,
-        changed: Sequence[Slot],
-        now: datetime,
-        blockers: Mapping[int, Blocker] | None = None,
-    ) -> None:
-        """Write slots that have moved on. `blockers` has the run behind each overtime skip, by slot id."""
-        blockers = blockers or {}
+    def save(self, tx: Transaction, changed: Sequence[Slot], now: datetime) -> None:
+        """Write slots that have moved on."""
         tx.slots.save_progress(changed, now)
         tx.counters.add(outcome_counters(changed))
         for slot in changed:
@@ -49,20 +39,15 @@ class SlotRecorder:
                 continue
             job = self._catalog.job(slot.job)
             self._log.add(job, slot)
-            alert = _alert_for(tx, job, slot, blockers.get(slot.id))
+            alert = _alert_for(tx, job, slot)
             if alert:
                 tx.outbox.add(alert, slot.entry.options.notify, now)
 
 
-def _alert_for(tx: Transaction, job: Job, slot: Slot, blocker: Blocker | None) -> Alert | None:
+def _alert_for(tx: Transaction, job: Job, slot: Slot) -> Alert | None:
     if slot.reason is Reason.NO_ANSWER:
         return slot_alerts.may_not_have_started(job, slot)
-    if slot.kind is not Kind.SCHEDULED:
-        return None
-    if slot.reason is Reason.OVERTIME and blocker:
-        earlier = tx.slots.of_job(job.key, last=slot.due - SECOND, limit=_HISTORY_FOR_OVERTIME)
-        return slot_alerts.blocked_for_too_long(job, slot, blocker, earlier)
-    if slot.reason is Reason.SUPERSEDED:
+    if slot.kind is Kind.SCHEDULED and slot.reason is Reason.SUPERSEDED:
         history = tx.slots.of_job(job.key, last=slot.due, limit=_HISTORY_FOR_SUPERSEDED)
         return slot_alerts.not_keeping_up(job, slot, history)
     return None

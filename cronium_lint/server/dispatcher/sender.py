@@ -17,13 +17,15 @@ from cronium_lint.model.placeholders import local_time
 from cronium_lint.server.dispatcher import decisions
 from cronium_lint.server.dispatcher.calls import MOST_SEARCHES, Call, CallPool, GitHubCalls, Purpose
 from cronium_lint.server.dispatcher.catalog import Catalog
-from cronium_lint.server.dispatcher.pacing import FairQueue, RateLimiter
+from cronium_lint.server.dispatcher.outages import PROBE_AHEAD, OutageTrouble, Probe
+from cronium_lint.server.dispatcher.pacing import FairQueue, RateLimiter, without_waiting_backfills
 from cronium_lint.server.dispatcher.prechecks import PrecheckPolicy, Prechecks
 from cronium_lint.server.dispatcher.recorder import SlotRecorder
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.lease import Lease
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.job import Job, JobKey
+from cronium_lint.server.model.once_per import apply_once_per, once_per_period
 from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.pause import Pause
 from cronium_lint.server.model.slot import Kind, Slot, dispatch_id
@@ -65,6 +67,12 @@ class Sender:
         self._prechecked_at: dict[int, datetime] = {}  # by slot id
         self._searched_for: set[int] = set()  # slot ids, with `runs_once`
 
+        self._probe = Probe(github, pool)
+        self._outage_trouble = OutageTrouble(lease)
+        self._was_up = False  # at the last review
+        self._has_slots_waiting_for_github = False
+        self._is_rate_limited = False
+
         self._review_is_requested = True
         self._last_review = lease.ledger.clock()
         self._next_ready = NEVER  # when the next queued slot's spread, retry or hold is over
@@ -72,7 +80,9 @@ class Sender:
 
     @property
     def is_busy(self) -> bool:
-        return self._review_is_requested or not self._queue.is_empty or not self._pool.is_empty
+        if self._review_is_requested or self._probe.is_running:
+            return True
+        return not self._queue.is_empty or not self._pool.is_empty
 
     def recover(self, now: datetime) -> None:
         """Take over from the previous term: keep its pace, and doubt what it left as `sending`."""
@@ -90,9 +100,14 @@ class Sender:
 
     def send(self, now: datetime, next_due: datetime) -> None:
         """Start as many calls as may be started. `next_due` is when the next schedule fires."""
+        probe_failed = self._probe.collect(now)
+        if probe_failed or self._probe.is_up(now) != self._was_up:
+            self.request_review()
         clock_went_back = now < self._last_review
         if clock_went_back or now >= self._next_review():
             self._review(now)
+        if self._needs_probe(now, next_due):
+            self._probe.start_if_due(now)
 
         slots = self._take_turns(now, next_due)
         if slots:
@@ -116,6 +131,8 @@ class Sender:
         """
         for call in calls:
             self._pool.remove(call)
+            if call.is_dispatch:
+                self._probe.note_answer(call.answer, now)
             if call.is_dispatch and not isinstance(call.answer, NotConnected):
                 self._rate_limiter.confirm(call.scope, now)
             else:
@@ -129,6 +146,14 @@ class Sender:
             elif slot is None or slot.is_open or call.purpose in (Purpose.IDENTIFY, Purpose.SEARCH):
                 self.request_review()
 
+    def _needs_probe(self, now: datetime, next_due: datetime) -> bool:
+        """Return whether a slot wants to be sent, or is about to."""
+        if self._has_slots_waiting_for_github or not self._queue.is_empty:
+            return True
+        if self._runs_once or self._is_rate_limited:
+            return False
+        return min(next_due, self._next_ready) <= now + PROBE_AHEAD
+
     # The review, which fills the queue from the ledger. That is how triggers, repairs and pauses get here.
 
     def _next_review(self) -> datetime:
@@ -141,6 +166,7 @@ class Sender:
 
     def _review(self, now: datetime) -> None:
         self._extend_deadlines_of_queue(now)
+        self._was_up = self._probe.is_up(now)
 
         pauses = []
         holds = {}
@@ -154,11 +180,13 @@ class Sender:
 
         queued = [slot for slot in idle if slot.state is State.QUEUED]
         queued = self._close_unwanted(queued, pauses, now)
-        self._refill_queue(_without_waiting_backfills(queued, open_slots, now), holds, now)
+        self._refill_queue(without_waiting_backfills(queued, open_slots, now), holds, now)
 
         in_doubt = [slot for slot in idle if slot.state is State.UNKNOWN]
         self._start_searches(in_doubt, holds, now)
 
+        self._outage_trouble.update(open_slots, now, is_up=self._was_up)
+        self._is_rate_limited = bool(holds)
         self._forget_old_prechecks(now)
         self._review_is_requested = False
         self._last_review = now
@@ -168,7 +196,7 @@ class Sender:
         still_queued = []
         closed = []
         for slot in queued:
-            slot = decisions.review(slot, self._job(slot), pauses, now)
+            slot = self._reviewed(slot, pauses, now)
             if slot.is_open:
                 still_queued.append(slot)
             else:
@@ -177,6 +205,10 @@ class Sender:
             with self._lease.write() as tx:
                 self._recorder.save(tx, closed, now)
         return still_queued
+
+    def _reviewed(self, slot: Slot, pauses: Sequence[Pause], now: datetime) -> Slot:
+        is_inherited = self._prechecks.is_inherited(slot)
+        return decisions.review(slot, self._job(slot), pauses, now, is_inherited=is_inherited)
 
     def _forget_old_prechecks(self, now: datetime) -> None:
         for slot_id, prechecked_at in list(self._prechecked_at.items()):
@@ -203,9 +235,14 @@ class Sender:
     def _refill_queue(self, slots: Sequence[Slot], holds: dict[str, datetime], now: datetime) -> None:
         ready = []
         prechecked = []
+        waiting_for_github = []
         self._next_ready = NEVER
         for slot in slots:
             ready_at = max(slot.ready_at, self._held_until(slot, holds))
+            # The probe could be wrong, so it may delay a slot but never cost it its run.
+            if not self._was_up and ready_at <= now < decisions.last_chance(slot):
+                waiting_for_github.append(slot)
+                ready_at = decisions.last_chance(slot)
             if ready_at > now:
                 self._next_ready = min(self._next_ready, ready_at)
             elif slot.id in self._prechecked_at:
@@ -215,6 +252,21 @@ class Sender:
         self._queue.refill(ready)
         for slot in prechecked:
             self._queue.put_first(slot)
+        self._note_waiting_for_github(waiting_for_github, now)
+
+    def _note_waiting_for_github(self, slots: Sequence[Slot], now: datetime) -> None:
+        """Once a probe has failed, record why these slots aren't being sent."""
+        self._has_slots_waiting_for_github = bool(slots)
+        if self._probe.failure is None:
+            return
+        changed = []
+        for slot in slots:
+            waiting = decisions.wait_for_github(slot, self._probe.failure)
+            if waiting is not slot:
+                changed.append(waiting)
+        if changed:
+            with self._lease.write() as tx:
+                self._recorder.save(tx, changed, now)
 
     def _start_searches(self, in_doubt: Sequence[Slot], holds: dict[str, datetime], now: datetime) -> None:
         """Search for the runs of dispatches that went unanswered."""
@@ -294,7 +346,7 @@ class Sender:
             for slot in slots:
                 job = self._job(slot)
                 slot = self._with_deadline_extended(slot, now)
-                slot = decisions.review(slot, job, pauses, now)
+                slot = self._reviewed(slot, pauses, now)
                 if slot.is_open:
                     slot = _claim(tx, job, slot, decided, now)
                 decided.append(slot)
@@ -325,12 +377,12 @@ def _claim(tx: Transaction, job: Job, slot: Slot, unsaved: Sequence[Slot], now: 
     `unsaved` are the slots that this transaction has decided on and not yet written.
     """
     if slot.kind is Kind.SCHEDULED and slot.entry.options.once_per:
-        first, last = decisions.once_per_period(slot)
-        slot = decisions.apply_once_per(slot, _slots_due_between(tx, unsaved, job.key, first, last))
+        first, last = once_per_period(slot)
+        slot = apply_once_per(slot, _slots_due_between(tx, unsaved, job.key, first, last))
         if not slot.is_open:
             return slot
 
-    if slot.last_executed is None and "${last_executed" in slot.entry.text:
+    if slot.last_executed is None and slot.uses_last_executed:
         slot = slot._replace(last_executed=_last_executed_session_time(tx, slot))
     ref = slot.entry.options.ref or job.repository.default_branch
     slot = slot._replace(ref=ref, dispatch_id=dispatch_id(job, slot))
@@ -363,24 +415,3 @@ def _holds_in_force(tx: Transaction, now: datetime) -> dict[str, datetime]:
     """Return until when GitHub's rate limit holds each credential back, by scope."""
     holds = tx.timestamps.with_prefix(timestamps.HOLD)
     return {scope: until for scope, until in holds.items() if now < until < now + _LONGEST_HOLD}
-
-
-def _without_waiting_backfills(
-    queued: Sequence[Slot], open_slots: Sequence[Slot], now: datetime
-) -> list[Slot]:
-    """Leave out each backfill slot that isn't first in line among its job's open slots.
-
-    So a backfill goes one slot at a time, oldest first, and only while its job has nothing else to send.
-    """
-    under_way = [slot for slot in open_slots if slot.state is not State.QUEUED or slot.send_at <= now]
-    first_in_line: dict[JobKey, int] = {}
-    for slot in sorted(under_way, key=_place_in_line):
-        first_in_line.setdefault(slot.job, slot.id)
-    return [
-        slot for slot in queued if slot.kind is not Kind.BACKFILL or first_in_line.get(slot.job) == slot.id
-    ]
-
-
-def _place_in_line(slot: Slot) -> tuple[bool, bool, datetime, int]:
-    """Sort backfills last, and what is still queued after what has been attempted."""
-    return slot.kind is Kind.BACKFILL, slot.state is State.QUEUED, slot.due, slot.id

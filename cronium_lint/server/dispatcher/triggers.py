@@ -165,8 +165,8 @@ def _blocks_backfill(recorded: Slot, *, again: bool) -> bool:
 def _is_same_run(job: Job, recorded: Slot, wanted: Slot) -> bool:
     """Return whether a recorded slot of the same instant or session does the wanted slot's work."""
     # A run whose ref or inputs have been edited since could have been that of any current schedule.
-    was_edited = not any(entry.work == recorded.entry.work for entry in job.entries)
-    if recorded.entry.work != wanted.entry.work and not was_edited:
+    was_edited = not any(entry.series == recorded.entry.series for entry in job.entries)
+    if recorded.entry.series != wanted.entry.series and not was_edited:
         return False
     if recorded.due == wanted.due:
         return True

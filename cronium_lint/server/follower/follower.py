@@ -305,7 +305,7 @@ class RegistryFollower:
         # Anyone can put a stranger's repository in the registry, and that says nothing about our credential.
         is_a_strangers = is_uninstalled and followed.in_force is None
         if isinstance(error, CredentialRefused) and not is_a_strangers:
-            self._update.note_credential_refused(self._lookups.scope(followed.key), str(error))
+            self._update.note_credential_refused(self._lookups.scope(followed.key), error)
         elif followed.is_unverified:
             title = f"{followed.key} can't be verified, and keeps the schedules that it had"
             followed.trouble = self._update.confirm(

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from cronium_lint.github.errors import CredentialRefused
 from cronium_lint.model.run import Identity
-from cronium_lint.server.model.trouble import Source, Trouble, credential_key
+from cronium_lint.server.model.trouble import Source, Trouble, credential_key, credential_trouble
 from cronium_lint.server.model.update import RegistryUpdate
 
 
@@ -14,7 +15,7 @@ class Unsent:
 
     records: dict[str, str | None] = field(default_factory=dict)
     identities: dict[str, Identity] = field(default_factory=dict)
-    credential_refusals: dict[str, str | None] = field(default_factory=dict)
+    credential_refusals: dict[str, Trouble | None] = field(default_factory=dict)
     registry_error: str | None = None
     confirmed_troubles: set[str] = field(default_factory=set)  # their keys
     troubles_may_have_ended: bool = False
@@ -39,9 +40,9 @@ class UpdateBuilder:
         self.unsent.confirmed_troubles.add(trouble.key)
         return trouble
 
-    def note_credential_refused(self, scope: str, refusal: str) -> None:
+    def note_credential_refused(self, scope: str, refusal: CredentialRefused) -> None:
         self._refused_credentials.add(credential_key(scope))
-        self.unsent.credential_refusals[scope] = refusal
+        self.unsent.credential_refusals[scope] = credential_trouble(scope, refusal)
 
     def note_credential_accepted(self, scope: str) -> None:
         """Pass on the first success after a refusal."""

@@ -3,13 +3,13 @@
 import json
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, select, true
 
 from cronium_lint.server.ledger.queries import MOST_VALUES, Queries
 from cronium_lint.server.ledger.tables import is_of_job, job_columns, job_states
-from cronium_lint.server.model.health import Health, JobState
+from cronium_lint.server.model.health import Health, JobState, SeriesState
 from cronium_lint.server.model.job import JobKey
 
 _T = TypeVar("_T")
@@ -31,7 +31,7 @@ class JobStates(Queries):
     def save(self, changed: Mapping[JobKey, JobState]) -> None:
         rows = []
         for job, state in changed.items():
-            rows.append({**job_columns(job), "is_settled": state.is_settled, "memory": _to_json(state)})
+            rows.append({**job_columns(job), "is_settled": state.is_settled, "state": _to_json(state)})
         self._upsert(job_states, rows)
 
     def delete(self, job: JobKey) -> None:
@@ -39,27 +39,15 @@ class JobStates(Queries):
 
     def _read(self, condition: ColumnElement[bool]) -> dict[JobKey, JobState]:
         rows = self._connection.execute(select(job_states).where(condition))
-        return {JobKey(row.repository, row.workflow): _from_json(row.memory) for row in rows}
+        return {JobKey(row.repository, row.workflow): _from_json(row.state) for row in rows}
 
 
-# The keys of this JSON are part of the ledger's format, whatever JobState's fields are called.
+# The keys of this JSON are part of the ledger's format, whatever the records' fields are called.
 def _to_json(state: JobState) -> str:
     stored = {
-        "health": state.health,
-        "detail": state.detail,
-        "cause": state.cause,
-        "slot_id": state.slot_id,
+        "series": {key: _series_to_json(series) for key, series in state.series.items()},
         "disabled": state.disabled,
-        "problem": state.problem,
-        "problem_due": state.problem_due,
-        "bad_days": state.bad_days,
-        "last_bad_day": state.last_bad_day,
-        "escalated": state.escalated,
-        "told": state.announced,
         "has_issue": state.has_issue,
-        "alerted_at": state.alerted_at,
-        "recovered_at": state.recovered_at,
-        "repaired_on": state.repaired_on,
     }
     return json.dumps(stored, default=lambda day_or_instant: day_or_instant.isoformat())
 
@@ -67,18 +55,44 @@ def _to_json(state: JobState) -> str:
 def _from_json(text: str) -> JobState:
     stored = json.loads(text)
     return JobState(
+        series={key: _series_from_json(series) for key, series in stored["series"].items()},
+        disabled=stored["disabled"],
+        has_issue=stored["has_issue"],
+    )
+
+
+def _series_to_json(state: SeriesState) -> dict[str, Any]:
+    return {
+        "label": state.label,
+        "health": state.health,
+        "detail": state.detail,
+        "cause": state.cause,
+        "slot_id": state.slot_id,
+        "problem": state.problem,
+        "problem_due": state.problem_due,
+        "bad_days": state.bad_days,
+        "last_bad_day": state.last_bad_day,
+        "escalated": state.escalated,
+        "told": state.announced,
+        "alerted_at": state.alerted_at,
+        "recovered_at": state.recovered_at,
+        "repaired_on": state.repaired_on,
+    }
+
+
+def _series_from_json(stored: Mapping[str, Any]) -> SeriesState:
+    return SeriesState(
+        label=stored["label"],
         health=Health(stored["health"]),
         detail=stored["detail"],
         cause=stored["cause"],
         slot_id=stored["slot_id"],
-        disabled=stored["disabled"],
         problem=_optional(Health, stored["problem"]),
         problem_due=_optional(datetime.fromisoformat, stored["problem_due"]),
         bad_days=stored["bad_days"],
         last_bad_day=_optional(date.fromisoformat, stored["last_bad_day"]),
         escalated=stored["escalated"],
         announced=_optional(Health, stored["told"]),
-        has_issue=stored["has_issue"],
         alerted_at=_optional(datetime.fromisoformat, stored["alerted_at"]),
         recovered_at=_optional(datetime.fromisoformat, stored["recovered_at"]),
         repaired_on=_optional(date.fromisoformat, stored["repaired_on"]),

@@ -14,6 +14,7 @@ from cronium_lint.base.files import unwritable
 from cronium_lint.base.instants import Clock, system_clock
 from cronium_lint.base.redaction import redact
 from cronium_lint.base.settings import is_postgresql_url
+from cronium_lint.server.ledger.departures import Departures
 from cronium_lint.server.ledger.engines import DatabaseClock, postgresql_engine, sqlite_engine
 from cronium_lint.server.ledger.job_states import JobStates
 from cronium_lint.server.ledger.migrations import bring_up_to_date, current_version, version_of
@@ -46,6 +47,7 @@ class Transaction:
         self.slots = Slots(connection)
         self.pauses = Pauses(connection)
         self.job_states = JobStates(connection)
+        self.departures = Departures(connection)
         self.outbox = Outbox(connection)
         self.issues = Issues(connection)
         self.troubles = Troubles(connection)
@@ -165,6 +167,7 @@ class Ledger:
     def _create_or_migrate(self) -> None:
         with self.write() as tx:
             if self.is_postgresql:
+                allow_long_transaction(tx.connection)
                 _take_advisory_lock(tx.connection, "migrating")
             bring_up_to_date(tx.connection, self.location)
         if not self.is_postgresql:

@@ -6,10 +6,10 @@ from sqlalchemy import Connection, inspect, select
 
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import EPOCH
-from cronium_lint.server.ledger import tables
+from cronium_lint.server.ledger import format_2, tables
 
 # The step at index N takes a ledger from version N + 1 to N + 2. A released step never changes.
-STEPS: list[Callable[[Connection], None]] = []
+STEPS: list[Callable[[Connection], None]] = [format_2.migrate]
 
 
 def current_version() -> int:

@@ -12,16 +12,19 @@ from sqlalchemy import (
     Boolean,
     ColumnElement,
     Select,
+    and_,
     bindparam,
     column,
     exists,
     func,
+    or_,
     select,
     text,
     type_coerce,
 )
 
 from cronium_lint.base.instants import EPOCH, NEVER
+from cronium_lint.base.text import printable
 from cronium_lint.model.entry import entry_from_text
 from cronium_lint.server.ledger.queries import MOST_VALUES, OnConflict, Queries
 from cronium_lint.server.ledger.tables import (
@@ -33,8 +36,8 @@ from cronium_lint.server.ledger.tables import (
     slots,
 )
 from cronium_lint.server.model.health import Health
-from cronium_lint.server.model.job import JobKey
-from cronium_lint.server.model.outcome import Reason, State, parse_reason
+from cronium_lint.server.model.job import Job, JobKey
+from cronium_lint.server.model.outcome import Obstacle, Reason, State, parse_reason
 from cronium_lint.server.model.slot import Kind, Slot
 
 _Query = Select[*tuple[Any, ...]]
@@ -42,9 +45,11 @@ _Query = Select[*tuple[Any, ...]]
 _c = slots.c
 _other = slots.alias().c  # another slot, in a subquery
 _SAME_JOB = (_other.repository == _c.repository) & (_other.workflow == _c.workflow)
+_SAME_SERIES = _other.series == _c.series
 _IS_SCHEDULED = _c.kind == Kind.SCHEDULED
 
-_READ_COLUMNS = [each for each in _c if each.name not in ("request", "changed_at", "is_followed")]
+_ONLY_FOR_QUERIES = ("request", "changed_at", "is_followed", "series")
+_READ_COLUMNS = [each for each in _c if each.name not in _ONLY_FOR_QUERIES]
 # Reading a field of this by name is several times quicker than reading one of SQLAlchemy's rows.
 _Row = namedtuple("_Row", [each.name for each in _READ_COLUMNS])  # type: ignore[misc]
 
@@ -63,8 +68,12 @@ _OF_JOB_UNINDEXED = (_c.repository + 0 == bindparam("of_repository")) & (
 _OPEN_OF_JOB = _OPEN.where(_OF_JOB_UNINDEXED)
 _CLOSED_SINCE = _ALL.where(_OF_JOB_UNINDEXED, _c.changed_at >= bindparam("since"), ~_c.is_open)
 
+_UNVERIFIED = _ALL.where(IS_FOLLOWED, _c.is_unverified)
+_OLDEST_UNVERIFIED = _UNVERIFIED.where(_OF_JOB).order_by(_c.due).limit(1)
+
 _UPDATE = slots.update().where(_c.id == bindparam("of_id"))
 _SAVE_VERDICT = _UPDATE.where(~_c.is_open)
+_SAVE_VERIFIED = _UPDATE.where(_c.is_unverified)
 # A dispatcher that wakes up after a takeover may still report its own attempt. That can show that a run was
 # started, but must not undo a later attempt or reopen a slot, which would then be sent again.
 _SAVE_PROGRESS = _UPDATE.where(
@@ -99,6 +108,15 @@ class Slots(Queries):
             row["has_run"] = slot.state is State.SENT
             rows.append(row)
         self._execute_many(_SAVE_PROGRESS, rows)
+
+    def save_verified(self, changed: Iterable[Slot], now: datetime) -> None:
+        """Store what a look at GitHub has shown about unverified slots, unless another look came first."""
+        rows = []
+        for slot in changed:
+            row = _dispatcher_columns(slot, now)
+            row["of_id"] = slot.id
+            rows.append(row)
+        self._execute_many(_SAVE_VERIFIED, rows)
 
     def save_verdicts(self, changed: Iterable[Slot]) -> None:
         """Store the watchdog's part of each slot that the dispatcher is done with."""
@@ -149,6 +167,15 @@ class Slots(Queries):
         """Return those that the dispatcher is done with, and the watchdog isn't."""
         return self._read(_ALL.where(IS_FOLLOWED, ~_c.is_open))
 
+    def unverified(self) -> list[Slot]:
+        return self._read(_UNVERIFIED)
+
+    def oldest_unverified(self, job: JobKey) -> Slot | None:
+        found = self._read_for_job(_OLDEST_UNVERIFIED, job)
+        if not found:
+            return None
+        return found[0]
+
     def of_job(
         self, job: JobKey, first: datetime = EPOCH, last: datetime = NEVER, limit: int | None = None
     ) -> list[Slot]:
@@ -167,24 +194,40 @@ class Slots(Queries):
         query = _HISTORY.where(_IS_SCHEDULED, _c.state == State.SENT)
         return self._newest(query, job, before - MICROSECOND)
 
+    def previous_in_series(self, slot: Slot) -> Slot | None:
+        """Return the scheduled slot of the same series that was due last before this one."""
+        query = _HISTORY.where(_IS_SCHEDULED, _c.series == slot.entry.series)
+        return self._newest(query, slot.job, slot.due - MICROSECOND)
+
     def touched_since(self, job: JobKey, since: datetime) -> list[Slot]:
         """Return the job's slots that are open or changed since then: those that could own a newer run."""
         return self._read_for_job(_OPEN_OF_JOB, job) + self._read_for_job(_CLOSED_SINCE, job, since=since)
 
-    def latest(self, jobs: Sequence[JobKey], now: datetime) -> dict[JobKey, list[Slot]]:
-        """Return the slots of each job's newest instant that wasn't skipped: the last try of each variant."""
-        by_variant: dict[JobKey, dict[int, Slot]] = {job: {} for job in jobs}
-        batch_size = MOST_VALUES // 2
-        for start in range(0, len(jobs), batch_size):
-            batch = jobs[start : start + batch_size]
-            values: dict[str, object] = {"now": now}
-            for index, job in enumerate(batch):
-                values[f"repository{index}"] = job.repository
-                values[f"workflow{index}"] = job.workflow
-            tries = self._read(_latest_query(len(batch)), **values)
-            for slot in sorted(tries, key=lambda slot: slot.id):
-                by_variant[slot.job][slot.variant] = slot
-        return {job: list(last_tries.values()) for job, last_tries in by_variant.items()}
+    def touched_since_long_ago(self, job: JobKey, since: datetime) -> list[Slot]:
+        """Like `touched_since`, but it reads the job's whole history instead of every job's changes."""
+        query = _ALL.where(_OF_JOB, _c.is_open | (_c.changed_at >= since))
+        return self._read_for_job(query, job)
+
+    def latest(self, jobs: Sequence[Job], now: datetime) -> dict[JobKey, dict[str, Slot]]:
+        """Return the slot that each series of each job is judged by, under the series' key.
+
+        That is the last try of its newest instant, leaving out what was skipped on purpose. A job's very
+        newest slot is there even if its series has been edited away.
+        """
+        latest: dict[JobKey, dict[str, Slot]] = {job.key: {} for job in jobs}
+        for slot in self._newest_instants(list(latest), now):
+            latest[slot.job][slot.entry.series] = slot
+
+        # Few jobs have any other series than those of their newest instant.
+        others = set()
+        for job in jobs:
+            found = latest[job.key]
+            for entry in job.entries:
+                if found and entry.series not in found:
+                    others.add((*job.key, entry.series))
+        for slot in self._newest_instants(list(others), now):
+            latest[slot.job][slot.entry.series] = slot
+        return latest
 
     def changed_between(self, after: datetime, through: datetime) -> list[Slot]:
         """Return the slots that the dispatcher last changed in that stretch, newest change first."""
@@ -197,27 +240,37 @@ class Slots(Queries):
         query = select(_c.repository, _c.workflow).where(IS_REFUSED, ~was_sent_since)
         return {JobKey(row.repository, row.workflow) for row in self._connection.execute(query)}
 
-    def refused_with(self, message: str) -> list[Slot]:
-        """Return the slots whose refusal quotes this message of GitHub's."""
-        return self._read(_ALL.where(IS_REFUSED, _c.detail.contains(message)))
-
     def prunable(self, before: datetime, now: datetime) -> Sequence[int]:
         """Return the ids of the slots that were closed before `before`, and that nothing needs any more.
 
-        A job's health needs its last slot that wasn't skipped. once-per and ${last_executed_session_time}
+        A series' health needs its last slot that it is judged by. once-per and ${last_executed_session_time}
         need its last scheduled slot that was sent, or may have been.
         """
         is_past = _other.due <= now
         may_have_run = _IS_SCHEDULED & _c.state.in_((State.SENT, State.UNKNOWN))
-        has_newer_verdict = _has_later_slot(is_past, _other.state != State.SKIPPED)
+        has_newer_verdict = _has_later_slot(is_past, _SAME_SERIES, _is_judged(_other))
         has_replacement = _has_later_slot(
             is_past,
+            _SAME_SERIES,
             _other.kind == Kind.SCHEDULED,
             (_other.state == State.SENT) | (_other.state == _c.state),
         )
-        is_unneeded = (_c.state == State.SKIPPED) | (~may_have_run & has_newer_verdict) | has_replacement
+        is_unneeded = ~_is_judged(_c) | (~may_have_run & has_newer_verdict) | has_replacement
         query = select(_c.id).where(_c.changed_at < before, ~_c.is_open, is_unneeded)
         return self._connection.scalars(query).all()
+
+    def _newest_instants(self, wanted: Sequence[tuple[object, ...]], now: datetime) -> list[Slot]:
+        """Return the slots that `_latest_query` finds for each of `wanted`, in the order of their tries."""
+        found = []
+        batch_size = MOST_VALUES // 3
+        for start in range(0, len(wanted), batch_size):
+            batch = wanted[start : start + batch_size]
+            values: dict[str, object] = {"now": now}
+            for row, key in enumerate(batch):
+                for position, value in enumerate(key):
+                    values[f"key{row}_{position}"] = value
+            found += self._read(_latest_query(len(batch), width=len(batch[0])), **values)
+        return sorted(found, key=lambda slot: slot.id)
 
     def _is_recorded(self, job: JobKey, due: datetime) -> bool:
         return bool(self._read_for_job(_HISTORY.where(_IS_SCHEDULED), job, first=due, last=due))
@@ -240,23 +293,37 @@ def _has_later_slot(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
     return exists().where(_SAME_JOB, _other.due > _c.due, *conditions)
 
 
-@lru_cache(maxsize=8)
-def _latest_query(number_of_jobs: int) -> _Query:
-    """Build the query of `Slots.latest` for many jobs at once. One for each of 10,000 would take seconds."""
-    pairs = ", ".join(f"(:repository{index}, :workflow{index})" for index in range(number_of_jobs))
+def _is_judged(columns: Any) -> ColumnElement[bool]:
+    """Return the condition that a slot bears on health. A skip does only if a stuck run caused it."""
+    return or_(columns.state != State.SKIPPED, columns.obstacle.is_not_distinct_from(Obstacle.STUCK_RUN))
+
+
+@lru_cache(maxsize=16)
+def _latest_query(length: int, width: int) -> _Query:
+    """Build the query for the newest judged instant of many jobs. One for each of 10,000 would take seconds.
+
+    It takes `length` keys of `width` values: a repository, a workflow, and perhaps a series.
+    """
+    rows = []
+    for row in range(length):
+        parameters = ", ".join(f":key{row}_{position}" for position in range(width))
+        rows.append(f"({parameters})")
     # Both databases give the columns of VALUES these names.
-    wanted = text(f"VALUES {pairs}").columns(column("column1"), column("column2")).cte("wanted")
-    repository = wanted.c.column1
-    workflow = wanted.c.column2
+    key_columns: list[Any] = [column(f"column{position + 1}") for position in range(width)]
+    wanted = text(f"VALUES {', '.join(rows)}").columns(*key_columns).cte("wanted")
+
+    def is_wanted(columns: Any) -> ColumnElement[bool]:
+        own_key = (columns.repository, columns.workflow, columns.series)
+        return and_(*(own == given for own, given in zip(own_key, wanted.c, strict=False)))
+
     newest_due = (
         select(func.max(_other.due))
-        .where(_other.repository == repository, _other.workflow == workflow)
-        .where(_other.state != State.SKIPPED, _other.due <= bindparam("now"))
+        .where(is_wanted(_other), _is_judged(_other), _other.due <= bindparam("now"))
         .correlate(wanted)
         .scalar_subquery()
     )
-    is_newest = (_c.repository == repository) & (_c.workflow == workflow) & (_c.due == newest_due)
-    return _ALL.join_from(wanted, slots, is_newest).where(_c.state != State.SKIPPED)
+    is_newest = is_wanted(_c) & (_c.due == newest_due)
+    return _ALL.join_from(wanted, slots, is_newest).where(_is_judged(_c))
 
 
 def _new_row(slot: Slot, now: datetime) -> dict[str, Any]:
@@ -272,6 +339,7 @@ def _new_row(slot: Slot, now: datetime) -> dict[str, Any]:
         "variant": slot.variant,
         "request": request,
         "entry": slot.entry.text,
+        "series": slot.entry.series,
         "send_at": slot.send_at,
         **_dispatcher_columns(slot, now),
         **_watchdog_columns(slot),
@@ -279,6 +347,9 @@ def _new_row(slot: Slot, now: datetime) -> dict[str, Any]:
 
 
 def _dispatcher_columns(slot: Slot, now: datetime) -> dict[str, Any]:
+    ref = slot.ref
+    if ref and not ref.isascii():
+        ref = printable(ref)  # an earlier release may have stored an entry whose ref no database takes
     return {
         "changed_at": now,
         "state": slot.state,
@@ -291,11 +362,14 @@ def _dispatcher_columns(slot: Slot, now: datetime) -> dict[str, Any]:
         "attempts": slot.attempts,
         "unanswered": slot.unanswered,
         "attempted_at": slot.attempted_at,
-        "ref": slot.ref,
+        "ref": ref,
         "dispatch_id": slot.dispatch_id,
         "last_executed": slot.last_executed,
         "run_id": slot.run_id,
         "run_url": slot.run_url,
+        "obstacle": slot.obstacle,
+        "blocked_since": slot.blocked_since,
+        "is_unverified": slot.is_unverified,
         "is_followed": _needs_watchdog(slot),
     }
 
@@ -306,6 +380,7 @@ def _watchdog_columns(slot: Slot) -> dict[str, Any]:
         "run_url": slot.run_url,
         "is_followed": _needs_watchdog(slot),
         "run_status": slot.run_status,
+        "run_attempt": slot.run_attempt,
         "conclusion": slot.conclusion,
         "started_at": slot.started_at,
         "verdict": slot.verdict,
@@ -313,7 +388,9 @@ def _watchdog_columns(slot: Slot) -> dict[str, Any]:
 
 
 def _needs_watchdog(slot: Slot) -> bool:
-    return slot.verdict is None and slot.state is not State.SKIPPED
+    if slot.verdict:
+        return False
+    return slot.state is not State.SKIPPED or slot.obstacle is Obstacle.STUCK_RUN or slot.is_unverified
 
 
 def _parse_verdict(text: str) -> Health:
@@ -330,6 +407,9 @@ def _from_row(row: Any) -> Slot:
     verdict = None
     if row.verdict:
         verdict = _parse_verdict(row.verdict)
+    obstacle = None
+    if row.obstacle:
+        obstacle = Obstacle(row.obstacle)
     return Slot(
         job=JobKey(row.repository, row.workflow),
         due=row.due,
@@ -353,7 +433,11 @@ def _from_row(row: Any) -> Slot:
         last_executed=row.last_executed,
         run_id=row.run_id,
         run_url=row.run_url,
+        obstacle=obstacle,
+        blocked_since=row.blocked_since,
+        is_unverified=row.is_unverified,
         run_status=row.run_status,
+        run_attempt=row.run_attempt,
         conclusion=row.conclusion,
         started_at=row.started_at,
         verdict=verdict,

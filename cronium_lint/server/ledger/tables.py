@@ -19,6 +19,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     literal_column,
+    text,
     true,
 )
 
@@ -109,6 +110,11 @@ slots = Table(
     Column("conclusion", Text),
     Column("started_at", Instant),
     Column("verdict", Text),
+    Column("series", Text, nullable=False, server_default=""),
+    Column("obstacle", Text),
+    Column("blocked_since", Instant),
+    Column("is_unverified", Boolean, nullable=False, server_default=text("FALSE")),
+    Column("run_attempt", Integer, nullable=False, server_default=text("1")),
     # This is what keeps an instant from being recorded, and so sent, twice.
     Index("cronium_slots_once", "repository", "workflow", "due", "kind", "variant", "request", unique=True),
     Index("cronium_slots_changed", "changed_at"),
@@ -141,7 +147,18 @@ job_states = Table(
     Column("repository", Integer, primary_key=True),
     Column("workflow", Text, primary_key=True),
     Column("is_settled", Boolean, nullable=False),
-    Column("memory", Text, nullable=False),  # the JobState, as JSON
+    Column("state", Text, nullable=False),  # the JobState, as JSON
+)
+
+departures = Table(
+    "cronium_departures",
+    metadata,
+    Column("repository", Integer, primary_key=True),
+    Column("workflow", Text, primary_key=True),
+    Column("left_at", Instant, nullable=False),
+    Column("registered_as", Text, nullable=False),
+    Column("channels", Text, nullable=False),
+    Column("cause", Text),
 )
 
 outbox = Table(

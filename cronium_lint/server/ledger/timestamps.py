@@ -21,6 +21,7 @@ WATCH_COMMAND_RAN = "watch-command"
 # Prefixes, which a credential's scope or the key of a repository or a job follows.
 HOLD = "hold/"  # GitHub's rate limit on the credential lasts until then
 ACTIONS_DISABLED = "actions-disabled/"  # when the job was last refused because Actions was switched off
+UNSEEN_SINCE = "unseen/"  # since when the watchdog has failed to see some of the repository's runs
 WORKFLOW_STATES_READ = "workflow-states/"  # when the watchdog last asked which of its workflows are enabled
 
 # Built once, because the dispatcher runs them all the time.

@@ -13,10 +13,10 @@ LATENESS_BUCKETS = (0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 900, 36
 
 
 def outcome_counters(slots: Iterable[Slot]) -> Counter[str]:
-    """Return what to add to the counters for slots that have just changed."""
+    """Return what to add to the counters for slots that have just changed. Each counts once it is final."""
     counters: Counter[str] = Counter()
     for slot in slots:
-        if not slot.is_open:
+        if not slot.is_open and not slot.is_unverified:
             counters[f"slots/{slot.state}/{slot.reason or ''}"] += 1
         if slot.state is State.SENT and slot.kind is Kind.SCHEDULED and slot.attempted_at:
             counters.update(lateness_counters("sent", slot.attempted_at - slot.send_at))

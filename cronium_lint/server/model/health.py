@@ -1,12 +1,13 @@
 """A job's health, and what the watchdog remembers about the job between passes."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from enum import StrEnum
 
 
 class Health(StrEnum):
-    """How a job, or one run of it, is doing. Worst first."""
+    """How a job, one of its series or one run is doing. Worst first."""
 
     FAILED = "failed"
     DID_NOT_RUN = "did-not-run"
@@ -34,14 +35,14 @@ _RANKS = {health: rank for rank, health in enumerate(Health)}
 
 
 @dataclass(frozen=True)
-class JobState:
-    """What the watchdog remembers about a job."""
+class SeriesState:
+    """What the watchdog remembers about one series of a job."""
 
+    label: str = ""  # kept, so that it can still be named once it has been edited away
     health: Health = Health.WAITING
     detail: str = ""
     cause: str | None = None
     slot_id: int = 0  # of the slot that `health` is about
-    disabled: bool = False  # as GitHub last said
 
     # The open incident, if there is one.
     problem: Health | None = None
@@ -50,9 +51,8 @@ class JobState:
     last_bad_day: date | None = None
     escalated: bool = False
 
-    # What people have been told, which lags behind the incident while a job flaps.
+    # What people have been told, which lags behind the incident while a series flaps.
     announced: Health | None = None
-    has_issue: bool = False
     alerted_at: datetime | None = None
     recovered_at: datetime | None = None
 
@@ -64,3 +64,22 @@ class JobState:
         if self.problem or self.announced:
             return False
         return self.health in (Health.OK, Health.WAITING, Health.PAUSED)
+
+
+@dataclass(frozen=True)
+class JobState:
+    """What the watchdog remembers about a job."""
+
+    series: Mapping[str, SeriesState] = field(default_factory=dict)  # by key
+    disabled: bool = False  # as GitHub last said
+    has_issue: bool = False
+
+    @property
+    def is_settled(self) -> bool:
+        return all(state.is_settled for state in self.series.values())
+
+    def of(self, series: str) -> SeriesState:
+        return self.series.get(series, _UNWATCHED)
+
+
+_UNWATCHED = SeriesState()

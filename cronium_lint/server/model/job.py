@@ -91,6 +91,16 @@ class Job:
     def entries(self) -> tuple[Entry, ...]:
         return self.repository.workflows.get(self.workflow, ())
 
+    @property
+    def channels(self) -> list[str]:
+        """The channels of all its entries. Whoever hears that an incident opened also hears of its end."""
+        names = []
+        for entry in self.entries:
+            for name in entry.options.notify:
+                if name not in names:
+                    names.append(name)
+        return names
+
     def entries_due_at(self, instant: datetime) -> list[Entry]:
         """Return the entries whose schedules hold `instant`, whether or not they were registered then."""
         return [entry for entry in self.entries if entry.schedule.holds(instant)]
@@ -103,15 +113,19 @@ class Job:
     def due_between(self, after: datetime, through: datetime) -> Iterator[Firing]:
         """Yield the firings in that stretch, one entry after another."""
         for entry in self.entries:
-            due = self._next_due_of(entry, after)
+            due = self.next_due_of(entry, after)
             while due <= through:
                 yield Firing(due, entry)
                 due = entry.schedule.next_after(due)
 
     def next_due(self, after: datetime) -> Firing | None:
         """Return the next firing, or None if the job has left the registry."""
-        firings = [Firing(self._next_due_of(entry, after), entry) for entry in self.entries]
+        firings = [Firing(self.next_due_of(entry, after), entry) for entry in self.entries]
         return min(firings, key=lambda firing: firing.due, default=None)
+
+    def next_due_of(self, entry: Entry, after: datetime) -> datetime:
+        start = max(after, self.first_seen(entry.schedule))
+        return entry.schedule.next_after(start)
 
     def last_due(self, through: datetime) -> Firing:
         """Return the last firing by the current schedules, whether or not they were registered then."""
@@ -126,7 +140,7 @@ class Job:
         """
         if not entry.options.idempotent:
             return False
-        return any(current.options.idempotent and current.work == entry.work for current in self.entries)
+        return any(current.options.idempotent and current.series == entry.series for current in self.entries)
 
     def delay(self, entry: Entry) -> timedelta:
         """Return the job's own fixed place within the entry's `spread`, in whole seconds."""
@@ -136,10 +150,6 @@ class Job:
         position = int.from_bytes(digest[:8])  # evenly spread below 2**64
         spread_seconds = entry.options.spread // SECOND
         return timedelta(seconds=position * spread_seconds // 2**64)
-
-    def _next_due_of(self, entry: Entry, after: datetime) -> datetime:
-        start = max(after, self.first_seen(entry.schedule))
-        return entry.schedule.next_after(start)
 
 
 def schedule_key(workflow: str, schedule: Schedule) -> str:

@@ -1,5 +1,6 @@
 """Works out which run belongs to which slot, when GitHub didn't say. A run doesn't show its inputs."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,7 +13,7 @@ from cronium_lint.server.model.slot import DISPATCH_ID, Kind, Slot, dispatch_id
 
 APPEARS_WITHIN = 2 * MINUTE  # GitHub lists a dispatch's run within this
 
-_CLOCK_SKEW = 5 * SECOND
+_CLOCK_SKEW = 5 * SECOND  # what may be left after runs' times have been put on our clock
 
 
 @dataclass(frozen=True)
@@ -42,21 +43,33 @@ def match_runs(
     # What is left can only be told by its time, ref and actor.
     candidates = [run for run in unowned if _is_unlabelled_and_ours(run, actor)]
     sent = []
-    in_doubt = []
+    unanswered = []
+    unrecorded = []  # these have a run only if the ledger is a restored backup
     for slot in searching:
         if slot.id in found or _earliest_run(slot) < since:
             continue
         # One that is still `sending` counts as sent, so that its run isn't taken for that of a slot in doubt.
         if slot.state in (State.SENT, State.SENDING):
             sent.append(slot)
+        elif slot.state is State.UNKNOWN:
+            unanswered.append(slot)
         else:
-            in_doubt.append(slot)
+            unrecorded.append(slot)
 
     found_for_sent, remaining = _match_in_order(job, sent, candidates)
     found.update(found_for_sent)
-    doubtful = _match_if_unique(job, in_doubt, remaining)
-    found.update(doubtful.found)
-    return Matches(found, doubtful.ambiguous)
+
+    queued = [slot for slot in unrecorded if slot.state is State.QUEUED]
+    found.update(_match_if_unique(job, unanswered, remaining, rivals=unanswered + queued))
+
+    uncontested = [run for run in remaining if not _could_be_any_of(job, unanswered, run)]
+    found.update(_match_newest_first(job, unrecorded, uncontested))
+
+    ambiguous = set()
+    for slot in unanswered + unrecorded:
+        if slot.id not in found and any(_could_own(job, slot, run) for run in remaining):
+            ambiguous.add(slot.id)
+    return Matches(found, ambiguous)
 
 
 def _unowned_runs(runs: Iterable[Run], slots: Iterable[Slot]) -> list[Run]:
@@ -93,20 +106,44 @@ def _match_in_order(job: Job, sent: Iterable[Slot], runs: Iterable[Run]) -> tupl
     return found, remaining
 
 
-def _match_if_unique(job: Job, in_doubt: Sequence[Slot], runs: Sequence[Run]) -> Matches:
-    """Give a slot in doubt a run only if neither could belong with any other."""
+def _match_if_unique(
+    job: Job, slots: Iterable[Slot], runs: Sequence[Run], rivals: Sequence[Slot]
+) -> dict[int, Run]:
+    """Give a slot a run only if neither could belong with any other. `rivals` include the slots."""
     found = {}
-    ambiguous = set()
-    for slot in in_doubt:
+    for slot in slots:
         possible = [run for run in runs if _could_own(job, slot, run)]
-        if not possible:
+        if len(possible) != 1:
             continue
-        claimants = [rival for rival in in_doubt if _could_own(job, rival, possible[0])]
-        if len(possible) == 1 and len(claimants) == 1:
+        claimants = [rival for rival in rivals if _could_own(job, rival, possible[0])]
+        if len(claimants) == 1:
             found[slot.id] = possible[0]
-        else:
-            ambiguous.add(slot.id)
-    return Matches(found, ambiguous)
+    return found
+
+
+def _match_newest_first(job: Job, slots: Iterable[Slot], runs: Sequence[Run]) -> dict[int, Run]:
+    """Give each run to the latest slot that could own it.
+
+    Slots that were to be sent together are paired in order. If there are too few runs, none gets one.
+    """
+    together = defaultdict(list)
+    for slot in slots:
+        together[slot.send_at].append(slot)
+
+    found = {}
+    remaining = list(runs)
+    for send_at in sorted(together, reverse=True):
+        siblings = sorted(together[send_at], key=lambda slot: slot.id)
+        paired, remaining = _match_in_order(job, siblings, remaining)
+        left_out = [slot for slot in siblings if slot.id not in paired]
+        for slot_id, run in paired.items():
+            if not _could_be_any_of(job, left_out, run):
+                found[slot_id] = run
+    return found
+
+
+def _could_be_any_of(job: Job, slots: Iterable[Slot], run: Run) -> bool:
+    return any(_could_own(job, slot, run) for slot in slots)
 
 
 def _is_unlabelled_and_ours(run: Run, actor: str | None) -> bool:
@@ -115,17 +152,24 @@ def _is_unlabelled_and_ours(run: Run, actor: str | None) -> bool:
     return not actor or run.actor in (None, actor)
 
 
+def can_be_recognized(slot: Slot) -> bool:
+    """Return whether the slot's run could be told by its time, if a restored backup didn't know of it.
+
+    A backfill or a repair has no deadline, so any later run could be its own.
+    """
+    return slot.kind in (Kind.SCHEDULED, Kind.MANUAL)
+
+
 def _may_have_run(slot: Slot) -> bool:
     if slot.state is State.QUEUED:
-        # The ledger could be a backup from before it was sent.
-        return slot.kind is Kind.SCHEDULED
-    return slot.state in (State.SENDING, State.SENT, State.UNKNOWN)
+        return can_be_recognized(slot)  # the ledger could be a backup from before it was sent
+    return slot.is_unverified or slot.state in (State.SENDING, State.SENT, State.UNKNOWN)
 
 
 def _could_own(job: Job, slot: Slot, run: Run) -> bool:
     ref = slot.ref or slot.entry.options.ref or job.repository.default_branch or ""
     branch = ref.removeprefix("refs/heads/").removeprefix("refs/tags/")
-    if run.branch and run.branch != branch:
+    if branch and run.branch and run.branch != branch:  # a backup may predate knowing the default branch
         return False
     if run.created_at is None:
         return False
@@ -137,10 +181,13 @@ def _earliest_run(slot: Slot) -> datetime:
 
 
 def _latest_run(slot: Slot) -> datetime:
-    return (_sent_at(slot) or slot.expires_at) + APPEARS_WITHIN
+    latest = (_sent_at(slot) or slot.expires_at) + APPEARS_WITHIN
+    if slot.is_unverified:  # a later run is that of its schedule's next slot
+        return min(latest, slot.superseded_at - _CLOCK_SKEW)
+    return latest
 
 
 def _sent_at(slot: Slot) -> datetime | None:
-    if slot.state is State.QUEUED:
+    if slot.state is State.QUEUED or slot.is_unverified:
         return None
     return slot.attempted_at

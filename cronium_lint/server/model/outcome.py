@@ -34,6 +34,14 @@ class Reason(StrEnum):
     NO_ANSWER = "no-answer"
 
 
+class Obstacle(StrEnum):
+    """What last stood in a slot's way, where that matters beyond its reason. The values are stored."""
+
+    UNAUTHORIZED = "unauthorized"  # GitHub answered 401
+    UNREACHABLE = "unreachable"  # GitHub gave no answer, or its runs couldn't be listed
+    STUCK_RUN = "stuck-run"  # unfinished runs have blocked its series for longer than max-runtime
+
+
 class NewerReason(str):
     """A reason that a newer release wrote into the ledger. It is shown as it was written."""
 

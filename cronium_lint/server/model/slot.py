@@ -10,9 +10,10 @@ from typing import NamedTuple
 from cronium_lint.base.instants import NEVER
 from cronium_lint.model.entry import Entry
 from cronium_lint.model.placeholders import fill, has_placeholder, session_values
+from cronium_lint.model.run import Run
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.model.job import Job, JobKey
-from cronium_lint.server.model.outcome import NewerReason, Reason, State, meaning_of
+from cronium_lint.server.model.outcome import NewerReason, Obstacle, Reason, State, meaning_of
 
 DISPATCH_ID = re.compile(r"cronium-[0-9a-f]{16}")
 
@@ -56,9 +57,14 @@ class Slot(NamedTuple):
     last_executed: str | None = None  # the value of ${last_executed_session_time}
     run_id: int | None = None
     run_url: str | None = None
+    obstacle: Obstacle | None = None
+    blocked_since: datetime | None = None  # for an overtime skip: since when its series has been blocked
+    # It was closed unsent, but in a restored backup it may have run all the same. See server/restores.py.
+    is_unverified: bool = False
 
     # The watchdog writes these, and the run's id and URL where GitHub didn't give them at once.
     run_status: str | None = None
+    run_attempt: int = 1
     conclusion: str | None = None
     started_at: datetime | None = None
     verdict: Health | None = None  # set once it is final
@@ -67,6 +73,11 @@ class Slot(NamedTuple):
     def ready_at(self) -> datetime:
         """When the dispatcher should next act on it."""
         return self.retry_at or self.send_at
+
+    @property
+    def uses_last_executed(self) -> bool:
+        """Whether its entry has the placeholder ${last_executed_session_time}."""
+        return "${last_executed" in self.entry.text
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -94,16 +105,17 @@ class Slot(NamedTuple):
             retry_at=None,
             run_id=run_id,
             run_url=run_url,
+            obstacle=None,
+            is_unverified=False,
         )
 
-    def closed(self, reason: Reason, detail: str) -> "Slot":
-        """Return the slot, closed without a run.
+    def already_run(self, run: Run) -> "Slot":
+        """Return the slot, closed because a run that the ledger didn't know of is its own."""
+        slot = self.sent(run.id, run.url, "its run was already there")
+        return slot._replace(attempted_at=run.created_at)
 
-        If an earlier attempt went unanswered, that one may have started a run. The slot then ends as
-        `unknown`, whatever `reason` is.
-        """
-        if self.unanswered:
-            reason = Reason.NO_ANSWER
+    def closed(self, reason: Reason, detail: str) -> "Slot":
+        """Return the slot, closed without a run that is known to be its own."""
         state = meaning_of(reason).state
         return self._replace(state=state, reason=reason, detail=detail, is_open=False, retry_at=None)
 

@@ -4,6 +4,9 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from enum import Enum
 
+from cronium_lint.base.durations import MINUTE
+from cronium_lint.github.errors import CredentialRefused, Unauthorized
+
 VERIFY_PREFIX = "verify/"  # of the keys of those troubles that the follower finds only with `verify`
 
 
@@ -31,6 +34,9 @@ class Source(Enum):
 
     FOLLOWER = ("registry", "entry/", "identity/", VERIFY_PREFIX)
     DISPATCHER = ("credential/",)
+    OUTAGES = ("outage",)
+    TOKEN_MONITOR = ("token-expiry",)
+    WATCHDOG = ("unseen-runs",)
     SCANNER = ("scan/",)
     CHECK_INS = ("check-ins/",)
     WATCHDOG_MONITOR = ("silent/watchdog",)  # the daemon's check on the watchdog's heartbeat
@@ -43,3 +49,10 @@ class Source(Enum):
 def credential_key(scope: str) -> str:
     """Return the key of the trouble that GitHub refuses the credential with this scope."""
     return f"credential/{scope}"
+
+
+def credential_trouble(scope: str, refusal: CredentialRefused) -> Trouble:
+    alert_after = timedelta()
+    if isinstance(refusal, Unauthorized):
+        alert_after = MINUTE  # a stray one passes sooner
+    return Trouble(credential_key(scope), "GitHub refuses cronium's credential", str(refusal), alert_after)

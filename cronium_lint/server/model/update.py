@@ -17,8 +17,8 @@ class RegistryUpdate:
     identities: Mapping[str, Identity] = field(default_factory=dict)
     # All of the follower's troubles, or None if there is nothing new to say about them.
     troubles: Sequence[Trouble] | None = None
-    # By scope: why GitHub refused a credential, or None if it accepts it again.
-    credential_refusals: Mapping[str, str | None] = field(default_factory=dict)
+    # By scope: the trouble that GitHub refuses a credential, or None if it accepts it again.
+    credential_refusals: Mapping[str, Trouble | None] = field(default_factory=dict)
     # The scopes of all credentials that the registry's repositories need, or None if no name came or went.
     credential_scopes: Set[str] | None = None
     # Why the registry as a whole can't be used, if that has just been found.

@@ -1,15 +1,16 @@
 """Works out a job's health from its latest slots. `status` and the watchdog both use this."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from cronium_lint.base.durations import SECOND, format_duration
 from cronium_lint.base.instants import EPOCH
-from cronium_lint.server.model.health import Health, JobState
+from cronium_lint.server.model.health import Health, JobState, SeriesState
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.outcome import Reason, State
+from cronium_lint.server.model.outcome import Obstacle, Reason, State
 from cronium_lint.server.model.pause import Pause, find_pause
+from cronium_lint.server.model.series import Series, label_of, series_of
 from cronium_lint.server.model.slot import Slot, slots_at
 
 # A dispatcher that is running is never further behind than this in storing how far it has planned.
@@ -25,41 +26,68 @@ class Verdict:
     slot: Slot | None = None  # its id is 0 if no dispatcher was running to record it
 
 
-def assess(
-    job: Job,
-    latest: Sequence[Slot],
-    state: JobState,
-    pauses: Sequence[Pause],
-    planned_through: datetime | None,
-    now: datetime,
-    fresh: Mapping[int, Verdict] | None = None,
-) -> Verdict:
-    """Return the job's health.
+@dataclass(frozen=True)
+class Circumstances:
+    """What bears on the health of every job."""
 
-    `latest` are the slots of its newest instant that wasn't skipped. `fresh` is what GitHub has just said
-    about slots, by their ids. For any other slot, what the watchdog last found stands.
-    """
-    planned_through = planned_through or EPOCH
+    now: datetime
+    planned_through: datetime
+    pauses: Sequence[Pause]  # also those that have ended
+
+
+def assess(job: Job, latest: Mapping[str, Slot], state: JobState, circumstances: Circumstances) -> Verdict:
+    """Return the job's health by the ledger alone. `latest` has the latest slot of each series."""
     verdicts = []
-    for slot in latest:
-        if fresh and slot.id in fresh:
-            verdicts.append(fresh[slot.id])
-        else:
-            verdicts.append(_from_ledger(slot, state, planned_through, now))
-    if verdicts:
-        worst = min(verdicts, key=lambda verdict: verdict.health.rank)
-    else:
-        worst = Verdict(Health.WAITING, "no slot has been due yet")
+    for series in series_of(job):
+        verdict = None
+        if series.key in latest:
+            verdict = recall_verdict(latest[series.key], state.of(series.key), circumstances)
+        verdicts.append(assess_series(series, verdict, circumstances, disabled=state.disabled))
+    return verdict_of_job(job, verdicts)
 
-    pause = find_pause(pauses, job, now)
+
+def assess_series(
+    series: Series, on_slots: Verdict | None, circumstances: Circumstances, *, disabled: bool
+) -> Verdict:
+    """Return the health of a series, given the verdict on its recorded slots if it has any."""
+    if on_slots is None:
+        on_slots = Verdict(Health.WAITING, "no slot has been due yet")
+
+    pause = find_pause(circumstances.pauses, series.job, circumstances.now)
     if pause:
-        return Verdict(Health.PAUSED, str(pause), worst.slot)
-    if state.disabled:
-        return Verdict(Health.DISABLED, "the workflow is disabled on GitHub", worst.slot)
-    unrecorded = _latest_unrecorded(job, pauses, planned_through, now)
-    if unrecorded and (worst.slot is None or unrecorded.due > worst.slot.due):
+        return Verdict(Health.PAUSED, str(pause), on_slots.slot)
+    if disabled:
+        return Verdict(Health.DISABLED, "the workflow is disabled on GitHub", on_slots.slot)
+    unrecorded = _latest_unrecorded(series, circumstances)
+    if unrecorded and (on_slots.slot is None or unrecorded.due > on_slots.slot.due):
         return Verdict(Health.DID_NOT_RUN, "the dispatcher is not running", unrecorded)
-    return worst
+    return on_slots
+
+
+def verdict_of_job(job: Job, of_each_series: Sequence[Verdict]) -> Verdict:
+    """Return the worst of the verdicts. If that is a problem of one series among several, it says which."""
+    if len(of_each_series) == 1:
+        return of_each_series[0]
+    worst = min(of_each_series, key=severity)
+    if worst.slot is None or not worst.health.is_problem or worst.health is Health.DISABLED:
+        return worst
+    return replace(worst, detail=f"{worst.detail} ({label_of(worst.slot.entry, job.entries)})")
+
+
+def severity(verdict: Verdict) -> tuple[bool, int, float]:
+    """Sort the worst verdict first, and of equal ones the newest. One without a slot says least."""
+    if verdict.slot is None:
+        return True, verdict.health.rank, 0
+    return False, verdict.health.rank, (EPOCH - verdict.slot.due).total_seconds()
+
+
+def recall_verdict(latest: Slot, state: SeriesState, circumstances: Circumstances) -> Verdict:
+    """Return the verdict on a series' slots, by its latest one and by what the watchdog last found."""
+    verdict = from_ledger(latest, state, circumstances)
+    has_earlier_overdue_run = state.health is Health.OVERDUE and state.slot_id != latest.id
+    if has_earlier_overdue_run and Health.OVERDUE.rank < verdict.health.rank:
+        return Verdict(Health.OVERDUE, state.detail, latest)
+    return verdict
 
 
 def final_verdict(slot: Slot) -> Verdict:
@@ -67,6 +95,11 @@ def final_verdict(slot: Slot) -> Verdict:
     if slot.state is State.SENT:
         health = slot.verdict or Health.UNKNOWN
         return Verdict(health, _describe_run(slot, health), slot)
+    if slot.is_unverified:
+        return Verdict(Health.UNKNOWN, "the ledger has no run for it, and GitHub has yet to be asked", slot)
+    if slot.obstacle is Obstacle.STUCK_RUN and slot.blocked_since:
+        blocked_for = format_duration(slot.send_at - slot.blocked_since)
+        return Verdict(Health.OVERDUE, f"skipped after being blocked for {blocked_for}: {slot.detail}", slot)
     if slot.state in (State.MISSED, State.REFUSED):
         detail = f"{slot.state} ({slot.reason}): {slot.detail}"
         if slot.reason is Reason.DISABLED:
@@ -75,12 +108,15 @@ def final_verdict(slot: Slot) -> Verdict:
     return Verdict(Health.UNKNOWN, slot.detail or "it is being sent", slot)
 
 
-def _from_ledger(slot: Slot, state: JobState, planned_through: datetime, now: datetime) -> Verdict:
+def from_ledger(slot: Slot, state: SeriesState, circumstances: Circumstances) -> Verdict:
     """Return the verdict on a slot without asking GitHub."""
+    now = circumstances.now
     if slot.state is State.QUEUED:
-        dispatcher_is_behind = planned_through < now - _CHECKPOINT_LAG
+        dispatcher_is_behind = circumstances.planned_through < now - _CHECKPOINT_LAG
         if now > slot.expires_at and dispatcher_is_behind:
             return Verdict(Health.DID_NOT_RUN, "it is still queued, and the dispatcher is not running", slot)
+        if slot.obstacle:
+            return Verdict(Health.WAITING, f"a {slot.kind} run is queued ({slot.detail})", slot)
         return Verdict(Health.WAITING, f"a {slot.kind} run is queued", slot)
 
     last_found = None
@@ -119,6 +155,8 @@ def _describe_run(slot: Slot, health: Health) -> str:
             return f"the run {_ending_of(slot)}, but left {_artifact_of(slot)}"
         case Health.FAILED:
             return f"the run {_ending_of(slot)}"
+        case Health.DID_NOT_RUN if slot.run_status:
+            return "GitHub queued its run, but started no job of it within a day"
         case Health.DID_NOT_RUN:
             return f"GitHub accepted it, but showed no run within {format_duration(options.deadline)}"
     return "its run can no longer be found"
@@ -132,20 +170,21 @@ def _artifact_of(slot: Slot) -> str:
 def _ending_of(slot: Slot) -> str:
     if slot.conclusion == "cancelled":
         return "was cancelled"
+    if slot.conclusion is None:
+        return "never ended"
     return f"ended in {slot.conclusion}"
 
 
-def _latest_unrecorded(
-    job: Job, pauses: Sequence[Pause], planned_through: datetime, now: datetime
-) -> Slot | None:
+def _latest_unrecorded(series: Series, circumstances: Circumstances) -> Slot | None:
     """Return the latest slot whose deadline has passed without a dispatcher even seeing it."""
+    job = series.job
     lost = []
-    for entry in job.entries:
-        expired_before = now - entry.options.deadline - job.delay(entry)
-        seen_through = max(planned_through, job.first_seen(entry.schedule))
+    for entry in series.entries:
+        expired_before = circumstances.now - entry.options.deadline - job.delay(entry)
+        seen_through = max(circumstances.planned_through, job.first_seen(entry.schedule))
         if seen_through >= expired_before:
             continue
         due = entry.schedule.last_before(expired_before)
-        if due > seen_through and not find_pause(pauses, job, due):
+        if due > seen_through and not find_pause(circumstances.pauses, job, due):
             lost += slots_at(job, due, [entry])
     return max(lost, key=lambda slot: slot.due, default=None)

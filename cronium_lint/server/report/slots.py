@@ -6,9 +6,10 @@ from datetime import timedelta
 from cronium_lint.base.durations import format_duration
 from cronium_lint.base.instants import iso, iso_or_none, readable
 from cronium_lint.base.redaction import redact
+from cronium_lint.model.run import STARTUP_FAILURE
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.outcome import State, meaning_of
+from cronium_lint.server.model.outcome import Obstacle, State, meaning_of
 from cronium_lint.server.model.slot import Kind, Slot
 
 # {trigger} stands for the command that runs the slot.
@@ -18,6 +19,14 @@ _ADVICE_BY_VERDICT = {
     Health.STALE: "Find out why the run left no usable artifact and then: {trigger}",
     Health.DEGRADED: "Read the run's log. Its artifact is there, so it may not need another run.",
 }
+_ADVICE_BY_OBSTACLE = {
+    Obstacle.UNAUTHORIZED: "Replace the token or the App's key, restart the dispatcher and then: {trigger}",
+    Obstacle.STUCK_RUN: "Cancel the unfinished run if it is stuck. If it isn't, raise max-runtime.",
+}
+_ADVICE_FOR_STARTUP_FAILURE = (
+    "The run has no log. Open it on GitHub, and mend the workflow file or the Actions policy that blocks "
+    "cronium's user or workflow_dispatch. Then: {trigger}"
+)
 
 
 def slot_json(job: Job, slot: Slot) -> dict[str, object]:
@@ -92,9 +101,15 @@ def next_step(job: Job, slot: Slot) -> str:
     """Return what a person should do about the slot."""
     if not job.entries:
         return "Nothing, if it was meant to leave the registry. Else run 'cronium lint' and 'cronium sync'."
+    if slot.is_open and slot.obstacle is Obstacle.UNAUTHORIZED:
+        return "It is retried until its deadline. If the 401 lasts, replace the token or the App's key."
     if slot.is_open:
         return "Wait: the dispatcher is still working on it."
-    if slot.reason:
+    if slot.obstacle in _ADVICE_BY_OBSTACLE:
+        advice = _ADVICE_BY_OBSTACLE[slot.obstacle]
+    elif slot.conclusion == STARTUP_FAILURE:
+        advice = _ADVICE_FOR_STARTUP_FAILURE
+    elif slot.reason:
         advice = meaning_of(slot.reason).advice
     elif slot.verdict:
         advice = _ADVICE_BY_VERDICT.get(slot.verdict, "Look at the workflow's runs on GitHub.")

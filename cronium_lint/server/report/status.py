@@ -1,7 +1,7 @@
 """How cronium and its jobs are doing, according to the ledger. `status` and the page both show this."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -17,7 +17,7 @@ from cronium_lint.server.model.pause import Pause, find_pause
 from cronium_lint.server.model.silence import DISPATCHER, WATCHDOG, Component
 from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.model.trouble import Trouble
-from cronium_lint.server.model.verdict import assess
+from cronium_lint.server.model.verdict import Circumstances, assess
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def read_situation(tx: Transaction, now: datetime) -> Situation:
 def read_statuses(tx: Transaction, jobs: Sequence[Job], situation: Situation) -> list[JobStatus]:
     """Return each job's status, problems first. Slots are found by index, so a long history costs nothing."""
     states = tx.job_states.of(job.repository.key for job in jobs)
-    latest = tx.slots.latest([job.key for job in jobs], situation.now)
+    latest = tx.slots.latest(jobs, situation.now)
     queued_backfills = _count_queued_backfills(tx)
     unwatched = JobState()
 
@@ -132,17 +132,15 @@ def _count_queued_backfills(tx: Transaction) -> Counter[JobKey]:
 
 
 def _status_of(
-    job: Job, latest: Sequence[Slot], state: JobState, situation: Situation, queued_backfills: int
+    job: Job, latest: Mapping[str, Slot], state: JobState, situation: Situation, queued_backfills: int
 ) -> JobStatus:
     now = situation.now
-    verdict = assess(job, latest, state, situation.pauses, situation.planned_through, now)
+    verdict = assess(job, latest, state, Circumstances(now, situation.planned_through, situation.pauses))
 
     # A verdict can be about a slot that no dispatcher was there to record.
-    last_slot = None
-    if verdict.slot in latest:
-        last_slot = verdict.slot
-    elif latest:
-        last_slot = latest[0]
+    last_slot = verdict.slot
+    if last_slot is None or not last_slot.id:
+        last_slot = max(latest.values(), key=lambda slot: slot.due, default=None)
 
     # Asking with the same instant for a whole second lets jobs share the cached answer.
     next_firing = job.next_due(now.replace(microsecond=0))

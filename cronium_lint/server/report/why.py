@@ -9,6 +9,7 @@ from cronium_lint.base.durations import format_duration
 from cronium_lint.base.instants import iso, readable
 from cronium_lint.base.redaction import redact
 from cronium_lint.model.entry import Entry
+from cronium_lint.server.model.departure import EXPLANATIONS, Departure
 from cronium_lint.server.model.job import Firing, Job
 from cronium_lint.server.model.outcome import NewerReason, Reason, State
 from cronium_lint.server.model.pause import find_pause
@@ -59,6 +60,9 @@ def explain(evidence: Evidence, situation: Situation, typed: str | None) -> Answ
     else:
         answer = not_registered("it has left the registry, and the ledger has no slot at that time")
 
+    if not job.entries:
+        answer = _with_departure(answer, evidence.departure)
+
     notes = [*answer.notes, *_general_notes(answer, evidence, situation)]
     distinct_notes = list(dict.fromkeys(notes))  # two schedules can give the same hint
     return replace(answer, notes=distinct_notes)
@@ -68,6 +72,17 @@ def not_registered(detail: str) -> Answer:
     """Return the answer about a job that is not in the registry."""
     step = "If it should run, check its annotation with 'cronium lint' and export it with 'cronium sync'."
     return Answer(reason=NoSlotReason.NOT_REGISTERED, detail=detail, next_step=step)
+
+
+def _with_departure(answer: Answer, departure: Departure | None) -> Answer:
+    """Add why the job is no longer in the registry, as far as that is known."""
+    if departure is None or departure.cause is None:
+        if not answer.slots:
+            return answer  # which says as much
+        return replace(answer, notes=["The job has left the registry since.", *answer.notes])
+    explanation = EXPLANATIONS[departure.cause]
+    note = f"The job left the registry on {readable(departure.left_at)}, because {explanation.what}."
+    return replace(answer, notes=[note, *answer.notes], next_step=explanation.next_step)
 
 
 def _general_notes(answer: Answer, evidence: Evidence, situation: Situation) -> list[str]:
@@ -121,9 +136,6 @@ def _main_slot_first(slots: Sequence[Slot]) -> list[Slot]:
 
 def _notes_on_recorded(evidence: Evidence, main_slot: Slot, situation: Situation) -> list[str]:
     notes = []
-    if not evidence.job.entries:
-        notes.append("The job has left the registry since.")
-
     pause = find_pause(situation.pauses, evidence.job, situation.now)
     if pause:
         notes.append(f"It can't be triggered until it is resumed: {pause}")
@@ -132,9 +144,13 @@ def _notes_on_recorded(evidence: Evidence, main_slot: Slot, situation: Situation
     if main_slot.kind is Kind.SCHEDULED and delay:
         notes.append(f"spread= puts this job {format_duration(delay)} after its due time.")
 
-    state = evidence.job_state
-    is_about_this_instant = any(slot.id == state.slot_id for slot in evidence.slots)
-    if is_about_this_instant and state.health.is_problem and state.detail:
+    if any(slot.is_unverified for slot in evidence.slots):
+        notes.append("If the ledger is a restored backup, it may have run. The watchdog will ask GitHub.")
+
+    for slot in evidence.slots:
+        state = evidence.job_state.of(slot.entry.series)
+        if slot.id != state.slot_id or not state.health.is_problem or not state.detail:
+            continue
         finding = f"The watchdog says {state.health}: {redact(state.detail)}"
         if state.cause:
             finding += f"; likely cause: {state.cause}"

@@ -9,6 +9,7 @@ from cronium_lint.base.durations import DAY, SECOND
 from cronium_lint.model.entry import Entry
 from cronium_lint.schedule.zones import parse_time, start_of_day
 from cronium_lint.server.ledger.ledger import Transaction
+from cronium_lint.server.model.departure import Departure
 from cronium_lint.server.model.health import JobState
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.slot import Kind, Slot
@@ -26,10 +27,11 @@ class Evidence:
     slots: Sequence[Slot]  # those of that instant
     earlier_slot: Slot | None  # the last one before it
     job_state: JobState
+    departure: Departure | None  # if the job is not in the registry
 
 
 def job_with_history(tx: Transaction, name: str) -> Job | None:
-    """Return the job with this full name, also if it has left the registry and only its slots remain."""
+    """Return the job with this full name, also if it has left the registry and only its history remains."""
     repository_name, _, workflow = name.rpartition("/")
     repository_name = repository_name.lower()
 
@@ -44,7 +46,7 @@ def job_with_history(tx: Transaction, name: str) -> Job | None:
         if job.entries:
             return job
     for job in candidates:
-        if tx.slots.newest_of_job(job.key):
+        if tx.slots.newest_of_job(job.key) or tx.departures.of_job(job.key):
             return job
     return None
 
@@ -65,12 +67,16 @@ def _evidence_at(tx: Transaction, job: Job, at: datetime) -> Evidence:
     # Times are typed and shown to the second, so a whole second is one instant.
     first = at.replace(microsecond=0)
     last = first + SECOND - _MICROSECOND
+    departure = None
+    if not job.entries:
+        departure = tx.departures.of_job(job.key)
     return Evidence(
         job=job,
         at=first,
         slots=tx.slots.of_job(job.key, first, last),
         earlier_slot=tx.slots.newest_of_job(job.key, first - _MICROSECOND),
         job_state=tx.job_states.of([job.repository.key]).get(job.key, JobState()),
+        departure=departure,
     )
 
 

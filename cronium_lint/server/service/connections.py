@@ -3,6 +3,7 @@
 import logging
 import os
 from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from threading import Lock
@@ -13,7 +14,7 @@ from cronium_lint.base.settings import Settings
 from cronium_lint.github.auth import NoCredentials, find_credentials
 from cronium_lint.github.budget import Budget
 from cronium_lint.github.client import GitHub
-from cronium_lint.github.errors import CredentialRefused, GitHubError
+from cronium_lint.github.errors import CredentialRefused, GitHubError, Unauthorized
 from cronium_lint.github.rest import Server
 from cronium_lint.github.transport import Transport
 from cronium_lint.registry.scan_cache import ScanCache, cache_path
@@ -58,7 +59,9 @@ def try_credential(github: GitHub, ledger: Ledger | None) -> bool:
         if any(until > github.server.clock() for until in holds.values()):
             return False
     try:
-        github.credentials.actor()
+        with suppress(Unauthorized):  # one 401 may be a stray one
+            github.credentials.actor()
+        github.credentials.actor()  # which asks again only after a failure
     except CredentialRefused:
         raise
     except GitHubError as error:

@@ -34,6 +34,7 @@ def prune(ledger: Ledger, settings: Settings) -> None:
         time.sleep(_GAP_SECONDS)
     with ledger.write() as tx:
         tx.pauses.prune(cutoff)
+        tx.departures.prune(cutoff)
         tx.outbox.prune(cutoff)
 
 
@@ -64,17 +65,6 @@ def forget_daemon(ledger: Ledger) -> None:
         "reports it as silent; if it should be running, start it again",
         readable(last_seen),
     )
-
-
-def date_old_refusals(ledger: Ledger) -> None:
-    """Add the ACTIONS_DISABLED timestamps that release 0.1.0 didn't write. It kept only GitHub's message."""
-    with ledger.write() as tx:
-        known = tx.timestamps.actions_disabled()
-        missing = {}
-        for slot in sorted(tx.slots.refused_with("Actions has been"), key=lambda slot: slot.send_at):
-            if slot.job not in known:
-                missing[timestamps.actions_disabled_key(slot.job)] = slot.send_at
-        tx.timestamps.set(missing)
 
 
 def _end_troubles_of_stopped_watch(tx: Transaction, now: datetime) -> None:

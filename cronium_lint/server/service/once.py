@@ -8,6 +8,7 @@ from datetime import timedelta
 
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.settings import Settings
+from cronium_lint.github.client import GitHub
 from cronium_lint.server.alerts.delivery import Delivery
 from cronium_lint.server.check_ins import CheckIns
 from cronium_lint.server.check_ins.heartbeat import ping_heartbeat
@@ -18,6 +19,7 @@ from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.model.trouble import Source, Trouble
+from cronium_lint.server.restores import verify_unverified
 from cronium_lint.server.service.connections import open_follower, with_shared_budget
 from cronium_lint.server.service.housekeeping import forget_daemon, prune
 from cronium_lint.server.service.runtime import Runtime, require_usable_registry
@@ -64,9 +66,12 @@ def dispatch_once(runtime: Runtime) -> OnceResult:
     _send_and_record(runtime, dispatcher)
     forget_daemon(ledger)
 
+    if github:
+        with ledger.read() as tx:
+            unverified = tx.slots.unverified()
+        verify_unverified(ledger, github, unverified)  # what fails is tried again next time
     if github and not options.dry_run:
-        delivery = Delivery(options.settings, ledger, github, runs_once=True)
-        _run_periodic_tasks(delivery, options.settings, ledger)
+        _run_periodic_tasks(options.settings, ledger, github)
     return _result(runtime, dispatcher)
 
 
@@ -91,8 +96,9 @@ def _send_and_record(runtime: Runtime, dispatcher: Dispatcher) -> None:
     runtime.finish_calls(dispatcher)
 
 
-def _run_periodic_tasks(delivery: Delivery, settings: Settings, ledger: Ledger) -> None:
+def _run_periodic_tasks(settings: Settings, ledger: Ledger, github: GitHub) -> None:
     """Do once what the daemon's worker does all the time, except for watching."""
+    delivery = Delivery(settings, ledger, github, runs_once=True)
     delivery.to_channels()
     delivery.to_issues()
     prune(ledger, settings)
@@ -117,12 +123,19 @@ def _result(runtime: Runtime, dispatcher: Dispatcher) -> OnceResult:
     return OnceResult(
         slots=[(dispatcher.catalog.job(slot.job), slot) for slot in changed],
         jobs=jobs,
-        troubles=[trouble for trouble in troubles if not Source.WATCH_COMMAND.owns(trouble)],
+        troubles=[trouble for trouble in troubles if _bears_on_sending(trouble)],
     )
+
+
+def _bears_on_sending(trouble: Trouble) -> bool:
+    unrelated = (Source.WATCH_COMMAND, Source.WATCHDOG, Source.TOKEN_MONITOR)
+    return not any(source.owns(trouble) for source in unrelated)
 
 
 def _is_problem(slot: Slot) -> bool:
     if slot.state is State.QUEUED:
+        if slot.obstacle:
+            return True
         # It is fine to wait for its spread, or as a backfill for the run before it.
         return slot.retry_at is not None and slot.kind is not Kind.BACKFILL
     return slot.state not in (State.SENT, State.SKIPPED)

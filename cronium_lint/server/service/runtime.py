@@ -18,7 +18,7 @@ from cronium_lint.base.settings import is_git_url
 from cronium_lint.github.client import GitHub
 from cronium_lint.registry.stores import FileStore, read_existing
 from cronium_lint.server.dispatcher.calls import (
-    MOST_SEARCHES,
+    EXTRA_THREADS,
     CallPool,
     DryRunCalls,
     GitHubCalls,
@@ -30,7 +30,7 @@ from cronium_lint.server.ledger.lease import Lease
 from cronium_lint.server.ledger.ledger import Ledger, NoLedger
 from cronium_lint.server.model.update import RegistryUpdate
 from cronium_lint.server.service.connections import github_for_dispatches, try_credential
-from cronium_lint.server.service.housekeeping import date_old_refusals, end_troubles_of_idle_sources
+from cronium_lint.server.service.housekeeping import end_troubles_of_idle_sources
 from cronium_lint.server.service.options import DispatchOptions
 from cronium_lint.server.web.listener import open_listener, require_server_extra
 
@@ -56,7 +56,6 @@ class Runtime:
     def begin_term(self) -> Dispatcher:
         """Return a new dispatcher. The lease must have just been acquired."""
         end_troubles_of_idle_sources(self.ledger, self.options)
-        date_old_refusals(self.ledger)
         return Dispatcher(
             self.lease, self._github_calls(), self._pool, self.options.settings, runs_once=self.options.once
         )
@@ -120,7 +119,7 @@ def open_runtime(options: DispatchOptions, clock: Clock) -> Iterator[Runtime]:
 
         lease = stack.enter_context(Lease(ledger))
         threads = stack.enter_context(
-            ThreadPoolExecutor(options.settings.concurrency + MOST_SEARCHES, "call")
+            ThreadPoolExecutor(options.settings.concurrency + EXTRA_THREADS, "call")
         )
         runtime = Runtime(options, lease, github, threads)
         if threading.current_thread() is threading.main_thread():

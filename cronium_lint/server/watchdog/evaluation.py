@@ -1,19 +1,25 @@
-"""The third step of a pass: a job's health, its incident and its repair. These functions are pure."""
+"""The third step of a pass: the health, incident and repair of each series of a job. This is pure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
 from cronium_lint.base.instants import NEVER
-from cronium_lint.server.model.health import Health, JobState
+from cronium_lint.server.model.health import Health, JobState, SeriesState
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.outcome import Reason, State
-from cronium_lint.server.model.pause import Pause, find_pause
+from cronium_lint.server.model.outcome import Reason
+from cronium_lint.server.model.series import Series, label_of, series_of
 from cronium_lint.server.model.slot import Kind, Slot, requested
-from cronium_lint.server.model.verdict import Verdict, assess
+from cronium_lint.server.model.verdict import (
+    Circumstances,
+    Verdict,
+    assess_series,
+    from_ledger,
+    severity,
+    verdict_of_job,
+)
 from cronium_lint.server.watchdog.incidents import Event, advance
-
-_REPAIRABLE = (Health.FAILED, Health.STALE, Health.DID_NOT_RUN)
+from cronium_lint.server.watchdog.repairs import why_not_repair
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,23 +28,37 @@ class Facts:
 
     job: Job
     state: JobState  # as the last pass left it
-    latest: Sequence[Slot]  # of its newest instant that wasn't skipped: the last try of each variant
-    same_instant: Sequence[Slot]  # every slot of that instant, if a repair is in question
-    fresh: Mapping[int, Verdict]  # this pass's verdicts, by slot id
+    latest: Mapping[str, Slot]  # the slot that each series is judged by
+    same_instants: Sequence[Slot]  # every slot of their instants, where a repair is in question
+    fresh: Sequence[Verdict]  # this pass's verdicts on its slots, oldest first
     causes: Mapping[int, str]  # the likely causes that this pass has found, by slot id
     disabled: bool | None  # None if GitHub wasn't asked, or couldn't be
     actions_disabled_at: datetime | None  # when it was last refused because Actions was switched off
+    # The slots that no dispatcher has dealt with, but whose runs are on GitHub, as after a restore.
+    ran_unrecorded: Collection[Slot] = ()
 
 
 @dataclass(frozen=True)
 class Notice:
-    """An event in a job's incident, with all that its alert needs."""
+    """An event in a series' incident, with all that its alert needs."""
 
     event: Event
     job: Job
     verdict: Verdict
     cause: str | None
     action: str  # what cronium did about it, in words
+    label: str = ""  # of the series, if the job has others
+
+
+@dataclass(frozen=True)
+class SeriesEvaluation:
+    """What a pass has decided about one series."""
+
+    key: str
+    state: SeriesState  # as it should be saved
+    verdict: Verdict
+    notices: Sequence[Notice]
+    repair: Slot | None  # a new slot to queue
 
 
 @dataclass(frozen=True)
@@ -46,102 +66,104 @@ class Evaluation:
     """What a pass has decided about one job."""
 
     job: Job
-    state: JobState  # as it should be saved
-    verdict: Verdict
+    job_state: JobState  # as it should be saved
+    series: Sequence[SeriesEvaluation]  # worst first
     notices: Sequence[Notice]
-    repair: Slot | None  # a new slot to queue
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of_job(self.job, [each.verdict for each in self.series])
+
+    @property
+    def state(self) -> SeriesState:
+        """The state of its worst series."""
+        return self.series[0].state
+
+    @property
+    def repair(self) -> Slot | None:
+        """The one repair to queue, if any. Two would be in each other's way."""
+        for each in self.series:
+            if each.repair:
+                return each.repair
+        return None
 
 
-def evaluate(
-    facts: Facts, pauses: Sequence[Pause], planned_through: datetime | None, now: datetime
-) -> Evaluation:
-    job = facts.job
-    today = _local_day(job, now)
-
-    state = facts.state
+def evaluate(facts: Facts, circumstances: Circumstances) -> Evaluation:
+    disabled = facts.state.disabled
     if facts.disabled is not None:
-        state = replace(state, disabled=facts.disabled)
-    if state.problem_due and state.problem_due > now:  # the clock was ahead
-        state = replace(state, problem_due=None)
+        disabled = facts.disabled
+    all_series = series_of(facts.job)
+    verdicts = {series.key: _assess(series, facts, circumstances, disabled=disabled) for series in all_series}
 
-    # Its health.
-    fresh = dict(facts.fresh)
-    for slot in facts.latest:
-        if _is_enabled_again(slot, facts):
-            fresh[slot.id] = Verdict(Health.WAITING, "the workflow has been enabled again", slot)
-    current = assess(job, facts.latest, state, pauses, planned_through, now, fresh)
+    workflow_is_busy = any(_is_under_way(verdict) for verdict in verdicts.values())
+    reports_disabled = _series_that_reports_disabled(all_series, verdicts, facts.state, circumstances.now)
+    evaluations = []
+    for series in all_series:
+        current = verdicts[series.key]
+        for_incident = _verdicts_for_incident(series, facts, current, circumstances.now)
+        if series.key != reports_disabled:
+            for_incident = [verdict for verdict in for_incident if verdict.health is not Health.DISABLED]
+        evaluation = _evaluate_series(
+            series, current, for_incident, facts, circumstances, workflow_is_busy=workflow_is_busy
+        )
+        workflow_is_busy = workflow_is_busy or evaluation.repair is not None
+        evaluations.append(evaluation)
 
-    # Its incident.
-    events = []
-    for verdict in _verdicts_for_incident(facts, current, now):
-        state, event = _advance_incident(job, state, verdict, today, now)
-        if event:
-            events.append((event, verdict))
-
-    # Its repair.
-    repair = None
-    obstacle = why_not_repair(current, job, state, facts.same_instant, pauses, today, now)
-    if current.slot and obstacle is None:
-        repair = requested(current.slot, Kind.REPAIR, now, detail="")
-        state = replace(state, repaired_on=today)
-
-    notices = []
-    for event, verdict in events:
-        action = _describe_action(obstacle, is_current=verdict is current)
-        notices.append(Notice(event, job, verdict, _cause_of(verdict, facts), action))
-
-    state = replace(
-        state,
-        health=current.health,
-        detail=current.detail,
-        cause=_cause_of(current, facts),
-        slot_id=_slot_id_of(current),
-    )
-    return Evaluation(job, state, current, notices, repair)
+    notices = _notices_of_former_series(facts, current_keys=verdicts.keys())
+    for evaluation in evaluations:
+        notices += evaluation.notices
+    states = {evaluation.key: evaluation.state for evaluation in evaluations}
+    evaluations.sort(key=lambda evaluation: severity(evaluation.verdict))
+    return Evaluation(facts.job, replace(facts.state, series=states, disabled=disabled), evaluations, notices)
 
 
-def why_not_repair(  # noqa: C901
-    verdict: Verdict,
-    job: Job,
-    state: JobState,
-    same_instant: Sequence[Slot],
-    pauses: Sequence[Pause],
-    today: date,
-    now: datetime,
-) -> str | None:
-    """Return why the verdict's slot gets no repair, as an alert words it, or None if it should get one."""
-    slot = verdict.slot
-    if verdict.health is Health.DISABLED:
-        return "the workflow must first be enabled on GitHub"
-    if slot is None or verdict.health not in _REPAIRABLE:
-        return f"a run that is {verdict.health} is not repeated"
-    if slot.state is State.REFUSED:
-        return "GitHub would refuse it again"
-    if slot.conclusion == "cancelled":
-        return "a cancelled run is never repeated"
-    if not job.is_idempotent(slot.entry):
-        return "the job is not marked idempotent"
-    if _has_had_repair(slot, same_instant):
-        return "its one repair is spent"
-    if slot.kind is not Kind.SCHEDULED:
-        return "only scheduled runs are repaired"
-    if slot.is_open:
-        return "the dispatcher is not running"
-    if state.escalated:
-        return "the job is escalated"
-    if state.repaired_on == today:
-        return "today's repair is spent"
-    if find_pause(pauses, job, slot.due, now):
-        return "the job has been paused since"
-    following = job.next_due(slot.due)
-    if following and following.due <= now:
-        return "a newer slot is due"
-    return None
+# Health.
 
 
-def _local_day(job: Job, instant: datetime) -> date:
-    """Return the day in the time zone of the job's first schedule."""
-    return instant.astimezone(job.entries[0].schedule.zone).date()
+def _assess(series: Series, facts: Facts, circumstances: Circumstances, *, disabled: bool) -> Verdict:
+    on_slots = _verdict_on_slots(series, facts, circumstances)
+    verdict = assess_series(series, on_slots, circumstances, disabled=disabled)
+    if verdict.health is Health.DID_NOT_RUN and verdict.slot in facts.ran_unrecorded:
+        return Verdict(Health.UNKNOWN, "it has a run, which no dispatcher has recorded yet", verdict.slot)
+    return verdict
+
+
+def _verdict_on_slots(series: Series, facts: Facts, circumstances: Circumstances) -> Verdict | None:
+    """Return the verdict on the series' latest slot, unless an earlier run that is overdue is worse."""
+    latest = facts.latest.get(series.key)
+    if latest is None:
+        return None
+    if _is_enabled_again(latest, facts):
+        return Verdict(Health.WAITING, "the workflow has been enabled again", latest)
+
+    on_latest = from_ledger(latest, facts.state.of(series.key), circumstances)
+    overdue = []
+    for verdict in _fresh_verdicts(series.key, facts):
+        if _slot_id_of(verdict) == latest.id:
+            on_latest = verdict
+        elif _is_overdue_run(verdict):
+            overdue.append(verdict)
+    return min([*overdue, on_latest], key=lambda verdict: verdict.health.rank)
+
+
+def _fresh_verdicts(series: str, facts: Facts) -> list[Verdict]:
+    """Return this pass's verdicts on a series. A run that was overdue stays so while it can't be seen."""
+    state = facts.state.of(series)
+    verdicts = []
+    for verdict in facts.fresh:
+        slot = verdict.slot
+        if slot is None or slot.entry.series != series:
+            continue
+        is_unseen = verdict.health is Health.UNKNOWN and slot.verdict is None
+        if is_unseen and state.health is Health.OVERDUE and state.slot_id == slot.id:
+            verdict = Verdict(Health.OVERDUE, state.detail, slot)
+        verdicts.append(verdict)
+    return verdicts
+
+
+def _is_overdue_run(verdict: Verdict) -> bool:
+    """Return whether the verdict is about a run that is still going. That on an overtime skip is final."""
+    return verdict.health is Health.OVERDUE and verdict.slot is not None and verdict.slot.verdict is None
 
 
 def _is_enabled_again(slot: Slot, facts: Facts) -> bool:
@@ -153,20 +175,90 @@ def _is_enabled_again(slot: Slot, facts: Facts) -> bool:
     return facts.actions_disabled_at is None or facts.actions_disabled_at < slot.send_at
 
 
-def _verdicts_for_incident(facts: Facts, current: Verdict, now: datetime) -> list[Verdict]:
-    """Return the verdicts that bear on the job's incident, oldest first.
+def _is_under_way(verdict: Verdict) -> bool:
+    """Return whether a series has a run that is going, or is about to start one."""
+    if verdict.health is Health.RUNNING or _is_overdue_run(verdict):
+        return True
+    return verdict.slot is not None and verdict.slot.is_open and verdict.slot.kind is Kind.REPAIR
 
-    They include this pass's verdicts on earlier slots, so that no failure between two passes is overlooked.
+
+# Incidents and repairs.
+
+
+def _evaluate_series(
+    series: Series,
+    current: Verdict,
+    for_incident: Sequence[Verdict],
+    facts: Facts,
+    circumstances: Circumstances,
+    *,
+    workflow_is_busy: bool,
+) -> SeriesEvaluation:
+    now = circumstances.now
+    today = _local_day(series, now)
+    state = facts.state.of(series.key)
+    if state.problem_due and state.problem_due > now:  # the clock was ahead
+        state = replace(state, problem_due=None)
+
+    events = []
+    for verdict in for_incident:
+        state, event = _advance_incident(series, state, verdict, today, now)
+        if event:
+            events.append((event, verdict))
+
+    repair = None
+    same_instant = [slot for slot in facts.same_instants if current.slot and slot.due == current.slot.due]
+    obstacle = why_not_repair(current, series, state, same_instant, circumstances, today)
+    if current.slot and obstacle is None and not workflow_is_busy:  # else it would be dropped, and be spent
+        repair = requested(current.slot, Kind.REPAIR, now, detail="")
+        state = replace(state, repaired_on=today)
+
+    state = replace(
+        state,
+        label=label_of(series.entries[0], series.job.entries),
+        health=current.health,
+        detail=current.detail,
+        cause=_cause_of(current, facts),
+        slot_id=_slot_id_of(current),
+    )
+    notices = []
+    for event, verdict in events:
+        action = _describe_action(obstacle, repair, is_current=verdict is current)
+        label = ""
+        if series.has_siblings and verdict.health is not Health.DISABLED:
+            label = state.label
+        notices.append(Notice(event, series.job, verdict, _cause_of(verdict, facts), action, label))
+    return SeriesEvaluation(series.key, state, current, notices, repair)
+
+
+def _series_that_reports_disabled(
+    all_series: Sequence[Series], verdicts: Mapping[str, Verdict], state: JobState, now: datetime
+) -> str:
+    """Return the key of the one series whose incident says that the workflow is disabled.
+
+    All series are disabled together, which is one piece of news. The next to run will show that it is over.
+    """
+    for series in all_series:
+        if state.of(series.key).problem is Health.DISABLED:
+            return series.key
+    disabled = [series for series in all_series if verdicts[series.key].health is Health.DISABLED]
+    return min(disabled, key=lambda series: series.next_due(now), default=all_series[0]).key
+
+
+def _verdicts_for_incident(series: Series, facts: Facts, current: Verdict, now: datetime) -> list[Verdict]:
+    """Return the verdicts that bear on the series' incident, oldest first.
+
+    They include this pass's verdicts on other slots, so that no failure between two passes is overlooked.
     """
     if current.health is Health.PAUSED:
         return [current]
 
-    latest_ids = {slot.id for slot in facts.latest}
-    earlier = [facts.fresh[slot_id] for slot_id in sorted(facts.fresh) if slot_id not in latest_ids]
-    has_overdue_run = any(verdict.health is Health.OVERDUE for verdict in earlier)
+    fresh = _fresh_verdicts(series.key, facts)
+    others = [verdict for verdict in fresh if _slot_id_of(verdict) != _slot_id_of(current)]
+    has_overdue_run = any(_is_overdue_run(verdict) for verdict in fresh)
 
     verdicts = []
-    for verdict in [*earlier, current]:
+    for verdict in [*others, current]:
         if verdict.slot and _may_be_leaving_registry(verdict.slot, now):
             continue
         if verdict.health is Health.OK and has_overdue_run:
@@ -185,8 +277,8 @@ def _may_be_leaving_registry(slot: Slot, now: datetime) -> bool:
 
 
 def _advance_incident(
-    job: Job, state: JobState, verdict: Verdict, today: date, now: datetime
-) -> tuple[JobState, Event | None]:
+    series: Series, state: SeriesState, verdict: Verdict, today: date, now: datetime
+) -> tuple[SeriesState, Event | None]:
     due = None
     if verdict.slot:
         due = verdict.slot.due
@@ -194,38 +286,62 @@ def _advance_incident(
     # Yesterday's failure doesn't make today a bad day while today's run is still to come.
     day = today
     is_known_problem = due is not None and due == state.problem_due
-    if is_known_problem and state.last_bad_day and _runs_again_today(job, now):
+    if is_known_problem and state.last_bad_day and _local_day(series, series.next_due(now)) == today:
         day = state.last_bad_day
     return advance(state, verdict.health, due, day, now)
 
 
-def _runs_again_today(job: Job, now: datetime) -> bool:
-    coming = job.next_due(now)
-    return coming is not None and _local_day(job, coming.due) == _local_day(job, now)
+def _notices_of_former_series(facts: Facts, current_keys: Collection[str]) -> list[Notice]:
+    """Return the last word on each series that has been edited away."""
+    notices = []
+    announced = set()
+    for key, state in facts.state.series.items():
+        if key not in current_keys and state.announced:
+            verdict = Verdict(state.announced, state.detail)
+            notices.append(Notice(Event.EDITED_AWAY, facts.job, verdict, state.cause, "", state.label))
+            announced.add(key)
+
+    # A run that was sent before the edit can go wrong after it. It opens no incident, but people are told.
+    last_results = {}
+    for verdict in facts.fresh:
+        slot = verdict.slot
+        if slot and slot.verdict and slot.entry.series not in {*current_keys, *announced}:
+            last_results[label_of(slot.entry, facts.job.entries)] = verdict
+    for label, verdict in last_results.items():
+        if verdict.health.is_problem:
+            action = "no repair, because its ref or inputs have been edited since"
+            notices.append(
+                Notice(Event.LATE_FAILURE, facts.job, verdict, _cause_of(verdict, facts), action, label)
+            )
+    return notices
 
 
-def _has_had_repair(slot: Slot, same_instant: Sequence[Slot]) -> bool:
-    for sibling in same_instant:
-        if sibling.kind is Kind.REPAIR and sibling.variant == slot.variant:
-            return True
-    return False
-
-
-def _describe_action(obstacle: str | None, *, is_current: bool) -> str:
+def _describe_action(obstacle: str | None, repair: Slot | None, *, is_current: bool) -> str:
     if not is_current:
         return "no repair, because a newer slot is due"
     if obstacle:
         return f"no repair, because {obstacle}"
+    if repair is None:
+        return "one repair run follows when the workflow's other runs have ended"
     return "queued one repair run; if that works, a recovery message follows"
+
+
+def _local_day(series: Series, instant: datetime) -> date:
+    """Return the day in the time zone of the series' first schedule."""
+    return instant.astimezone(series.entries[0].schedule.zone).date()
 
 
 def _cause_of(verdict: Verdict, facts: Facts) -> str | None:
     """Return the likely cause that this pass or an earlier one has found for the verdict's slot."""
-    slot_id = _slot_id_of(verdict)
-    if slot_id in facts.causes:
-        return facts.causes[slot_id]
-    if slot_id == facts.state.slot_id:
-        return facts.state.cause
+    slot = verdict.slot
+    if slot is None:
+        return None
+    if slot.id in facts.causes:
+        return facts.causes[slot.id]
+    state = facts.state.of(slot.entry.series)
+    was_judged_again = any(_slot_id_of(fresh) == slot.id for fresh in facts.fresh)
+    if slot.id == state.slot_id and not was_judged_again:
+        return state.cause
     return None
 
 

@@ -1,4 +1,4 @@
-"""When a job's incident opens, escalates and ends, and when people hear of it. These functions are pure."""
+"""When a series' incident opens, escalates and ends, and when people hear of it. These functions are pure."""
 
 from dataclasses import replace
 from datetime import date, datetime
@@ -6,11 +6,11 @@ from enum import Enum, auto
 
 from cronium_lint.base.durations import HOUR
 from cronium_lint.base.instants import EPOCH
-from cronium_lint.server.model.health import Health, JobState
+from cronium_lint.server.model.health import Health, SeriesState
 
 BAD_DAYS_TO_ESCALATE = 3
 
-_QUIET_PERIOD = HOUR  # a job that flaps gets one alert and one recovery in this time
+_QUIET_PERIOD = HOUR  # a series that flaps gets one alert and one recovery in this time
 
 
 class Event(Enum):
@@ -19,12 +19,14 @@ class Event(Enum):
     OPENED = auto()
     ESCALATED = auto()
     RECOVERED = auto()
+    EDITED_AWAY = auto()  # which ends the incident, but is no recovery
+    LATE_FAILURE = auto()  # of a series that has been edited away, and so gets no incident
 
 
 def advance(
-    state: JobState, health: Health, due: datetime | None, day: date, now: datetime
-) -> tuple[JobState, Event | None]:
-    """Return the job's state after a verdict on the slot that was due at `due`, and any event to announce.
+    state: SeriesState, health: Health, due: datetime | None, day: date, now: datetime
+) -> tuple[SeriesState, Event | None]:
+    """Return a series' state after a verdict on the slot that was due at `due`, and any event to announce.
 
     `day` is the job's local day that a problem counts against.
     """
@@ -40,7 +42,7 @@ def advance(
     return state, None
 
 
-def _update_incident(state: JobState, health: Health, due: datetime, day: date) -> JobState:
+def _update_incident(state: SeriesState, health: Health, due: datetime, day: date) -> SeriesState:
     problem_due = state.problem_due or EPOCH
     if health is Health.OK:
         if due < problem_due:
@@ -65,7 +67,7 @@ def _update_incident(state: JobState, health: Health, due: datetime, day: date) 
     )
 
 
-def _has_unannounced_problem(state: JobState) -> bool:
+def _has_unannounced_problem(state: SeriesState) -> bool:
     if state.problem is None:
         return False
     if state.announced is Health.DISABLED:

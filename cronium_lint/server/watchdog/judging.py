@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from cronium_lint.base.durations import format_duration
-from cronium_lint.model.run import Artifact, Run
+from cronium_lint.model.run import STARTUP_FAILURE, Artifact, Run
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.model.matching import APPEARS_WITHIN
 from cronium_lint.server.model.slot import Slot
 from cronium_lint.server.model.verdict import Verdict, final_verdict
 
 CAUSE_DESCRIPTIONS = {
+    "startup": "an invalid workflow file, or an Actions policy that blocks the dispatcher or the event",
     "runner": "the runner was lost, or never came",
     "timeout": "something timed out",
     "rate-limit": "a service's rate limit",
@@ -93,14 +94,28 @@ def judge(slot: Slot, run: Run | None, artifacts: Sequence[Artifact], now: datet
         run_id=run.id,
         run_url=run.url,
         run_status=run.status,
+        run_attempt=run.attempt,
         conclusion=run.conclusion,
         started_at=_start_time(slot, run, now),
+        verdict=None,  # it has one if this is a re-run
     )
     if run.finished:
         return _settle(slot, _health_of_finished_run(slot, artifacts))
+    if run.is_abandoned and run.status == "queued":
+        return _settle(slot._replace(started_at=None), Health.DID_NOT_RUN)
+    if run.is_abandoned:
+        return _settle(slot, Health.FAILED)
+
+    if run.attempt > 1 and run.started_at:
+        age = now - run.started_at
     if age > slot.entry.options.max_runtime:
         return Verdict(Health.OVERDUE, f"the run is still {run.status} after {format_duration(age)}", slot)
     return Verdict(Health.RUNNING, f"the run is {run.status}", slot)
+
+
+def was_rerun(slot: Slot, run: Run) -> bool:
+    """Return whether a judged slot's run has been started again. Not every server counts attempts."""
+    return run.attempt != slot.run_attempt or run.conclusion != slot.conclusion
 
 
 def judge_by_ledger(slot: Slot) -> Verdict:
@@ -113,6 +128,8 @@ def likely_cause(log_tail: str, conclusion: str | None) -> str:
 
     It only words an alert: nothing is decided by it.
     """
+    if conclusion == STARTUP_FAILURE:
+        return "startup"
     if conclusion == "timed_out":
         return "timeout"
     for line in reversed(_relevant_lines(log_tail)):

@@ -2,12 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import quote
 
 from cronium_lint.base.instants import iso, readable
+from cronium_lint.base.text import listed
 from cronium_lint.server.model.alert import DIGEST_FROM, Alert, Fact, Tone, digest, route
-from cronium_lint.server.model.health import Health
+from cronium_lint.server.model.health import Health, JobState
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.watchdog.evaluation import Notice
@@ -26,7 +28,10 @@ _DIGEST_HEADLINES = {
     Event.OPENED: "became unhealthy",
     Event.ESCALATED: "escalated",
     Event.RECOVERED: "recovered",
+    Event.EDITED_AWAY: "were edited while unhealthy",
+    Event.LATE_FAILURE: "went wrong just before they were edited",
 }
+_NO_ISSUE = (None, Health.DISABLED)  # of what has been announced
 
 
 class _Group(NamedTuple):
@@ -34,7 +39,7 @@ class _Group(NamedTuple):
 
     channel: str
     event: Event
-    is_last_event: bool  # of its job, in this pass
+    is_last_event: bool  # of its series, in this pass
     position: int | None  # of a notice that gets a message of its own; None for a digest
 
 
@@ -43,19 +48,19 @@ def channel_alerts(
 ) -> list[tuple[str, Alert]]:
     """Return each channel and alert to send, in order. What happens to many jobs at once is one digest."""
     totals = Counter(notice.event for notice in notices)
-    last_events = {notice.job.key: notice.event for notice in notices}
+    last_events = {(notice.job.key, notice.label): notice.event for notice in notices}
 
     groups: dict[_Group, list[Alert]] = defaultdict(list)
     for position, notice in enumerate(notices):
-        is_last_event = notice.event is last_events[notice.job.key]
+        is_last_event = notice.event is last_events[notice.job.key, notice.label]
         own_position = None
         if totals[notice.event] < DIGEST_FROM:
             own_position = position
-        routed = route(alert_for(notice, web_url), _channels_of(notice.job), configured)
+        routed = route(alert_for(notice, web_url), notice.job.channels, configured)
         for channel, alert in routed.items():
             groups[_Group(channel, notice.event, is_last_event, own_position)].append(alert)
 
-    # A job's last event must arrive last, because it tells how the job is doing at present.
+    # A series' last event must arrive last, because it tells how things are at present.
     messages = []
     for group in sorted(groups, key=lambda group: group.is_last_event):
         messages.append((group.channel, _combine(groups[group], group.event)))
@@ -64,6 +69,8 @@ def channel_alerts(
 
 def alert_for(notice: Notice, web_url: str) -> Alert:
     name = notice.job.name
+    if notice.label:
+        name += f" ({notice.label})"
     verdict = notice.verdict
     link = _link_for(notice, web_url)
 
@@ -75,9 +82,13 @@ def alert_for(notice: Notice, web_url: str) -> Alert:
         facts.append(("Result", verdict.detail))
         return Alert("success", f"{name} has recovered", tuple(facts), link)
 
+    if notice.event is Event.EDITED_AWAY:
+        facts.append(("Incident", "ended without a recovery, because its ref or inputs were edited"))
+        return Alert("warning", f"{name} is no longer scheduled", tuple(facts), link)
+
     if not verdict.health.is_problem:
         # The alert was held back while the job flapped, and a new run has begun since.
-        next_step = ("Next", f"cronium status {name}")
+        next_step = ("Next", f"cronium status {notice.job.name}")
         return Alert("failure", f"{name} is unhealthy again", (next_step,), link)
 
     facts.append(("Problem", verdict.detail))
@@ -92,23 +103,34 @@ def alert_for(notice: Notice, web_url: str) -> Alert:
     return Alert(_tone_of_problem(verdict.health), title, tuple(facts), link)
 
 
+def issue_alert(notices: Sequence[Notice], state: JobState, web_url: str) -> Alert | None:
+    """Return what a job's issue should say after this pass's notices, or None if that doesn't change.
+
+    The job has one issue for all its series. It is closed only when none of them is unhealthy any more.
+    """
+    unhealthy = [series.label for series in state.series.values() if series.announced not in _NO_ISSUE]
+    problems = [notice for notice in notices if notice.event in (Event.OPENED, Event.ESCALATED)]
+    endings = [notice for notice in notices if notice.event in (Event.RECOVERED, Event.EDITED_AWAY)]
+    if not unhealthy and endings:
+        return replace(alert_for(endings[-1], web_url), tone="success")  # which is what closes an issue
+    if not unhealthy or not problems:
+        return None
+
+    notice = problems[-1]
+    for problem in problems:
+        if problem.label in unhealthy:  # another may have recovered again in this very pass
+            notice = problem
+    alert = alert_for(notice, web_url)
+    others = [label for label in unhealthy if label != notice.label]
+    if notice.label and others:
+        return replace(alert, facts=(*alert.facts, ("Also unhealthy", listed(others))))
+    return alert
+
+
 def is_outage(notices: Sequence[Notice]) -> bool:
     """Return whether so many jobs became unhealthy in one pass that it counts as one event."""
     jobs = {notice.job.key for notice in notices if notice.event is Event.OPENED}
     return len(jobs) >= DIGEST_FROM
-
-
-def _channels_of(job: Job) -> list[str]:
-    """Return the channels of all the job's entries.
-
-    An incident is the whole job's, so whoever hears that it opened also hears that it is over.
-    """
-    names = []
-    for entry in job.entries:
-        for name in entry.options.notify:
-            if name not in names:
-                names.append(name)
-    return names
 
 
 def _combine(alerts: Sequence[Alert], event: Event) -> Alert:

@@ -4,31 +4,47 @@ If GitHub can't be asked, the verdict is `unknown`. That is never taken to mean 
 isn't there.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+import logging
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import ParamSpec, TypeVar
 
+from cronium_lint.base.instants import NEVER
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import workflow_states
 from cronium_lint.github.errors import GitHubError, NoAnswer, NotConnected, is_not_found
-from cronium_lint.github.runs import artifacts_of, failure_text, get_run, newest_runs, runs_since
-from cronium_lint.model.run import Artifact, Run
+from cronium_lint.github.runs import (
+    RunList,
+    artifacts_of,
+    failure_text,
+    get_run,
+    mark_if_abandoned,
+    newest_runs,
+    runs_since,
+)
+from cronium_lint.model.run import STARTUP_FAILURE, Artifact, Run
+from cronium_lint.server.ledger.ledger import LedgerError
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.model.job import Job, JobKey, Repository
 from cronium_lint.server.model.matching import look_back_to, match_runs
 from cronium_lint.server.model.slot import Slot
 from cronium_lint.server.model.verdict import Verdict
-from cronium_lint.server.watchdog.judging import judge, judge_by_ledger, likely_cause
+from cronium_lint.server.watchdog.judging import judge, judge_by_ledger, likely_cause, was_rerun
 from cronium_lint.server.watchdog.selection import Query
+
+log = logging.getLogger(__name__)
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 # How much of a repository's list of runs is read, at most.
 _SLOTS_PER_EXTRA_PAGE = 3
-_MOST_PAGES = 5
+_MOST_PAGES = 15
+
+# Each may have taken a whole timeout, and the pass waits for every repository.
+_MOST_UNANSWERED_IN_A_ROW = 4
 
 
 @dataclass
@@ -39,6 +55,7 @@ class Observations:
     verdicts: dict[int, Verdict] = field(default_factory=dict)  # by slot id
     causes: dict[int, str] = field(default_factory=dict)  # by slot id
     workflow_states: Mapping[str, str] | None = None  # by file name
+    error: GitHubError | None = None  # one that has kept a run from being seen
 
     def is_disabled(self, workflow: str) -> bool | None:
         """Return whether the workflow is disabled, or None if GitHub wasn't asked or couldn't be."""
@@ -53,10 +70,11 @@ class _FoundRuns:
 
     by_slot_id: dict[int, Run] = field(default_factory=dict)
     errors: dict[str, GitHubError] = field(default_factory=dict)  # by workflow, if its list couldn't be read
+    list_error: GitHubError | None = None  # if the whole repository's list couldn't be
 
 
 def observe(github: GitHub, query: Query) -> Observations:
-    """Answer a query. This runs on a worker thread, and neither uses the ledger nor raises GitHubError."""
+    """Answer a query. This runs on a worker thread, and raises nothing but a LedgerError."""
     return _Observer(github, query).observe()
 
 
@@ -69,6 +87,7 @@ class _Observer:
         self._repository_name = query.repository.name
         self._now = github.server.clock()
         self._observations = Observations(query.repository)
+        self._unanswered: list[GitHubError] = []  # the failures of the last questions in a row
 
     def observe(self) -> Observations:
         observations = self._observations
@@ -77,17 +96,19 @@ class _Observer:
             observations.verdicts[slot.id] = judge_by_ledger(slot)
 
         try:
-            found = _with_one_retry(self._find_runs)
+            found = self._find_runs()
         except GitHubError as error:
             for slot in self._query.sent:
-                observations.verdicts[slot.id] = _unknown(slot, error)
+                observations.verdicts[slot.id] = self._unseen(slot, error)
             return observations
 
+        for slot in self._query.sent:
+            observations.verdicts[slot.id] = self._judge_sent_slot(slot, found)
         self._judge_reruns()
-        self._judge_sent_slots(found)
+        self._find_causes()
         if self._query.wants_workflow_states:
             with suppress(GitHubError):  # what we knew before stands
-                observations.workflow_states = _with_one_retry(
+                observations.workflow_states = self._ask_twice(
                     workflow_states, self._github, self._repository_name
                 )
         return observations
@@ -101,25 +122,22 @@ class _Observer:
 
         since = min(look_back_to(slot) for slot in sent)
         most_pages = min(1 + len(sent) // _SLOTS_PER_EXTRA_PAGE, _MOST_PAGES)
-        listed, is_complete = newest_runs(
-            self._github, self._repository_name, workflow=None, since=since, most_pages=most_pages
-        )
-        listed_by_id = {run.id: run for run in listed}
+        try:
+            listed = self._ask(newest_runs, self._github, self._repository_name, None, since, most_pages)
+        except (NoAnswer, NotConnected) as error:  # a list can time out while single runs can still be had
+            found.list_error = error
+            listed = RunList([], since=NEVER)
+        listed_by_id = {run.id: run for run in listed.runs}
         for slot in sent:
             if slot.run_id in listed_by_id:
                 found.by_slot_id[slot.id] = listed_by_id[slot.run_id]
 
         # A slot that doesn't know its run's id is matched against all of its workflow's runs.
         for workflow in self._query.rivals:
-            since = self._start_of_search(workflow)
-            runs = listed
-            if not is_complete:
-                try:
-                    runs = runs_since(self._github, self._repository_name, workflow, since)
-                except GitHubError as error:
-                    found.errors[workflow] = error
-                    continue
-            found.by_slot_id.update(self._match_runs(workflow, runs, since))
+            try:
+                found.by_slot_id.update(self._ask(self._match_runs, workflow, listed))
+            except GitHubError as error:
+                found.errors[workflow] = error
         return found
 
     def _start_of_search(self, workflow: str) -> datetime:
@@ -127,11 +145,15 @@ class _Observer:
         searching = [slot for slot in self._query.sent if slot.job.workflow == workflow and not slot.run_id]
         return min(look_back_to(slot) for slot in searching)
 
-    def _match_runs(self, workflow: str, listed: Sequence[Run], since: datetime) -> dict[int, Run]:
+    def _match_runs(self, workflow: str, listed: RunList) -> dict[int, Run]:
         """Return the runs that can be paired with the workflow's slots, by slot id."""
         job = Job(self._query.repository, workflow)
         slots = self._query.rivals[workflow]
-        runs = [run for run in listed if run.workflow == workflow]
+        since = self._start_of_search(workflow)
+        if listed.since <= since:
+            runs = [run for run in listed.runs if run.workflow == workflow]
+        else:
+            runs = runs_since(self._github, self._repository_name, workflow, since)
         # A run that our own actor started wins, but the slot may have been sent with another credential.
         by_anyone = match_runs(job, slots, runs, actor=None, since=since)
         by_us = match_runs(job, slots, runs, actor=self._github.credentials.actor(), since=since)
@@ -139,65 +161,84 @@ class _Observer:
         found.update(by_us.found)
         return found
 
-    def _judge_reruns(self) -> None:
-        """Judge a failed run again if someone has re-run it, and it has ended differently."""
-        for slot in self._query.failed:
-            with suppress(GitHubError):  # the earlier verdict stands
-                run = get_run(self._github, self._repository_name, slot.run_id or 0)
-                if run.finished and run.conclusion != slot.conclusion:
-                    self._observations.verdicts[slot.id] = self._judge_run(slot, run)
-
-    def _judge_sent_slots(self, found: _FoundRuns) -> None:
-        """Judge each sent slot, and look for the cause of each job's newest failure."""
-        explained: set[JobKey] = set()
-        for slot in sorted(self._query.sent, key=lambda slot: slot.due, reverse=True):
-            verdict = self._judge_sent_slot(slot, found)
-            self._observations.verdicts[slot.id] = verdict
-            has_failed = verdict.health in (Health.FAILED, Health.DEGRADED)
-            if has_failed and verdict.slot and slot.job not in explained:
-                explained.add(slot.job)
-                self._observations.causes[slot.id] = self._find_cause(verdict.slot)
-
     def _judge_sent_slot(self, slot: Slot, found: _FoundRuns) -> Verdict:
         if not slot.run_id and slot.job.workflow in found.errors:
-            return _unknown(slot, found.errors[slot.job.workflow])
+            return self._unseen(slot, found.errors[slot.job.workflow])
         try:
-            return _with_one_retry(self._judge_run, slot, found.by_slot_id.get(slot.id))
+            run = found.by_slot_id.get(slot.id)
+            if run is None and slot.run_id:
+                run = self._get_run_if_exists(slot.run_id, found)
+            return self._judge_run(slot, run)
         except GitHubError as error:
-            return _unknown(slot, error)
+            return self._unseen(slot, error)
 
-    def _judge_run(self, slot: Slot, run: Run | None) -> Verdict:
-        """Fetch what the verdict still needs: a run that wasn't listed, and a finished run's artifacts."""
-        if run is None and slot.run_id:
-            run = self._get_run_if_exists(slot.run_id)
-        artifacts: list[Artifact] = []
-        if run and run.finished and slot.entry.options.artifact:
-            artifacts = artifacts_of(self._github, self._repository_name, run.id)
-        return judge(slot, run, artifacts, self._now)
-
-    def _get_run_if_exists(self, run_id: int) -> Run | None:
+    def _get_run_if_exists(self, run_id: int, found: _FoundRuns) -> Run | None:
         try:
-            return get_run(self._github, self._repository_name, run_id)
+            return self._ask_twice(get_run, self._github, self._repository_name, run_id)
         except GitHubError as error:
-            if is_not_found(error):
+            # Only the list shows that we may see the repository, so that a 404 is about the run.
+            if is_not_found(error) and found.list_error is None:
                 return None
             raise
 
-    def _find_cause(self, slot: Slot) -> str:
-        try:
-            log_tail = failure_text(self._github, self._repository_name, slot.run_id or 0)
-        except GitHubError:
+    def _judge_run(self, slot: Slot, run: Run | None) -> Verdict:
+        """Fetch what the verdict still needs: a finished run's artifacts, or a long-queued run's jobs."""
+        artifacts: list[Artifact] = []
+        if run and run.finished and slot.entry.options.artifact:
+            artifacts = self._ask_twice(artifacts_of, self._github, self._repository_name, run.id)
+        if run and not run.finished:
+            run = self._ask_twice(mark_if_abandoned, self._github, self._repository_name, run)
+        return judge(slot, run, artifacts, self._now)
+
+    def _judge_reruns(self) -> None:
+        """Judge a run that ended badly again, if someone has re-run it."""
+        for slot in self._query.gone_wrong:
+            with suppress(GitHubError):  # the earlier verdict stands
+                run = self._ask(get_run, self._github, self._repository_name, slot.run_id or 0)
+                if was_rerun(slot, run):
+                    self._observations.verdicts[slot.id] = self._judge_run(slot, run)
+
+    def _find_causes(self) -> None:
+        """Look for the cause of the newest failure of each series."""
+        newest: dict[tuple[JobKey, str], Slot] = {}
+        for verdict in self._observations.verdicts.values():
+            slot = verdict.slot
+            if slot and verdict.health in (Health.FAILED, Health.DEGRADED):
+                series = (slot.job, slot.entry.series)
+                if series not in newest or newest[series].due < slot.due:
+                    newest[series] = slot
+
+        for slot in newest.values():
             log_tail = ""
-        return likely_cause(log_tail, slot.conclusion)
+            if slot.conclusion != STARTUP_FAILURE:  # which leaves no log
+                with suppress(GitHubError):
+                    log_tail = self._ask(failure_text, self._github, self._repository_name, slot.run_id or 0)
+            self._observations.causes[slot.id] = likely_cause(log_tail, slot.conclusion)
 
+    def _unseen(self, slot: Slot, error: GitHubError) -> Verdict:
+        self._observations.error = error
+        return Verdict(Health.UNKNOWN, f"GitHub couldn't be asked: {error.message}", slot)
 
-def _with_one_retry(ask: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
-    """Call `ask`, and call it once more if GitHub gave no answer."""
-    try:
-        return ask(*args, **kwargs)
-    except (NoAnswer, NotConnected):
-        return ask(*args, **kwargs)
+    def _ask_twice(self, question: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        """Like `_ask`, but ask once more if GitHub gave no answer."""
+        try:
+            return self._ask(question, *args, **kwargs)
+        except (NoAnswer, NotConnected):
+            return self._ask(question, *args, **kwargs)
 
-
-def _unknown(slot: Slot, error: GitHubError) -> Verdict:
-    return Verdict(Health.UNKNOWN, f"GitHub couldn't be asked: {error.message}", slot)
+    def _ask(self, question: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        """Call a function that asks GitHub. Raise GitHubError if it fails in any way, or is sure to."""
+        if len(self._unanswered) >= _MOST_UNANSWERED_IN_A_ROW:
+            raise self._unanswered[-1]
+        try:
+            answer = question(*args, **kwargs)
+        except (NoAnswer, NotConnected) as error:
+            self._unanswered.append(error)
+            raise
+        except (GitHubError, LedgerError):
+            raise
+        except Exception as error:  # one repository's odd reply must not stop the watch over all others
+            log.critical("unexpected error while watching %s", self._repository_name, exc_info=True)
+            raise GitHubError(f"the call failed with {type(error).__name__}") from error
+        self._unanswered.clear()
+        return answer

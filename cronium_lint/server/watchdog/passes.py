@@ -4,17 +4,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
+from cronium_lint.base.instants import EPOCH
 from cronium_lint.base.settings import Settings
 from cronium_lint.github.client import GitHub
+from cronium_lint.github.errors import GitHubError
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger, Transaction
 from cronium_lint.server.model.health import Health, JobState
-from cronium_lint.server.model.job import JobKey
+from cronium_lint.server.model.job import Job, JobKey
 from cronium_lint.server.model.slot import Slot
-from cronium_lint.server.model.verdict import Verdict
+from cronium_lint.server.model.verdict import Circumstances, Verdict
+from cronium_lint.server.restores import unrecorded_with_runs, verify_unverified
+from cronium_lint.server.watchdog.blind_spots import record_blind_spots
 from cronium_lint.server.watchdog.evaluation import Evaluation, Facts, evaluate
 from cronium_lint.server.watchdog.observations import Observations, observe
 from cronium_lint.server.watchdog.recording import Recorder
@@ -58,68 +63,120 @@ class Watchdog:
         return self._make_pass(selection)
 
     def _make_pass(self, selection: Selection) -> list[Evaluation]:
+        errors: dict[int, GitHubError] = {}  # by repository key
+        unverified = _unverified_slots(selection)
+        if unverified and not self._dry_run:
+            errors = verify_unverified(self._ledger, self._github, unverified)
+            with self._ledger.read() as tx:
+                selection = replace(selection, followed=tx.slots.followed())
+
         with self._ledger.read() as tx:
             states = tx.job_states.of(selection.repositories)
             queries = queries_for(tx, selection, states, self._ledger.clock())
 
         with ThreadPoolExecutor(_THREADS, thread_name_prefix="watch") as threads:
             observed = list(threads.map(partial(observe, self._github), queries))
+        for observations in observed:
+            if observations.error:
+                errors[observations.repository.key] = observations.error
 
         with self._ledger.read() as tx:
-            now = self._ledger.clock()
-            evaluations = _evaluate_jobs(tx, observed, states, now)
+            circumstances = _read_circumstances(tx, self._ledger.clock())
+            facts = _gather_facts(tx, observed, states, circumstances.now)
+        evaluations = self._evaluate(facts, circumstances)
 
         if not self._dry_run:
-            self._recorder.record(selection, states, observed, evaluations, now)
+            self._recorder.record(selection, states, observed, evaluations, circumstances.now)
+            with self._ledger.write() as tx:
+                record_blind_spots(tx, selection.repositories.values(), errors, circumstances.now)
+        return evaluations
+
+    def _evaluate(self, all_facts: Sequence[Facts], circumstances: Circumstances) -> list[Evaluation]:
+        """Evaluate each job. Before saying that a slot found no dispatcher, look for its run."""
+        evaluations = [evaluate(facts, circumstances) for facts in all_facts]
+        unrecorded = []
+        for facts, evaluation in zip(all_facts, evaluations, strict=True):
+            unrecorded += [(facts.job, slot) for slot in _newly_unrecorded(facts, evaluation)]
+
+        ran = defaultdict(list)
+        for slot in unrecorded_with_runs(self._github, unrecorded):
+            ran[slot.job].append(slot)
+        for index, facts in enumerate(all_facts):
+            if facts.job.key in ran:
+                evaluations[index] = evaluate(
+                    replace(facts, ran_unrecorded=ran[facts.job.key]), circumstances
+                )
         return evaluations
 
 
-def _evaluate_jobs(
-    tx: Transaction, observed: Sequence[Observations], states: Mapping[JobKey, JobState], now: datetime
-) -> list[Evaluation]:
-    """Evaluate every job of the observed repositories, by what GitHub said and what the ledger holds."""
-    job_keys: list[JobKey] = []
-    for observations in observed:
-        job_keys += [job.key for job in observations.repository.jobs]
+def _newly_unrecorded(facts: Facts, evaluation: Evaluation) -> list[Slot]:
+    """Return the slots that the evaluation is the first to call lost for want of a dispatcher."""
+    slots = []
+    for series in evaluation.series:
+        slot = series.verdict.slot
+        if slot is None or not slot.is_open or series.verdict.health is not Health.DID_NOT_RUN:
+            continue
+        if facts.state.of(series.key).problem_due != slot.due:
+            slots.append(slot)
+    return slots
 
-    pauses = tx.pauses.since()
-    planned_through = tx.timestamps.get(timestamps.PLANNED)
-    latest = tx.slots.latest(job_keys, now)
+
+def _unverified_slots(selection: Selection) -> list[Slot]:
+    slots = []
+    for slot in selection.followed:
+        if slot.is_unverified and slot.job.repository in selection.repositories:
+            slots.append(slot)
+    return slots
+
+
+def _read_circumstances(tx: Transaction, now: datetime) -> Circumstances:
+    planned_through = tx.timestamps.get(timestamps.PLANNED) or EPOCH
+    return Circumstances(now, planned_through, tx.pauses.since())
+
+
+def _gather_facts(
+    tx: Transaction, observed: Sequence[Observations], states: Mapping[JobKey, JobState], now: datetime
+) -> list[Facts]:
+    """Return what GitHub said and what the ledger holds, for every job of the observed repositories."""
+    jobs: list[Job] = []
+    for observations in observed:
+        jobs += observations.repository.jobs
+    latest = tx.slots.latest(jobs, now)
     # The dispatcher stores this together with the refused slot. It is read after the slots, so that we can't
     # see the slot without it.
     actions_disabled_at = tx.timestamps.actions_disabled()
 
-    evaluations = []
+    all_facts = []
     for observations in observed:
-        repository = observations.repository
-        fresh = _verdicts_by_job(observations.verdicts.values())
-        for job in repository.jobs:
+        fresh = _verdicts_by_job(observations.verdicts)
+        for job in observations.repository.jobs:
             facts = Facts(
                 job=job,
                 state=states.get(job.key, JobState()),
                 latest=latest[job.key],
-                same_instant=_slots_of_repairable_instant(tx, latest[job.key]),
-                fresh=fresh.get(job.key, {}),
+                same_instants=_slots_of_repairable_instants(tx, latest[job.key].values()),
+                fresh=fresh.get(job.key, ()),
                 causes=observations.causes,
                 disabled=observations.is_disabled(job.workflow),
                 actions_disabled_at=actions_disabled_at.get(job.key),
             )
-            evaluations.append(evaluate(facts, pauses, planned_through, now))
-    return evaluations
+            all_facts.append(facts)
+    return all_facts
 
 
-def _verdicts_by_job(verdicts: Iterable[Verdict]) -> dict[JobKey, dict[int, Verdict]]:
-    """Return each job's verdicts, by slot id."""
-    by_job: dict[JobKey, dict[int, Verdict]] = defaultdict(dict)
-    for verdict in verdicts:
+def _verdicts_by_job(by_slot_id: Mapping[int, Verdict]) -> dict[JobKey, list[Verdict]]:
+    """Return each job's verdicts, oldest slot first."""
+    by_job = defaultdict(list)
+    for _, verdict in sorted(by_slot_id.items()):
         if verdict.slot:
-            by_job[verdict.slot.job][verdict.slot.id] = verdict
+            by_job[verdict.slot.job].append(verdict)
     return by_job
 
 
-def _slots_of_repairable_instant(tx: Transaction, latest: Iterable[Slot]) -> list[Slot]:
-    """Return every slot of a job's latest instant. If no repair is in question, save the query."""
+def _slots_of_repairable_instants(tx: Transaction, latest: Iterable[Slot]) -> list[Slot]:
+    """Return all slots that were due with a job's latest ones, but only where a repair is in question."""
+    slots = []
     for slot in latest:
         if slot.entry.options.idempotent and slot.verdict is not Health.OK:
-            return tx.slots.of_job(slot.job, first=slot.due, last=slot.due)
-    return []
+            slots += tx.slots.of_job(slot.job, first=slot.due, last=slot.due)
+    return slots

@@ -19,7 +19,7 @@ from cronium_lint.server.model.job import Job, JobKey
 from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.watchdog.evaluation import Evaluation, Notice
 from cronium_lint.server.watchdog.incidents import Event
-from cronium_lint.server.watchdog.notices import alert_for, channel_alerts, is_outage
+from cronium_lint.server.watchdog.notices import channel_alerts, is_outage, issue_alert
 from cronium_lint.server.watchdog.observations import Observations
 from cronium_lint.server.watchdog.selection import Selection
 
@@ -54,7 +54,7 @@ class Recorder:
         with_notices = []
         for evaluation in evaluations:
             key = evaluation.job.key
-            has_changed = key in judged or evaluation.state != states_before.get(key, JobState())
+            has_changed = key in judged or evaluation.job_state != states_before.get(key, JobState())
             if not has_changed:
                 continue
             if evaluation.notices:
@@ -100,13 +100,14 @@ class Recorder:
         may_open_issues = self._settings.issues and not is_outage(notices)
         announced = []
         for evaluation in evaluations:
-            has_issue = evaluation.state.has_issue
-            for notice in evaluation.notices:
-                if has_issue or (may_open_issues and _deserves_issue(notice)):
-                    tx.outbox.add_for_issue(alert_for(notice, self._web_url), notice.job.key, now)
-                    has_issue = notice.event is not Event.RECOVERED
-            state = replace(evaluation.state, has_issue=has_issue)
-            announced.append(replace(evaluation, state=state))
+            state = evaluation.job_state
+            alert_for_issue = issue_alert(evaluation.notices, state, self._web_url)
+            if alert_for_issue:
+                is_problem = alert_for_issue.tone != "success"
+                if state.has_issue or (is_problem and may_open_issues and _deserves_issue(evaluation)):
+                    tx.outbox.add_for_issue(alert_for_issue, evaluation.job.key, now)
+                    state = replace(state, has_issue=is_problem)
+            announced.append(replace(evaluation, job_state=state))
         return announced
 
     def _log_alert(self, channel: str, alert: Alert) -> None:
@@ -129,8 +130,11 @@ def _judged_slots_by_job(observed: Iterable[Observations]) -> dict[JobKey, list[
     return by_job
 
 
-def _deserves_issue(notice: Notice) -> bool:
-    return notice.event is Event.OPENED and notice.verdict.health is not Health.DISABLED
+def _deserves_issue(evaluation: Evaluation) -> bool:
+    for notice in evaluation.notices:
+        if notice.event is Event.OPENED and notice.verdict.health is not Health.DISABLED:
+            return True
+    return False
 
 
 def _save_jobs(
@@ -142,7 +146,7 @@ def _save_jobs(
     repairs = []
     for evaluation in evaluations:
         slots += judged.get(evaluation.job.key, ())
-        states[evaluation.job.key] = evaluation.state
+        states[evaluation.job.key] = evaluation.job_state
         if evaluation.repair:
             repairs.append(evaluation.repair)
 
@@ -153,10 +157,10 @@ def _save_jobs(
 
 
 def _count_start_lateness(slots: Iterable[Slot]) -> Counter[str]:
-    """Count how late the scheduled runs started. A run is counted when it gets a final verdict."""
+    """Count how late the scheduled runs started. A run is counted at its first attempt's final verdict."""
     counters: Counter[str] = Counter()
     for slot in slots:
-        if slot.verdict and slot.started_at and slot.kind is Kind.SCHEDULED:
+        if slot.verdict and slot.started_at and slot.kind is Kind.SCHEDULED and slot.run_attempt == 1:
             counters.update(lateness_counters("started", slot.started_at - slot.send_at))
     return counters
 

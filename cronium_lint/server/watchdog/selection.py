@@ -10,7 +10,7 @@ from cronium_lint.base.instants import EPOCH
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.health import Health, JobState
-from cronium_lint.server.model.job import JobKey, Repository
+from cronium_lint.server.model.job import Job, JobKey, Repository
 from cronium_lint.server.model.matching import look_back_to
 from cronium_lint.server.model.outcome import Reason, State
 from cronium_lint.server.model.slot import Slot
@@ -40,9 +40,9 @@ class Query:
     """What to find out about one repository."""
 
     repository: Repository
-    followed: Sequence[Slot]  # its slots that have no final verdict
+    followed: Sequence[Slot]  # its slots that have no final verdict, except for unverified ones
     sent: Sequence[Slot]  # those of them whose runs are to be looked up
-    failed: Sequence[Slot]  # slots whose runs failed, which someone may have re-run since
+    gone_wrong: Sequence[Slot]  # slots whose runs ended badly, which someone may have re-run since
     # For each workflow with a sent slot that doesn't know its run: all the slots that could own that run.
     rivals: Mapping[str, Sequence[Slot]]
     wants_workflow_states: bool
@@ -89,8 +89,8 @@ def queries_for(
     tx: Transaction, selection: Selection, states: Mapping[JobKey, JobState], now: datetime
 ) -> list[Query]:
     """Return a query for each selected repository."""
-    followed = _by_repository(selection.followed)
-    failed = _by_repository(_latest_failures(tx, states, now))
+    followed = _by_repository(slot for slot in selection.followed if not slot.is_unverified)
+    gone_wrong = _by_repository(_latest_bad_runs(tx, selection.repositories, states, now))
     to_refresh = set(selection.to_refresh)
     to_refresh.update(_repositories_with_disabled_jobs(states, selection.followed))
 
@@ -101,7 +101,7 @@ def queries_for(
             repository=repository,
             followed=followed[key],
             sent=sent,
-            failed=failed[key],
+            gone_wrong=gone_wrong[key],
             rivals=_rivals_by_workflow(tx, sent),
             wants_workflow_states=key in to_refresh,
         )
@@ -130,9 +130,9 @@ def _poll_intervals(
 
 
 def _poll_interval(slot: Slot, now: datetime) -> timedelta:
-    if slot.state is not State.SENT or slot.attempted_at is None:
+    if slot.state is not State.SENT and not slot.is_unverified:
         return _SHORTEST_POLL_INTERVAL
-    age = now - slot.attempted_at
+    age = now - (slot.attempted_at or slot.send_at)
     return max(age / 2, _SHORTEST_POLL_INTERVAL)
 
 
@@ -143,22 +143,29 @@ def _by_repository(slots: Iterable[Slot]) -> defaultdict[int, list[Slot]]:
     return by_repository
 
 
-def _latest_failures(tx: Transaction, states: Mapping[JobKey, JobState], now: datetime) -> list[Slot]:
-    """Return those of the unhealthy jobs' latest slots whose runs failed."""
-    unhealthy = [job for job, state in states.items() if state.health.is_problem]
-    failed = []
+def _latest_bad_runs(
+    tx: Transaction, repositories: Mapping[int, Repository], states: Mapping[JobKey, JobState], now: datetime
+) -> list[Slot]:
+    """Return the unhealthy jobs' latest slots whose runs ended badly."""
+    unhealthy = []
+    for key, state in states.items():
+        if key.repository in repositories and any(
+            series.health.is_problem for series in state.series.values()
+        ):
+            unhealthy.append(Job(repositories[key.repository], key.workflow))
+    slots = []
     for latest in tx.slots.latest(unhealthy, now).values():
-        for slot in latest:
-            if slot.verdict in (Health.FAILED, Health.DEGRADED):
-                failed.append(slot)
-    return failed
+        for slot in latest.values():
+            if slot.conclusion and slot.verdict in (Health.FAILED, Health.DEGRADED, Health.STALE):
+                slots.append(slot)
+    return slots
 
 
 def _repositories_with_disabled_jobs(states: Mapping[JobKey, JobState], followed: Iterable[Slot]) -> set[int]:
     """Return the keys of the repositories with a job that is disabled, or has just been refused as such."""
     keys = set()
     for job, state in states.items():
-        if state.health is Health.DISABLED:
+        if any(series.health is Health.DISABLED for series in state.series.values()):
             keys.add(job.repository)
     for slot in followed:
         if slot.reason is Reason.DISABLED:

@@ -292,7 +292,7 @@ class FakeGitHub:
         name = f"{request.parts['owner']}/{request.parts['repo']}".lower()
         visible = self.repositories
         if request.installation is not None:
-            visible = [repository for repository in visible if repository.owner == request.installation]
+            visible = [each for each in visible if each.owner == request.installation and each.is_seen_by_app]
 
         for repository in visible:
             if name in (repository.name.lower(), f"-/{repository.id}"):

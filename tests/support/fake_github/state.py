@@ -64,6 +64,11 @@ class Repository:
     fork: bool = False
     has_issues: bool = True
     installed: bool = True  # whether its owner's installation of the App covers it
+    private: bool = False
+
+    @property
+    def is_seen_by_app(self):
+        return self.installed or not self.private
 
     @property
     def owner(self):

@@ -1,0 +1,161 @@
+"""Looks for the runs of slots that were closed unsent, in case the ledger is a restored backup.
+
+To a dispatcher, a restored backup looks just like downtime: slots are due, and the ledger has no record of
+them. It closes them at once, as unverified, since there can be too many to ask GitHub about while others
+are due. No alert or repair is based on such a slot until it has been verified here.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+
+from cronium_lint.base.instants import EPOCH
+from cronium_lint.base.text import count
+from cronium_lint.github.client import GitHub
+from cronium_lint.github.errors import GitHubError, is_not_found
+from cronium_lint.github.runs import RunList, newest_runs
+from cronium_lint.server.ledger.ledger import Ledger, Transaction
+from cronium_lint.server.model import slot_alerts
+from cronium_lint.server.model.counters import outcome_counters
+from cronium_lint.server.model.job import Job, Repository
+from cronium_lint.server.model.matching import Matches, look_back_to, match_runs
+from cronium_lint.server.model.once_per import apply_once_per, once_per_period, uses_up_period
+from cronium_lint.server.model.outcome import Reason, State
+from cronium_lint.server.model.slot import Kind, Slot
+
+log = logging.getLogger(__name__)
+
+_REPOSITORIES_AT_ONCE = 4
+_MOST_MISSES_IN_A_ROW = 10
+
+
+def verify_unverified(ledger: Ledger, github: GitHub, slots: Iterable[Slot]) -> dict[int, GitHubError]:
+    """Verify the jobs of these unverified slots. Return what went wrong, by repository key."""
+    since: dict[int, dict[str, datetime]] = defaultdict(dict)  # by repository and workflow
+    for slot in sorted(slots, key=lambda slot: slot.send_at):
+        since[slot.job.repository].setdefault(slot.job.workflow, look_back_to(slot))
+    with ledger.read() as tx:
+        repositories = tx.repositories.with_keys(since)
+
+    with ThreadPoolExecutor(_REPOSITORIES_AT_ONCE, thread_name_prefix="verify") as threads:
+        futures = {}
+        for key, repository in repositories.items():
+            futures[key] = threads.submit(_verify_repository, ledger, github, repository, since[key])
+    errors = {}
+    for key, future in futures.items():
+        try:
+            future.result()
+        except GitHubError as error:
+            errors[key] = error
+    return errors
+
+
+def verify_slots(tx: Transaction, job: Job, listed: RunList, actor: str | None, now: datetime) -> None:
+    """Settle all of a job's unverified slots by its runs. Those older than the list stay as they are."""
+    oldest = tx.slots.oldest_unverified(job.key)
+    if oldest is None:
+        return
+    slots = tx.slots.touched_since_long_ago(job.key, look_back_to(oldest))
+    matches = match_runs(job, slots, listed.runs, actor, listed.since)
+    verified = _after_look(slots, matches)
+
+    tx.slots.save_verified(verified, now)
+    tx.counters.add(outcome_counters(verified))
+    for slot in verified:
+        if slot.reason is Reason.NO_ANSWER:
+            tx.outbox.add(slot_alerts.may_not_have_started(job, slot), slot.entry.options.notify, now)
+    had_run = sum(slot.state is State.SENT for slot in verified)
+    if had_run:
+        log.info("%s: %s had run without the ledger knowing", job.name, count(had_run, "slot"))
+
+
+def unrecorded_with_runs(github: GitHub, unrecorded: Iterable[tuple[Job, Slot]]) -> list[Slot]:
+    """Of slots that no dispatcher has dealt with, return those that have a run all the same.
+
+    That is for a ledger that has been restored, and whose dispatcher hasn't caught up yet. The slots that ran
+    before the backup was needed are the oldest, so the search ends when it stops finding any.
+    """
+    found = []
+    misses_in_a_row = 0
+    for job, slot in sorted(unrecorded, key=lambda job_and_slot: job_and_slot[1].send_at):
+        if misses_in_a_row == _MOST_MISSES_IN_A_ROW:
+            break
+        if _has_run(github, job, slot):
+            found.append(slot)
+            misses_in_a_row = 0
+        else:
+            misses_in_a_row += 1
+    return found
+
+
+def _has_run(github: GitHub, job: Job, slot: Slot) -> bool:
+    slot = slot._replace(state=State.MISSED, is_unverified=True)
+    try:
+        listed = newest_runs(github, job.repository.name, job.workflow, look_back_to(slot), most_pages=1)
+        actor = github.credentials.actor()
+    except GitHubError:
+        return False  # a dispatcher that is down is far likelier than a restore, and must be reported
+    return bool(match_runs(job, [slot], listed.runs, actor, listed.since).found)
+
+
+def _verify_repository(
+    ledger: Ledger, github: GitHub, repository: Repository, since: Mapping[str, datetime]
+) -> None:
+    """Verify a repository's jobs. One page of all its runs is often enough for every one of them."""
+    newest = _newest_page(github, repository, min(since.values()))
+    actor = github.credentials.actor()
+    for workflow, start in since.items():
+        if newest.since <= start:
+            listed = RunList([run for run in newest.runs if run.workflow == workflow], newest.since)
+        else:
+            listed = newest_runs(github, repository.name, workflow, start)
+        with ledger.write() as tx:
+            verify_slots(tx, Job(repository, workflow), listed, actor, ledger.clock())
+
+
+def _newest_page(github: GitHub, repository: Repository, since: datetime) -> RunList:
+    """Return a repository's newest runs. One that is gone counts as having none, since that won't change."""
+    no_runs = RunList([], since=EPOCH)
+    if not repository.workflows:
+        return no_runs
+    try:
+        return newest_runs(github, repository.name, None, since, most_pages=1)
+    except GitHubError as error:
+        if is_not_found(error):
+            return no_runs
+        raise
+
+
+def _after_look(slots: Sequence[Slot], matches: Matches) -> list[Slot]:
+    """Return the unverified ones among a job's slots, as the search for their runs leaves them."""
+    verified = []
+    last_used = None  # the latest slot so far that counts for once-per
+    for slot in sorted(slots, key=lambda slot: slot.due):
+        if slot.is_unverified:
+            slot = _with_own_run(slot._replace(is_unverified=False), matches)
+            slot = _excuse_if_once_per(slot, last_used)
+            verified.append(slot)
+        if uses_up_period(slot):
+            last_used = slot
+    return verified
+
+
+def _with_own_run(slot: Slot, matches: Matches) -> Slot:
+    if slot.id in matches.found:
+        return slot.already_run(matches.found[slot.id])
+    if slot.id in matches.ambiguous:
+        detail = "the ledger has no record of sending it, but a run that may be its own is there"
+        return slot.closed(Reason.NO_ANSWER, detail)._replace(obstacle=None)
+    return slot
+
+
+def _excuse_if_once_per(slot: Slot, last_used: Slot | None) -> Slot:
+    """Skip a missed slot if an earlier one of its period has turned out to have run."""
+    if slot.state is not State.MISSED or slot.kind is not Kind.SCHEDULED or not slot.entry.options.once_per:
+        return slot
+    first, _ = once_per_period(slot)
+    if last_used is None or last_used.due < first:
+        return slot
+    return apply_once_per(slot, [last_used])
