@@ -24,6 +24,7 @@ from cronium_lint.server.service.connections import open_follower, with_shared_b
 from cronium_lint.server.service.housekeeping import forget_daemon, prune
 from cronium_lint.server.service.runtime import Runtime, require_usable_registry
 from cronium_lint.server.service.scanning import Scanner
+from cronium_lint.server.service.token_expiry import report_token_expiry
 
 log = logging.getLogger(__name__)
 
@@ -98,6 +99,7 @@ def _send_and_record(runtime: Runtime, dispatcher: Dispatcher) -> None:
 
 def _run_periodic_tasks(settings: Settings, ledger: Ledger, github: GitHub) -> None:
     """Do once what the daemon's worker does all the time, except for watching."""
+    report_token_expiry(ledger, github)
     delivery = Delivery(settings, ledger, github, runs_once=True)
     delivery.to_channels()
     delivery.to_issues()

@@ -17,6 +17,7 @@ from cronium_lint.server.model.trouble import Source
 from cronium_lint.server.service.housekeeping import end_troubles_of_idle_sources, prune
 from cronium_lint.server.service.options import DispatchOptions
 from cronium_lint.server.service.scanning import Scanner
+from cronium_lint.server.service.token_expiry import report_token_expiry
 from cronium_lint.server.watchdog.passes import Watchdog
 
 _FIRST_PASS_WITHIN = 5 * MINUTE  # what the worker's own watchdog gets after a restart
@@ -43,6 +44,7 @@ def periodic_tasks(
         Task("pruning the ledger", HOUR, partial(prune, ledger, settings)),
         Task("ending old troubles", HOUR, partial(end_troubles_of_idle_sources, ledger, options)),
         Task("listening for the watchdog", MINUTE, check_watchdog),
+        Task("checking the token's expiry", 10 * MINUTE, partial(report_token_expiry, ledger, github)),
     ]
     if options.watch:
         tasks.append(Task("watching", 15 * SECOND, Watchdog(settings, ledger, github).follow))

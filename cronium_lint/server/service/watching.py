@@ -13,10 +13,13 @@ from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.silence import DISPATCHER
 from cronium_lint.server.model.trouble import Source, Trouble
 from cronium_lint.server.service.connections import try_credential, with_shared_budget
+from cronium_lint.server.service.token_expiry import expiry_troubles
 from cronium_lint.server.watchdog.evaluation import Evaluation
 from cronium_lint.server.watchdog.passes import Watchdog
 
-_CREDENTIAL = "watchdog/credential"  # a trouble's key
+# The keys of its troubles.
+_CREDENTIAL = "watchdog/credential"
+_TOKEN_EXPIRY = "watchdog/token-expiry"
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ def watch_once(settings: Settings, ledger: Ledger, *, dry_run: bool) -> WatchRes
     with ledger.read() as tx:
         silence = DISPATCHER.silence(tx.timestamps.get(timestamps.DISPATCHER_HEARTBEAT), ledger.clock())
     if not dry_run:
-        _report_troubles(ledger, silence, refusal, is_accepted=is_accepted)
+        _report_troubles(ledger, github, silence, refusal, is_accepted=is_accepted)
         if silence:  # at once, since a frozen dispatcher may hold the lock that the pass waits for
             delivery.to_channels()
 
@@ -62,16 +65,27 @@ def watch_once(settings: Settings, ledger: Ledger, *, dry_run: bool) -> WatchRes
 
 
 def _report_troubles(
-    ledger: Ledger, silence: Trouble | None, refusal: CredentialRefused | None, *, is_accepted: bool
+    ledger: Ledger,
+    github: GitHub,
+    silence: Trouble | None,
+    refusal: CredentialRefused | None,
+    *,
+    is_accepted: bool,
 ) -> None:
+    troubles = []
+    if silence:
+        troubles.append(silence)
+    if refusal:
+        troubles.append(Trouble(_CREDENTIAL, "GitHub refuses the watchdog's credential", str(refusal)))
+    if is_accepted:  # GitHub has told us the expiry with it
+        troubles += expiry_troubles(github, _TOKEN_EXPIRY, "watchdog")
+
     with ledger.write() as tx:
-        troubles = []
-        if silence:
-            troubles.append(silence)
-        if refusal:
-            troubles.append(Trouble(_CREDENTIAL, "GitHub refuses the watchdog's credential", str(refusal)))
-        elif not is_accepted:  # GitHub couldn't be asked, so an earlier refusal stands
-            troubles += [trouble for trouble in tx.troubles.all() if trouble.key == _CREDENTIAL]
+        if not is_accepted:  # nothing has shown that an earlier trouble with the credential is over
+            earlier = [
+                trouble for trouble in tx.troubles.all() if trouble.key in (_CREDENTIAL, _TOKEN_EXPIRY)
+            ]
+            troubles = earlier + troubles
         now = ledger.clock()
         tx.troubles.replace(Source.WATCH_COMMAND, troubles, now)
         tx.timestamps.set({timestamps.WATCH_COMMAND_RAN: now})
