@@ -56,14 +56,16 @@ def test_two_quick_honest_merges_do_not_alert(world):
     assert world.alerts() == []
 
 
-@pytest.mark.parametrize("how", ["annotation", "repository"])
-def test_an_honest_removal_stops_the_job(world, github, how):
+@pytest.mark.parametrize(
+    ("how", "alerts"), [("annotation", []), ("repository", [f"{PAYMENTS} no longer runs"])]
+)
+def test_an_honest_removal_stops_the_job(world, github, how, alerts):
     world.start("'0 2 * * *'", job=PAYMENTS)
     world.schedule(job=PAYMENTS)
     if how == "repository":
         github.repositories.clear()
     assert [world.dispatch(time) for time in ("01:00", "02:00")] == [[], []]
-    assert world.alerts() == []
+    assert world.alerts() == alerts
 
 
 @pytest.mark.parametrize("route", ["/contents/", "/blobs/"])
@@ -137,7 +139,7 @@ def test_an_owner_that_uninstalled_the_app_is_dropped_with_its_trouble(world, gi
     world.dispatch("01:00")
     assert world.dispatch("02:00") == [("02:00", "sent", None)]
     refused = "GitHub refuses cronium's credential"
-    assert world.alerts() == [refused, f"Resolved: {refused}"]
+    assert world.alerts() == [refused, f"Resolved: {refused}", "beta/x/a.yml no longer runs"]
 
 
 def test_a_forged_owner_is_no_credential_trouble_and_ends_with_its_entry(world, cronium, as_app):

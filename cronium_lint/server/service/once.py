@@ -13,6 +13,7 @@ from cronium_lint.server.alerts.delivery import Delivery
 from cronium_lint.server.check_ins import CheckIns
 from cronium_lint.server.check_ins.heartbeat import ping_heartbeat
 from cronium_lint.server.dispatcher.loop import Dispatcher
+from cronium_lint.server.follower.departures import explain_departures
 from cronium_lint.server.ledger.lease import LEASE_SECONDS
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.job import Job
@@ -100,6 +101,7 @@ def _send_and_record(runtime: Runtime, dispatcher: Dispatcher) -> None:
 def _run_periodic_tasks(settings: Settings, ledger: Ledger, github: GitHub) -> None:
     """Do once what the daemon's worker does all the time, except for watching."""
     report_token_expiry(ledger, github)
+    explain_departures(ledger, github)
     delivery = Delivery(settings, ledger, github, runs_once=True)
     delivery.to_channels()
     delivery.to_issues()

@@ -10,6 +10,7 @@ from cronium_lint.github.client import GitHub
 from cronium_lint.server.alerts.delivery import Delivery
 from cronium_lint.server.check_ins import CheckIns
 from cronium_lint.server.check_ins.heartbeat import ping_heartbeat
+from cronium_lint.server.follower.departures import explain_departures
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.silence import WATCHDOG
@@ -45,6 +46,7 @@ def periodic_tasks(
         Task("ending old troubles", HOUR, partial(end_troubles_of_idle_sources, ledger, options)),
         Task("listening for the watchdog", MINUTE, check_watchdog),
         Task("checking the token's expiry", 10 * MINUTE, partial(report_token_expiry, ledger, github)),
+        Task("asking why jobs have left", MINUTE, partial(explain_departures, ledger, github)),
     ]
     if options.watch:
         tasks.append(Task("watching", 15 * SECOND, Watchdog(settings, ledger, github).follow))
