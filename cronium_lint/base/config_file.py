@@ -4,8 +4,11 @@ Errors name keys and never values, which may be credentials. The YAML and JSON S
 imported on use, because they take longer to load than the rest of a short command takes to run.
 """
 
+import os
 import re
-from collections.abc import Mapping
+import select
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +18,17 @@ from cronium_lint.base.text import did_you_mean, listed, quoted
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 
+_MOST_MEGABYTES = 1
+_MOST_BYTES = _MOST_MEGABYTES * 1_000_000
+_MOST_NODES = 20_000
+_MOST_LEVELS = 20
+_WRITER_TIMEOUT_SECONDS = 5
+
 
 def read(path: Path, schema: Schema) -> dict[str, Any]:
     """Return the settings in a file, by name. One whose value is null counts as not set."""
     try:
-        content = path.read_bytes()
+        content = _read_start(path)
     except OSError as error:
         raise CroniumError(
             f"can't read the settings file {path}: {error.strerror}", "check --config or CRONIUM_CONFIG"
@@ -43,20 +52,55 @@ def read_mapping(name: str, text: str, schema: Schema, origin: str) -> Any:
 def expand_variables(value: Any, origin: str, environ: Mapping[str, str]) -> Any:
     """Return a value with each ${VARIABLE} in it replaced, also in nested mappings."""
 
+    inserted = 0
+
     def look_up(match: re.Match[str]) -> str:
+        nonlocal inserted
         variable = match[1]
         if not environ.get(variable):
             raise CroniumError(
                 f"{origin} reads the environment variable {variable}, which is not set",
                 "set it, or remove the setting",
             )
+        inserted += len(environ[variable])
+        if inserted > _MOST_BYTES:
+            raise CroniumError(
+                f"{origin} reads more than {_MOST_MEGABYTES} MB from the environment",
+                "use fewer or shorter variables",
+            )
         return environ[variable].strip()
 
-    if isinstance(value, dict):
-        return {key: expand_variables(inner, origin, environ) for key, inner in value.items()}
-    if isinstance(value, str):
-        return _VARIABLE.sub(look_up, value)
-    return value
+    def expand(part: Any) -> Any:
+        if isinstance(part, dict):
+            return {key: expand(inner) for key, inner in part.items()}
+        if isinstance(part, str):
+            return _VARIABLE.sub(look_up, part)
+        return part
+
+    return expand(value)
+
+
+def _read_start(path: Path) -> bytes:
+    """Return a file's content, up to one byte over the limit. A device or a pipe may never end."""
+    if path.is_fifo():
+        return _read_start_of_pipe(path)
+    with path.open("rb") as file:
+        return file.read(_MOST_BYTES + 1)
+
+
+def _read_start_of_pipe(path: Path) -> bytes:
+    # A plain open() would wait forever for a writer. One that has opened the pipe may take its time.
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    with os.fdopen(descriptor, "rb") as pipe:
+        select.select([pipe], [], [], _WRITER_TIMEOUT_SECONDS)
+        os.set_blocking(descriptor, True)
+        content = pipe.read(_MOST_BYTES + 1)
+    if not content:
+        raise CroniumError(
+            f"nothing was written to the pipe {path}",
+            "check the program that writes the settings, or give a regular file",
+        )
+    return content
 
 
 def _parse_yaml(content: bytes | str, origin: str) -> Any:
@@ -64,9 +108,16 @@ def _parse_yaml(content: bytes | str, origin: str) -> Any:
     from ruamel.yaml.constructor import DuplicateKeyError
     from ruamel.yaml.error import YAMLError
 
+    if len(content) > _MOST_BYTES:
+        raise CroniumError(
+            f"{origin} is larger than {_MOST_MEGABYTES} MB", "check that it holds only cronium's settings"
+        )
+    loader = YAML(typ="safe", pure=True)
+    loader.composer.warn_double_anchors = False  # the warning quotes both lines
     try:
-        return YAML(typ="safe", pure=True).load(content)
-    except (YAMLError, ValueError, TypeError, RecursionError) as error:
+        _check_limits(YAML(typ="safe", pure=True).parse(content), origin)
+        return loader.load(content)
+    except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
         # The parser's own message quotes the line, which may hold a credential.
         where = ""
         mark = getattr(error, "problem_mark", None)
@@ -78,6 +129,83 @@ def _parse_yaml(content: bytes | str, origin: str) -> Any:
             f"{origin} is not valid YAML{where}",
             "save it as UTF-8, indent with spaces, and quote values that hold ': ' or start with a symbol",
         ) from None
+
+
+@dataclass
+class _Size:
+    """How large a YAML node is with its aliases written out."""
+
+    nodes: int = 1
+    characters: int = 0
+    levels: int = 0
+    is_complete: bool = True
+
+    def add(self, child: "_Size") -> None:
+        self.nodes += child.nodes
+        self.characters += child.characters
+        self.levels = max(self.levels, child.levels + 1)
+
+
+def _check_limits(events: Iterable[Any], origin: str) -> None:
+    """Raise if the YAML with these parser events is too large or too deep to load.
+
+    Aliases are measured and not expanded. That covers merge keys too, which copy what an alias names.
+    """
+    from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent, ScalarEvent
+
+    anchors: dict[str, _Size] = {}
+    parents = [_Size(nodes=0)]  # the document, and then each collection that is open
+    for event in events:
+        line = event.start_mark.line + 1
+        if isinstance(event, CollectionStartEvent):
+            size = _Size(levels=1, is_complete=False)
+            anchors[event.anchor] = size
+            _check_depth(len(parents), origin, line)
+            parents.append(size)
+            continue
+
+        if isinstance(event, CollectionEndEvent):
+            size = parents.pop()
+            size.is_complete = True
+        elif isinstance(event, ScalarEvent):
+            size = _Size(characters=len(event.value))
+            anchors[event.anchor] = size
+        elif isinstance(event, AliasEvent):
+            size = anchors.get(event.anchor, _Size())  # the loader reports an unknown one
+        else:
+            continue
+
+        if not size.is_complete:
+            raise CroniumError(
+                f"{origin} has an alias inside its own anchor at line {line}", "write the value out there"
+            )
+        open_collections = len(parents) - 1
+        _check_depth(open_collections + size.levels, origin, line)
+        parents[-1].add(size)
+        _check_size(parents, origin, line)
+
+
+def _check_depth(levels: int, origin: str, line: int) -> None:
+    if levels > _MOST_LEVELS:
+        raise CroniumError(
+            f"{origin} is nested more than {_MOST_LEVELS} levels deep at line {line}",
+            "check the brackets, indentation and aliases there",
+        )
+
+
+def _check_size(parents: list[_Size], origin: str, line: int) -> None:
+    nodes = sum(parent.nodes for parent in parents)
+    characters = sum(parent.characters for parent in parents)
+    if nodes > _MOST_NODES:
+        raise CroniumError(
+            f"{origin} has more than {_MOST_NODES:,} keys and values by line {line}",
+            "use fewer values or aliases, since an alias counts as all that it repeats",
+        )
+    if characters > _MOST_BYTES:
+        raise CroniumError(
+            f"{origin} is larger than {_MOST_MEGABYTES} MB with its aliases written out, by line {line}",
+            "use fewer aliases, or shorten what they repeat",
+        )
 
 
 def _validate(document: Any, schema: Schema, origin: str) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 import json
+import os
 import pickle
 from pathlib import Path
+from threading import Thread
 
 import pytest
 
@@ -70,6 +72,8 @@ def test_a_command_needs_only_the_variables_of_its_own_settings():
         (f"heartbeat-url: {SECRET}", "https://"),
         (f"heartbeat-url: 'https://{SECRET}", "not valid YAML"),
         (f"state: a\nstate: {SECRET}", "repeats a key at line 2"),
+        (f"issues: !!bool {SECRET}", "not valid YAML"),
+        ("%YAML 1.3\n---\nstate: a", "not valid YAML"),
         (f"- {SECRET}", "a mapping"),
         ("heartbeat-url: ${PING}", "PING, which is not set"),
         ("state: nowhere/cronium.db", "check that its folder exists"),
@@ -81,3 +85,83 @@ def test_a_settings_error_names_the_key_and_never_the_value(cronium, world, text
     failed = cronium("dispatch", "--once", "--config", "cronium.yml", status=2)
     assert cause in failed.stderr
     assert SECRET not in failed.stderr
+
+
+def multiplying(template):
+    """Return YAML in which each of five levels holds the one before ten times."""
+    lines = ["a0: &a0 {key: value}"]
+    for level in range(1, 6):
+        aliases = ", ".join([f"*a{level - 1}"] * 10)
+        lines.append(f"a{level}: &a{level} {template.replace('ALIASES', aliases)}")
+    return "\n".join(lines)
+
+
+def nested(text, depth):
+    return "[" * depth + text + "]" * depth
+
+
+EXCESSES = {
+    "size": ("#" * 1_000_001, "is larger than 1 MB"),
+    "aliases": (multiplying("[ALIASES]"), "more than 20,000 keys and values"),
+    "merge keys": (multiplying("{<<: [ALIASES]}"), "more than 20,000 keys and values"),
+    "long text": (f"a: &a {SECRET * 100}\nb: [{'*a, ' * 1000}]", "larger than 1 MB with its aliases"),
+    "nesting": (nested(SECRET, 5000), "more than 20 levels deep at line 1"),
+    "nested aliases": (f"a: &a {nested('x', 15)}\nb: {nested('*a', 15)}", "20 levels deep at line 2"),
+    "recursion": ("a: &a {b: *a}", "an alias inside its own anchor at line 1"),
+    "recursive merge": ("a: &a x\nb: &a {<<: *a}", "an alias inside its own anchor at line 2"),
+}
+
+
+@pytest.mark.parametrize("excess", EXCESSES)
+def test_a_file_beyond_the_limits_is_refused(cronium, excess):
+    text, cause = EXCESSES[excess]
+    Path("cronium.yml").write_text(text)
+    failed = cronium("status", "--config", "cronium.yml", status=2)
+    assert cause in failed.stderr
+    assert SECRET not in failed.stderr
+
+
+@pytest.mark.parametrize("excess", EXCESSES)
+def test_a_variable_has_the_same_limits_as_the_file(cronium, excess):
+    text, cause = EXCESSES[excess]
+    failed = cronium("watch", env={"CRONIUM_CHANNELS": text}, status=2)
+    assert "CRONIUM_CHANNELS" in failed.stderr
+    assert cause in failed.stderr
+
+
+def test_variables_cannot_multiply_a_setting_beyond_the_limit(cronium):
+    Path("cronium.yml").write_text(f"channels:\n  a: &a {'${LONG}' * 60}\n  b: *a")
+    failed = cronium("watch", "--config", "cronium.yml", env={"LONG": "x" * 10_000}, status=2)
+    assert "'channels' in cronium.yml reads more than 1 MB from the environment" in failed.stderr
+
+
+def test_ordinary_anchors_aliases_and_merge_keys_work():
+    text = """
+    channels:
+      <<: {ops: &ops 'json://127.0.0.1:9/ops', data: *ops}
+      default: *ops
+    """
+    assert load(text).channels == dict.fromkeys(["ops", "data", "default"], "json://127.0.0.1:9/ops")
+
+
+def test_a_reused_anchor_works_without_a_warning_that_quotes_its_line(recwarn):
+    text = f"channels: {{a: &url 'json://127.0.0.1:9', b: &url 'json://127.0.0.1:9/{SECRET}', c: *url}}"
+    assert load(text).channels["c"].endswith(SECRET)
+    assert not recwarn
+
+
+def test_the_file_may_be_a_pipe():
+    pipe = Path("pipe")
+    os.mkfifo(pipe)
+    Thread(target=pipe.write_text, args=["concurrency: 3"], daemon=True).start()
+    assert load_settings(["concurrency"], {}, pipe, {}).concurrency == 3
+
+
+def test_a_pipe_that_nothing_writes_to_is_refused(cronium, monkeypatch):
+    monkeypatch.setattr("cronium_lint.base.config_file._WRITER_TIMEOUT_SECONDS", 0)
+    os.mkfifo("pipe")
+    assert "nothing was written to the pipe" in cronium("status", "--config", "pipe", status=2).stderr
+
+
+def test_an_endless_file_is_refused(cronium):
+    assert "is larger than 1 MB" in cronium("status", "--config", "/dev/zero", status=2).stderr
