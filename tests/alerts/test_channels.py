@@ -5,6 +5,7 @@ import logging
 import re
 import sys
 import traceback
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import requests
@@ -47,11 +48,12 @@ each_chat = pytest.mark.parametrize("chat", URLS)
 class Wire(list):
     """Stands in for the network, below everything that Apprise and requests do."""
 
-    status, headers, timeout = 200, (), None
+    status, headers, timeout, url = 200, (), None, None
 
     def answer(self, request, timeout, **_):
         self.append(json.loads(request.body))
         self.timeout = timeout
+        self.url = request.url
         response = requests.Response()
         response.status_code, response.raw = self.status, io.BytesIO(b"ok")
         response.request, response.url = request, request.url
@@ -174,6 +176,44 @@ def test_a_huge_alert_is_cut_to_the_limit_and_keeps_its_link(wire, chat, filler)
     else:
         assert len(shown(payload).encode("utf-16-le")) // 2 <= (8000 if chat == "slack" else 2000)
     assert re.search(r"… and \d+ more lines\s+\S*/actions/runs/1", shown(payload))
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        address("discord", "thread_id=99"),
+        address("discord", "wait=true&thread_id=99"),
+        address("discord", "thread=99"),
+        address("discord", "thread=99&thread_id=99"),
+        f"https://discordapp.com/api/webhooks/1234567890/{SECRET}/?thread_id=99",
+        f"discord://1234567890/{SECRET}?thread_id=99",
+    ],
+)
+def test_an_alert_goes_to_the_discord_thread_that_the_url_names(wire, world, github, url):
+    env = {"CRONIUM_CHANNELS": json.dumps({"default": url})}
+    world.start("'0 2 * * *'")
+    github.fail("POST", "dispatches", 422)
+    world.dispatch("02:00", env=env)
+    world.watch("02:01", env=env)
+    assert wire.url == f"{URLS['discord']}?thread_id=99"
+
+
+@pytest.mark.parametrize("options", ["thread_id=", f"thread_id={SECRET}", "thread=98&thread_id=99"])
+def test_a_discord_thread_that_is_unclear_is_refused(wire, caplog, options):
+    assert SECRET not in failure(address("discord", options), caplog, "thread_id")
+    assert wire == []
+
+
+def test_a_govslack_url_keeps_its_options_and_its_host(wire):
+    url = f"https://hooks.slack-gov.com/services/T000/B000/{SECRET}"
+    send(f"{url}?rto=3", ORDINARY)
+    assert (wire.url, wire.timeout) == (url, (5, 3))
+
+
+def test_a_teams_url_keeps_the_parameters_that_microsoft_gives_it(wire):
+    url = address("teams", "sp=%2Ftriggers%2Fmanual%2Frun&sv=1.0")
+    send(url, ORDINARY)
+    assert parse_qs(urlsplit(wire.url).query) == parse_qs(urlsplit(url).query)
 
 
 def test_a_mention_in_the_channels_own_url_still_works(wire):

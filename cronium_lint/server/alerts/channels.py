@@ -19,6 +19,7 @@ _READ_TIMEOUT_SECONDS = 10
 # These options of a URL would make Apprise reinterpret the text, or split it.
 _IGNORED_OPTIONS = ("format", "emojis", "overflow")
 _PLAIN_TEXT_SLACK_MODES = ("workflow", "trigger")
+_GOVSLACK_WEBHOOK = re.compile(r"https?://hooks\.slack-gov\.com/services/([^?]+)\?(.+)", re.IGNORECASE)
 
 
 def open_channels(urls: Mapping[str, str]) -> dict[str, "Channel"]:
@@ -120,16 +121,45 @@ def _load_plugin(name: str, url: str) -> Any:
     silence_libraries()
     # No images: the service would fetch Apprise's own logo.
     asset = AppriseAsset(app_id="cronium", app_desc="cronium", image_url_mask="", image_url_logo="")
+    plugin: Any = None
     with suppress(Exception):  # its text may quote the URL
-        url_options = url_to_dict(url.strip())  # type: ignore[no-untyped-call]
+        url_options = url_to_dict(_apprise_url(url))  # type: ignore[no-untyped-call]
         plugin = Apprise.instantiate(_plugin_options(url_options), asset)
-        if plugin is not None:
-            return plugin
-    raise CroniumError(
-        f"Apprise can't use the URL of the channel {quoted(name)}",
-        "give a Slack, Discord or Teams webhook's own URL, mailtos://… for e-mail, "
-        "or jsons://HOST/PATH for any other webhook",
-    )
+    if plugin is None:
+        raise CroniumError(
+            f"Apprise can't use the URL of the channel {quoted(name)}",
+            "give a Slack, Discord or Teams webhook's own URL, mailtos://… for e-mail, "
+            "or jsons://HOST/PATH for any other webhook",
+        )
+    if type(plugin).__name__ == "NotifyDiscord":
+        plugin.thread_id = _discord_thread(name, url_options["qsd"])
+    return plugin
+
+
+def _apprise_url(url: str) -> str:
+    """Return a channel's URL in a form that Apprise reads correctly."""
+    url = url.strip()
+    # Given GovSlack's own URL with a query, Apprise loses both the query and the host.
+    govslack = _GOVSLACK_WEBHOOK.fullmatch(url)
+    if govslack:
+        tokens, query = govslack.groups()
+        return f"slack://{tokens}?{query}&mode=gov-hook"
+    return url
+
+
+def _discord_thread(name: str, query: Mapping[str, str]) -> str | None:
+    """Return the thread that a URL's query names, if any. Apprise reads `thread`, but not `thread_id`."""
+    if "thread_id" not in query:
+        return query.get("thread")
+    thread_id = query["thread_id"]
+    if not re.fullmatch(r"[0-9]+", thread_id):
+        raise CroniumError(
+            f"the channel {quoted(name)} has a thread_id that is not a number",
+            "give the number from Discord's 'Copy Thread ID', or remove thread_id",
+        )
+    if query.get("thread", thread_id) != thread_id:
+        raise CroniumError(f"the channel {quoted(name)} names two threads", "keep either thread or thread_id")
+    return thread_id
 
 
 def _plugin_options(url_options: Mapping[str, Any]) -> dict[str, Any]:
