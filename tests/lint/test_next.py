@@ -1,6 +1,11 @@
+import tomllib
+from pathlib import Path
+
 import pytest
 
 from tests.support.repo import workflow
+
+PYPROJECT = Path(__file__).parents[2] / "pyproject.toml"
 
 
 def test_a_workflows_runs_in_words_and_dates(cronium, repo, monkeypatch):
@@ -24,6 +29,17 @@ def test_json_is_in_time_order_across_workflows(cronium, repo):
 def test_a_time_without_an_offset_is_in_the_schedules_zone(cronium):
     arguments = ["--schedule", "30 2 * * *", "--timezone", "europe/berlin", "--after", "2027-03-27 02:30"]
     assert cronium.json("next", *arguments)["runs"][0]["local"] == "2027-03-28T03:00:00+02:00"
+
+
+def test_vancouver_stays_on_summer_time_in_winter(cronium):
+    arguments = ["--schedule", "0 9 * * *", "--timezone", "America/Vancouver", "--after", "2027-01-15 00:00"]
+    assert cronium.json("next", *arguments)["runs"][0]["at"] == "2027-01-15T16:00:00Z"
+
+
+def test_the_oldest_zone_rules_that_can_be_installed_are_the_tested_ones():
+    project = tomllib.loads(PYPROJECT.read_text())["project"]
+    [tested] = [pin for pin in project["optional-dependencies"]["dev"] if pin.startswith("tzdata")]
+    assert tested.replace("==", ">=") in project["dependencies"]
 
 
 @pytest.mark.parametrize(
