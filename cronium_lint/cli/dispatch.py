@@ -87,10 +87,12 @@ def command(
 
         sys.exit(run_once(options, clock, output))
     with Supervisor() as supervisor:
+        from cronium_lint.server.alerts.ledger_alarm import LedgerAlarm
         from cronium_lint.server.service.daemon import serve
         from cronium_lint.server.service.runtime import open_runtime
 
-        with open_runtime(options, clock) as runtime:
+        alarm = LedgerAlarm(settings, dry_run=dry_run)  # for start-up, after which the worker raises it
+        with alarm.raised_on_failure(), open_runtime(options, clock) as runtime:
             serve(runtime, supervisor)
 
 

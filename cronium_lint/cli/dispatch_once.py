@@ -9,6 +9,8 @@ from cronium_lint.base.instants import Clock, iso, readable
 from cronium_lint.base.redaction import redact
 from cronium_lint.base.text import count, printable
 from cronium_lint.cli.common import print_json
+from cronium_lint.server.alerts.ledger_alarm import LedgerAlarm
+from cronium_lint.server.ledger.lease import Lease, LeaseLost
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.slot import Slot, slots_at
@@ -44,9 +46,12 @@ def _check_json(check: Check) -> dict[str, object]:
 
 def run_once(options: DispatchOptions, clock: Clock, output: str) -> int:
     """Run --once, and return its exit status."""
-    with open_runtime(options, clock) as runtime:
+    alarm = LedgerAlarm(options.settings, dry_run=options.dry_run)
+    with alarm.raised_on_failure(), open_runtime(options, clock) as runtime:
         result = dispatch_once(runtime)
         now = runtime.ledger.clock()
+        if alarm.is_raised and _is_held(runtime.lease):  # only the leader has written
+            alarm.resolve()
     if output == "json":
         print_json(_once_json(result, now, dry_run=options.dry_run))
     else:
@@ -56,6 +61,14 @@ def run_once(options: DispatchOptions, clock: Clock, output: str) -> int:
     if result.has_problems:
         return 1
     return 0
+
+
+def _is_held(lease: Lease) -> bool:
+    try:
+        with lease.write():
+            return True
+    except LeaseLost:
+        return False
 
 
 def _once_json(result: OnceResult, now: datetime, *, dry_run: bool) -> dict[str, object]:

@@ -10,6 +10,7 @@ from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count, listed, printable
 from cronium_lint.cli.common import format_option, print_json
 from cronium_lint.cli.shared_settings import with_settings
+from cronium_lint.server.alerts.ledger_alarm import LedgerAlarm
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.report.slots import slot_json
@@ -27,8 +28,11 @@ def command(clock: Clock, dry_run: bool, output: str, settings: Settings) -> Non
 
     Exits 1 while a job is unhealthy or the dispatcher is silent.
     """
-    with Ledger(settings.state, clock) as ledger:
+    alarm = LedgerAlarm(settings, dry_run=dry_run)
+    with alarm.raised_on_failure(), Ledger(settings.state, clock) as ledger:
         result = watch_once(settings, ledger, dry_run=dry_run)
+    if not result.silence:  # a nearly full disk may take our writes, and still refuse the dispatcher's
+        alarm.resolve()
     if output == "json":
         print_json(_result_json(result, dry_run=dry_run))
     else:

@@ -39,15 +39,17 @@ spec:
           args: [dispatch, --listen, "0.0.0.0:8080"]
           ports:
             - {name: http, containerPort: 8080}
+          # A restart cures no failing ledger, and its back-off would delay the recovery. So only readiness
+          # asks /healthz.
           startupProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /livez, port: http}
             periodSeconds: 2
             failureThreshold: 60
           readinessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /livez, port: http}
             timeoutSeconds: 5
             failureThreshold: 6
           resources: # no CPU limit: throttling would make dispatches late

@@ -71,6 +71,13 @@ def test_a_pod_keeps_the_images_ledger_and_cache_on_the_volume_as_its_user(pod):
     assert int(re.search(r"(?m)^USER (\d+)", DOCKERFILE)[1]) == spec["securityContext"]["runAsUser"] != 0
 
 
+def test_a_failing_ledger_makes_the_pod_unready_but_does_not_restart_it():
+    [container] = DISPATCHER["spec"]["containers"]
+    probes = ("startupProbe", "livenessProbe", "readinessProbe")
+
+    assert [container[probe]["httpGet"]["path"] for probe in probes] == ["/livez", "/livez", "/healthz"]
+
+
 def test_the_service_leads_only_to_the_dispatcher():
     selector = manifest("Service")["spec"]["selector"].items()
 

@@ -42,11 +42,12 @@ def test_dispatch_serves_on_loopback_when_no_host_is_given(github):
         assert f"http://127.0.0.1:{port}/" in process.stderr.read()
 
 
-def test_healthz_fails_when_the_loop_has_stalled(world, listen):
+@pytest.mark.parametrize("path", ["healthz", "livez"])
+def test_a_probe_fails_when_the_loop_has_stalled(world, listen, path):
     world.start("'0 2 * * *'")
     url = listen(is_healthy=iter([True, False]).__next__)
 
-    assert [fetch(url + "healthz").status for _ in range(2)] == [200, 503]
+    assert [fetch(url + path).status for _ in range(2)] == [200, 503]
 
 
 def test_a_port_in_use_is_a_clear_error(github):

@@ -48,11 +48,13 @@ def serve(runtime: Runtime, supervisor: Supervisor) -> None:
             if runtime.lease.acquire():
                 _lead(runtime, supervisor)
                 return
-            supervisor.note_progress()
+            supervisor.note_ledger_success()
             message = "standing by: another dispatcher is the leader"
             level = logging.INFO
             retry_seconds = _SHORTEST_RETRY_SECONDS
         except LedgerError as error:
+            if not isinstance(error, LeaseLost):
+                supervisor.note_ledger_error(error)
             message = str(error)
             level = _log_level(error)
             failed_at_once = time.monotonic() - tried_at < _LONGEST_RETRY_SECONDS
@@ -98,14 +100,18 @@ def _load_registry(runtime: Runtime, supervisor: Supervisor, dispatcher: Dispatc
         if part:
             require_usable_registry(dispatcher, part.update)
             dispatcher.reconcile(part.update)
+            supervisor.note_progress()  # and no more than that, since the slots that are due may yet not fit
             if part.is_settled or (part.is_last and time.monotonic() > deadline):
                 return
-        elif time.monotonic() > deadline and dispatcher.catalog.has_records:
+        elif time.monotonic() <= deadline:
+            runtime.sleep(0.1)
+        elif dispatcher.catalog.has_records:
             log.warning("the registry is slow, so the last good one is in force until it answers")
             return
         else:
-            runtime.sleep(0.1)
-        supervisor.note_progress()
+            dispatcher.checkpoint()  # this wait has no end, so a ledger that fails in it must be noticed
+            supervisor.note_ledger_success()
+            runtime.sleep(1)
 
 
 def _run_loop(runtime: Runtime, supervisor: Supervisor, dispatcher: Dispatcher) -> None:
@@ -122,7 +128,7 @@ def _run_loop(runtime: Runtime, supervisor: Supervisor, dispatcher: Dispatcher) 
             dispatcher.reconcile(part.update)
 
         wake_at = dispatcher.step()
-        supervisor.note_progress()
+        supervisor.note_ledger_success()  # a term's first step writes, and so does one in every few seconds
 
         if part:
             tokens.start_if_older_than(_RENEW_TOKENS_AFTER_UPDATE_SECONDS)

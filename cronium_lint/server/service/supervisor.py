@@ -18,6 +18,7 @@ from threading import Event, Thread
 
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.server.model.update import RegistryUpdate
+from cronium_lint.server.service.ledger_health import LedgerHealth
 from cronium_lint.server.service.options import DispatchOptions
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ class Heartbeat:
 
     term: int  # counts this process's terms as the leader from 1, or is STANDING_BY
     idle_seconds: float  # since the dispatcher's loop last made progress
+    ledger: LedgerHealth
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class Supervisor:
         self._terms_so_far = 0
         self._term_began = Event()
         self._last_progress = time.monotonic()
+        self._ledger_health = LedgerHealth()
         self._is_closing = False
 
     def __enter__(self) -> "Supervisor":
@@ -94,8 +97,16 @@ class Supervisor:
         self._term = STANDING_BY
 
     def note_progress(self) -> None:
-        """Note that the dispatcher's loop is alive. /healthz fails when this isn't called."""
+        """Note that the dispatcher's loop is getting on. /healthz fails when this isn't called."""
         self._last_progress = time.monotonic()
+
+    def note_ledger_success(self) -> None:
+        """Note progress of the kind that shows that the ledger takes all that the loop has to write."""
+        self.note_progress()
+        self._ledger_health = self._ledger_health.after_success(time.monotonic())
+
+    def note_ledger_error(self, error: CroniumError) -> None:
+        self._ledger_health = self._ledger_health.after_error(error, time.monotonic())
 
     def receive(self) -> UpdatePart | None:
         """Return the next part of an update, if one is waiting. Raises if the worker couldn't start."""
@@ -129,7 +140,7 @@ class Supervisor:
             while reader.is_alive():
                 self._term_began.clear()
                 idle_seconds = time.monotonic() - self._last_progress
-                worker.connection.send(Heartbeat(self._term, idle_seconds))
+                worker.connection.send(Heartbeat(self._term, idle_seconds, self._ledger_health))
                 self._term_began.wait(_HEARTBEAT_SECONDS)
         worker.process.kill()  # in case it lives on with a broken connection
         status = worker.process.wait()

@@ -13,12 +13,12 @@ from dataclasses import replace
 from threading import Event, Lock, Thread
 
 from cronium_lint.base.errors import CroniumError
-from cronium_lint.base.instants import system_clock
 from cronium_lint.base.logs import start_logging
 from cronium_lint.server.follower.follower import RegistryFollower
-from cronium_lint.server.ledger.ledger import Ledger, LedgerError
+from cronium_lint.server.ledger.ledger import LedgerError
 from cronium_lint.server.model.update import RegistryUpdate
 from cronium_lint.server.service.connections import github_for_dispatches, open_follower, with_shared_budget
+from cronium_lint.server.service.monitor import Monitor
 from cronium_lint.server.service.options import DispatchOptions
 from cronium_lint.server.service.supervisor import STANDING_BY, Heartbeat, StartupFailure, UpdatePart
 
@@ -29,7 +29,6 @@ else:
 
 log = logging.getLogger("cronium_lint.server.service.worker")  # its __name__ is __main__
 
-_STALLED_SECONDS = 30
 _POLL_SECONDS = 0.25
 _PAUSE_AFTER_BUG_SECONDS = 10
 _PART_BYTES = 30_000  # of records: a few hundred jobs
@@ -39,18 +38,18 @@ _REMOVAL_BYTES = 500  # what applying a removal counts for
 class Worker:
     """Runs each task on a thread of its own, for as long as the daemon is the leader."""
 
-    def __init__(self, options: DispatchOptions, connection: Connection) -> None:
+    def __init__(self, options: DispatchOptions, connection: Connection, monitor: Monitor) -> None:
         self._options = options
         self._connection = connection
         self._sending = Lock()
-        self._ledger = Ledger(options.settings.state, system_clock)
+        self._monitor = monitor
+        self._ledger = monitor.open_ledger()
         self._github = github_for_dispatches(options.settings, self._ledger.clock, dry_run=options.dry_run)
         if self._github:
             self._github = with_shared_budget(self._github, self._ledger, dry_run=options.dry_run)
 
         self._term = STANDING_BY
         self._is_leader = Event()
-        self._last_progress = time.monotonic()  # of the dispatcher's loop
 
         self._follower: RegistryFollower | None = None
         self._follower_term = STANDING_BY
@@ -63,12 +62,8 @@ class Worker:
         while True:
             self._handle_heartbeat(self._connection.recv())
 
-    def is_healthy(self) -> bool:
-        """Return whether the dispatcher's loop has made progress lately. A frozen daemon reports none."""
-        return time.monotonic() - self._last_progress < _STALLED_SECONDS
-
     def _handle_heartbeat(self, heartbeat: Heartbeat) -> None:
-        self._last_progress = time.monotonic() - heartbeat.idle_seconds
+        self._monitor.take_heartbeat(heartbeat)
         self._term = heartbeat.term
         if heartbeat.term == STANDING_BY:
             self._is_leader.clear()
@@ -84,10 +79,16 @@ class Worker:
             if self._options.listen:  # a standby serves the page too
                 from cronium_lint.server.web.server import start_server  # needs the server extra
 
-                start_server(self._options.listen, self._ledger, self._options.settings, self.is_healthy)
+                start_server(
+                    self._options.listen,
+                    self._ledger,
+                    self._options.settings,
+                    self._monitor.is_healthy,
+                    self._monitor.is_ledger_failing,
+                )
             if self._options.dry_run or self._github is None:
                 return
-            tasks = periodic_tasks(self._options, self._ledger, self._github, self.is_healthy)
+            tasks = periodic_tasks(self._options, self._ledger, self._github, self._monitor.is_surely_healthy)
         except CroniumError as error:
             self._send(StartupFailure(error.message, error.fix))
             return
@@ -174,11 +175,16 @@ def _split(update: RegistryUpdate) -> list[RegistryUpdate]:
 
 
 def _open_worker(options: DispatchOptions, connection: Connection) -> Worker:
+    """Return a worker once the ledger can be opened. The monitor runs meanwhile, to report if it can't."""
+    monitor = Monitor(options)
+    monitor.start()
     while True:
         try:
-            return Worker(options, connection)
+            return Worker(options, connection, monitor)
         except LedgerError:  # the daemon is logging that already
             time.sleep(1)
+        while connection.poll():
+            monitor.take_heartbeat(connection.recv())
 
 
 def main() -> None:

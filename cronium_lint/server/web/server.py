@@ -30,11 +30,15 @@ _FIXED_HEADERS = {
 
 
 def start_server(
-    address: tuple[str, int], ledger: Ledger, settings: Settings, is_healthy: Callable[[], bool]
+    address: tuple[str, int],
+    ledger: Ledger,
+    settings: Settings,
+    is_healthy: Callable[[], bool],
+    is_ledger_failing: Callable[[], bool] = lambda: False,
 ) -> "Server":
     """Serve the site at a host and port, on a thread of its own."""
     host, port = address
-    site = Site(ledger, limits_of(settings, os.environ), is_healthy)
+    site = Site(ledger, limits_of(settings, os.environ), is_healthy, is_ledger_failing)
     server = Server(open_listener(Address(host, port)), site)
     Thread(target=server.serve_forever, name="page", daemon=True).start()
     log.info("serving the status page, /metrics and /healthz at %s", server.url)

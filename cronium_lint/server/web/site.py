@@ -29,17 +29,26 @@ class Reply(NamedTuple):
 
 
 class Site:
-    """The status page, /metrics and /healthz. Several threads may ask at once."""
+    """The status page, /metrics and the probes. Several threads may ask at once."""
 
-    def __init__(self, ledger: Ledger, limits: Limits, is_healthy: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        limits: Limits,
+        is_healthy: Callable[[], bool],
+        is_ledger_failing: Callable[[], bool],
+    ) -> None:
         self._ledger = ledger
         self._cache = SnapshotCache(ledger, limits)
         self._is_healthy = is_healthy
+        self._is_ledger_failing = is_ledger_failing
 
     def get(self, path: str, fields: Mapping[str, str]) -> Reply:
         """Return the reply to a GET. `fields` are those of the query string."""
         if path == "/healthz":
             return self._health()
+        if path == "/livez":
+            return self._liveness()
         if path in _ASSET_TYPES:
             asset = files(__package__) / f"templates{path}"
             return Reply(HTTPStatus.OK, _ASSET_TYPES[path], asset.read_bytes())
@@ -54,14 +63,24 @@ class Site:
         """Answer without the ledger or a lock, so that a slow page can't fail a probe."""
         if self._is_healthy():
             return Reply(HTTPStatus.OK, _TEXT, b"ok\n")
+        if self._is_ledger_failing():
+            return Reply(HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, b"the dispatcher can't use its ledger\n")
         return Reply(HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, b"the dispatcher's loop has stalled\n")
+
+    def _liveness(self) -> Reply:
+        """Like `_health`, but fails only for what a restart can cure, which a failing ledger is not."""
+        if self._is_ledger_failing():
+            return Reply(HTTPStatus.OK, _TEXT, b"ok\n")
+        return self._health()
 
     def _from_ledger(self, path: str, fields: Mapping[str, str]) -> Reply:
         if path == "/metrics":
             body = metrics.render_metrics(self._cache.snapshot())
             return Reply(HTTPStatus.OK, metrics.CONTENT_TYPE, body)
         if path not in ("/", "/job"):
-            return Reply(HTTPStatus.NOT_FOUND, _TEXT, b"not found; there are /, /metrics and /healthz\n")
+            return Reply(
+                HTTPStatus.NOT_FOUND, _TEXT, b"not found; there are /, /metrics, /healthz and /livez\n"
+            )
         page = _parse_page(fields.get("page", "1"))
         if page is None:
             return error_reply(HTTPStatus.BAD_REQUEST, "No such page", "A page is a number from 1 to 99999.")
