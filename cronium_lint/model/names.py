@@ -28,11 +28,18 @@ def is_glob(pattern: str) -> bool:
     return any(sign in pattern for sign in "*?[")
 
 
+def normalize_pattern(pattern: str) -> str:
+    """Return a pattern's standard spelling: in lower case, with no workflows folder and no trailing slash."""
+    pattern = pattern.lower()
+    pattern = pattern.replace("/.github/workflows/", "/")
+    return pattern.rstrip("/")
+
+
 def matches(pattern: str, job: str) -> bool:
     """Return whether a pattern covers a job.
 
     A pattern is a job, a repository, an owner, or a glob in which * also matches /.
     """
-    pattern = pattern.lower().rstrip("/")
+    pattern = normalize_pattern(pattern)
     job = job.lower()
     return job == pattern or job.startswith(pattern + "/") or fnmatchcase(job, pattern)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from cronium_lint.server.ledger import tables
 from tests.support.world import JOB
 
 pytestmark = pytest.mark.usefixtures("either_database")
@@ -33,6 +34,57 @@ def test_a_pause_expires_survives_a_sync_and_covers_an_owners_new_jobs(world, cr
     assert world.dispatch("01:00") == [("01:00", *PAUSED)] * 2
     assert world.slots()[0].detail == "paused by ops ('acme') until Mon 2027-03-01 01:30 UTC: release"
     assert world.dispatch("02:00") == [("02:00", "sent", None)] * 2
+
+
+@pytest.mark.parametrize(
+    ("typed", "pattern"),
+    [
+        ("acme/", "acme"),
+        ("ACME//", "acme"),
+        ("acme/*/", "acme/*"),
+        ("acme/*/.github/workflows/nightly.yml", "acme/*/nightly.yml"),
+    ],
+)
+def test_any_spelling_of_an_owner_or_a_glob_covers_a_new_repository(world, cronium, typed, pattern):
+    world.start("'0 * * * *'")
+    paused = cronium.json("pause", typed, "--reason", "freeze", "--by", "ops")
+    world.start("'0 * * * *'", job="acme/new/nightly.yml")
+    assert world.dispatch("01:00") == [("01:00", *PAUSED)] * 2
+    assert paused["pattern"] == pattern
+    assert world.slots()[0].detail == f"paused by ops ('{pattern}'): freeze"
+
+
+def test_a_pause_that_was_stored_as_typed_covers_a_new_repository(world, cronium):
+    world.start("'0 * * * *'")
+    cronium("pause", "acme", "--reason", "freeze", status=0)
+    with world.ledger() as ledger, ledger.write() as tx:
+        tx.pauses._connection.execute(tables.pauses.update().values(pattern="Acme/"))
+    world.start("'0 * * * *'", job="acme/new/nightly.yml")
+    assert world.dispatch("01:00") == [("01:00", *PAUSED)] * 2
+    assert cronium("resume", "acme", status=0).stdout == "Resumed 2 jobs.\n"
+    assert world.dispatch("02:00") == [("02:00", "sent", None)] * 2
+
+
+@pytest.mark.parametrize(
+    ("paused", "resumed"),
+    [("acme/app/", "acme/app"), ("acme/app", "Acme/App/"), ("acme/app/.github/workflows/nightly.yml", JOB)],
+)
+def test_any_spelling_ends_a_pause_whose_jobs_are_gone(world, cronium, paused, resumed):
+    world.start("'0 * * * *'", job="acme/other/nightly.yml")
+    world.start("'0 * * * *'")
+    cronium("pause", paused, "--reason", "freeze", status=0)
+    world.start()
+    assert cronium("resume", resumed, status=0).stdout == "Resumed 0 jobs.\n"
+    world.start("'0 * * * *'")
+    assert world.dispatch("01:00") == [("01:00", "sent", None)] * 2
+
+
+def test_resuming_one_owner_leaves_a_pause_of_everything_standing(world, cronium):
+    world.start("'0 * * * *'")
+    cronium("pause", "*/", "--reason", "freeze", status=0)
+    cronium("resume", "acme/", status=0)
+    world.start("'0 * * * *'", job="other/new/nightly.yml")
+    assert sorted(world.dispatch("01:00")) == [("01:00", "sent", None), ("01:00", *PAUSED)]
 
 
 def test_a_pause_stops_a_slot_that_is_already_queued(world, github, cronium):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from cronium_lint.base.instants import NEVER, readable
-from cronium_lint.model.names import is_glob, matches
+from cronium_lint.model.names import is_glob, matches, normalize_pattern
 from cronium_lint.server.model.job import Job, JobKey
 
 _EVERY_WORKFLOW = ""  # stands for the workflow in a key that pins a whole repository
@@ -25,6 +25,10 @@ class Pause:
     # The jobs that were resumed early, and when.
     resumed: Mapping[JobKey, datetime] = field(default_factory=dict)
     id: int = 0  # 0 until it is in the ledger
+
+    def __post_init__(self) -> None:
+        # Not left to the command, because a ledger may hold a pattern as it was typed.
+        object.__setattr__(self, "pattern", normalize_pattern(self.pattern))
 
     @property
     def until(self) -> datetime | None:
@@ -81,8 +85,9 @@ def after_resume(
     Where a pause was made with this very pattern, only that one ends: the end of an organization's freeze
     must not restart a job that someone stopped for another reason.
     """
+    pattern = normalize_pattern(pattern)
     active = [pause for pause in pauses if now < pause.ends_at]
-    same_pattern = [pause for pause in active if _normalized(pause.pattern) == _normalized(pattern)]
+    same_pattern = [pause for pause in active if pause.pattern == pattern]
     if same_pattern:
         return [replace(pause, ends_at=now) for pause in same_pattern]
 
@@ -103,10 +108,6 @@ def after_resume(
                 resumed[key] = now
             changed.append(replace(pause, resumed=resumed))
     return changed
-
-
-def _normalized(pattern: str) -> str:
-    return pattern.lower().rstrip("/")
 
 
 def _depth(pattern: str) -> int:
