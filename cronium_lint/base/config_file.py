@@ -4,9 +4,7 @@ Errors name keys and never values, which may be credentials. The YAML and JSON S
 imported on use, because they take longer to load than the rest of a short command takes to run.
 """
 
-import os
 import re
-import select
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,13 +20,13 @@ _MOST_MEGABYTES = 1
 _MOST_BYTES = _MOST_MEGABYTES * 1_000_000
 _MOST_NODES = 20_000
 _MOST_LEVELS = 20
-_WRITER_TIMEOUT_SECONDS = 5
 
 
 def read(path: Path, schema: Schema) -> dict[str, Any]:
     """Return the settings in a file, by name. One whose value is null counts as not set."""
     try:
-        content = _read_start(path)
+        with path.open("rb") as file:
+            content = file.read(_MOST_BYTES + 1)  # and no more, since a device or a pipe may never end
     except OSError as error:
         raise CroniumError(
             f"can't read the settings file {path}: {error.strerror}", "check --config or CRONIUM_CONFIG"
@@ -78,29 +76,6 @@ def expand_variables(value: Any, origin: str, environ: Mapping[str, str]) -> Any
         return part
 
     return expand(value)
-
-
-def _read_start(path: Path) -> bytes:
-    """Return a file's content, up to one byte over the limit. A device or a pipe may never end."""
-    if path.is_fifo():
-        return _read_start_of_pipe(path)
-    with path.open("rb") as file:
-        return file.read(_MOST_BYTES + 1)
-
-
-def _read_start_of_pipe(path: Path) -> bytes:
-    # A plain open() would wait forever for a writer. One that has opened the pipe may take its time.
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-    with os.fdopen(descriptor, "rb") as pipe:
-        select.select([pipe], [], [], _WRITER_TIMEOUT_SECONDS)
-        os.set_blocking(descriptor, True)
-        content = pipe.read(_MOST_BYTES + 1)
-    if not content:
-        raise CroniumError(
-            f"nothing was written to the pipe {path}",
-            "check the program that writes the settings, or give a regular file",
-        )
-    return content
 
 
 def _parse_yaml(content: bytes | str, origin: str) -> Any:

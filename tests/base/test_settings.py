@@ -157,11 +157,5 @@ def test_the_file_may_be_a_pipe():
     assert load_settings(["concurrency"], {}, pipe, {}).concurrency == 3
 
 
-def test_a_pipe_that_nothing_writes_to_is_refused(cronium, monkeypatch):
-    monkeypatch.setattr("cronium_lint.base.config_file._WRITER_TIMEOUT_SECONDS", 0)
-    os.mkfifo("pipe")
-    assert "nothing was written to the pipe" in cronium("status", "--config", "pipe", status=2).stderr
-
-
 def test_an_endless_file_is_refused(cronium):
     assert "is larger than 1 MB" in cronium("status", "--config", "/dev/zero", status=2).stderr
