@@ -10,7 +10,6 @@ from cronium_lint.base.text import count, printable
 from cronium_lint.cli.common import format_option, print_json
 from cronium_lint.cli.selection import matching_jobs
 from cronium_lint.cli.shared_settings import with_settings
-from cronium_lint.model.names import normalize_pattern
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.pause import Pause, after_resume, find_pause
 
@@ -25,14 +24,13 @@ def command(clock: Clock, pattern: str, output: str, settings: Settings) -> None
 
     PATTERN is a job (owner/repo/file.yml), a repository, an owner, or a glob over job names.
     """
-    normalized = normalize_pattern(pattern)
     with Ledger(settings.state, clock) as ledger:
         with ledger.read() as tx:
             now = ledger.clock()
             pauses_before = tx.pauses.since(now)
             all_jobs = tx.repositories.jobs()
             # A pause can be lifted by its own pattern even when its jobs have been renamed or removed.
-            same_pattern = [pause for pause in pauses_before if pause.pattern == normalized]
+            same_pattern = [pause for pause in pauses_before if pause.has_pattern(pattern)]
             if same_pattern:
                 jobs = [job for job in all_jobs if find_pause(same_pattern, job, now)]
             else:

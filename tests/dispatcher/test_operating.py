@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from cronium_lint.server.ledger import tables
 from tests.support.world import JOB
 
 pytestmark = pytest.mark.usefixtures("either_database")
@@ -36,33 +35,14 @@ def test_a_pause_expires_survives_a_sync_and_covers_an_owners_new_jobs(world, cr
     assert world.dispatch("02:00") == [("02:00", "sent", None)] * 2
 
 
-@pytest.mark.parametrize(
-    ("typed", "pattern"),
-    [
-        ("acme/", "acme"),
-        ("ACME//", "acme"),
-        ("acme/*/", "acme/*"),
-        ("acme/*/.github/workflows/nightly.yml", "acme/*/nightly.yml"),
-    ],
-)
-def test_any_spelling_of_an_owner_or_a_glob_covers_a_new_repository(world, cronium, typed, pattern):
+@pytest.mark.parametrize("typed", ["acme/", "ACME//", "acme/*/", "acme/*/.github/workflows/nightly.yml"])
+def test_any_spelling_of_an_owner_or_a_glob_covers_a_new_repository(world, cronium, typed):
     world.start("'0 * * * *'")
     paused = cronium.json("pause", typed, "--reason", "freeze", "--by", "ops")
     world.start("'0 * * * *'", job="acme/new/nightly.yml")
     assert world.dispatch("01:00") == [("01:00", *PAUSED)] * 2
-    assert paused["pattern"] == pattern
-    assert world.slots()[0].detail == f"paused by ops ('{pattern}'): freeze"
-
-
-def test_a_pause_that_was_stored_as_typed_covers_a_new_repository(world, cronium):
-    world.start("'0 * * * *'")
-    cronium("pause", "acme", "--reason", "freeze", status=0)
-    with world.ledger() as ledger, ledger.write() as tx:
-        tx.pauses._connection.execute(tables.pauses.update().values(pattern="Acme/"))
-    world.start("'0 * * * *'", job="acme/new/nightly.yml")
-    assert world.dispatch("01:00") == [("01:00", *PAUSED)] * 2
-    assert cronium("resume", "acme", status=0).stdout == "Resumed 2 jobs.\n"
-    assert world.dispatch("02:00") == [("02:00", "sent", None)] * 2
+    assert paused["pattern"] == typed
+    assert cronium("resume", typed.lower().rstrip("/"), status=0).stdout == "Resumed 2 jobs.\n"
 
 
 @pytest.mark.parametrize(

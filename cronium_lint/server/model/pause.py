@@ -26,16 +26,16 @@ class Pause:
     resumed: Mapping[JobKey, datetime] = field(default_factory=dict)
     id: int = 0  # 0 until it is in the ledger
 
-    def __post_init__(self) -> None:
-        # Not left to the command, because a ledger may hold a pattern as it was typed.
-        object.__setattr__(self, "pattern", normalize_pattern(self.pattern))
-
     @property
     def until(self) -> datetime | None:
         """When it ends by itself, or None if it lasts until it is resumed."""
         if self.ends_at == NEVER:
             return None
         return self.ends_at
+
+    def has_pattern(self, pattern: str) -> bool:
+        """Return whether it was made with this pattern, in any spelling."""
+        return normalize_pattern(self.pattern) == normalize_pattern(pattern)
 
     def covers(self, job: Job, first: datetime, last: datetime) -> bool:
         """Return whether `job` was paused at any moment from `first` through `last`."""
@@ -46,7 +46,7 @@ class Pause:
         if job.key in self.pinned or JobKey(job.repository.key, _EVERY_WORKFLOW) in self.pinned:
             return True
         # An owner or a glob also covers newcomers. A new repository under an old name inherits nothing.
-        covers_newcomers = is_glob(self.pattern) or "/" not in self.pattern
+        covers_newcomers = is_glob(self.pattern) or "/" not in normalize_pattern(self.pattern)
         return covers_newcomers and matches(self.pattern, job.name)
 
     def __str__(self) -> str:
@@ -85,9 +85,8 @@ def after_resume(
     Where a pause was made with this very pattern, only that one ends: the end of an organization's freeze
     must not restart a job that someone stopped for another reason.
     """
-    pattern = normalize_pattern(pattern)
     active = [pause for pause in pauses if now < pause.ends_at]
-    same_pattern = [pause for pause in active if pause.pattern == pattern]
+    same_pattern = [pause for pause in active if pause.has_pattern(pattern)]
     if same_pattern:
         return [replace(pause, ends_at=now) for pause in same_pattern]
 
@@ -112,6 +111,7 @@ def after_resume(
 
 def _depth(pattern: str) -> int:
     """Return 0 for everything, 1 for an owner, 2 for a repository and 3 for a job."""
+    pattern = normalize_pattern(pattern)
     if not pattern.strip("*"):
         return 0
     return pattern.rstrip("/*").count("/") + 1
