@@ -16,7 +16,7 @@ from cronium_lint.base.settings import Settings
 from cronium_lint.server.alerts.ledger_alarm import LedgerAlarm
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.lease import Lease, LeaseLost
-from cronium_lint.server.ledger.ledger import Ledger, LedgerError
+from cronium_lint.server.ledger.ledger import Ledger, LedgerError, allow_long_transaction
 from cronium_lint.server.service.ledger_health import LedgerHealth
 from cronium_lint.server.service.monitor import Monitor
 from cronium_lint.server.service.options import DispatchOptions
@@ -360,3 +360,15 @@ def test_a_lost_lease_is_no_alarm(loop, inbox):
     with pytest.raises(LeaseLost), LedgerAlarm(loop.settings, dry_run=False).raised_on_failure():
         raise LeaseLost
     assert not inbox.titles
+
+
+def test_a_ledger_that_stays_locked_is_an_alarm(world, cronium, inbox, either_database, monkeypatch):
+    monkeypatch.setattr("cronium_lint.server.ledger.engines._LOCK_TIMEOUT_SECONDS", 0.2)
+    world.start(daily_at(in_seconds(-3600)))
+    with world.ledger() as ledger, ledger.write() as tx:
+        if ledger.is_postgresql:
+            allow_long_transaction(tx.connection)
+            tx.connection.exec_driver_sql("LOCK TABLE cronium_marks")
+        cronium("watch", status=2)
+    assert inbox.titles == [FAILURE]
+    assert "free space" not in inbox.messages[0]["message"]

@@ -12,11 +12,12 @@ from sqlalchemy.exc import SQLAlchemyError
 from cronium_lint.base.errors import missing_extra
 
 _SYNCHRONIZE_EVERY_SECONDS = 10
+_LOCK_TIMEOUT_SECONDS = 30  # after which a locked ledger counts as failing
 
 
 def sqlite_engine(path: str) -> Engine:
     # No isolation level: the ledger begins its own transactions, and takes the write lock at once.
-    options = {"isolation_level": None, "timeout": 30}
+    options = {"isolation_level": None, "timeout": _LOCK_TIMEOUT_SECONDS}
     engine = create_engine(URL.create("sqlite", database=path), connect_args=options)
 
     @event.listens_for(engine, "connect")
@@ -38,6 +39,7 @@ def postgresql_engine(url: str) -> Engine:
         connection = psycopg.connect(url, connect_timeout=5, tcp_user_timeout=10_000)
         # A replica that freezes inside a transaction must not keep its locks.
         connection.execute("SET idle_in_transaction_session_timeout = '3s'")
+        connection.execute(f"SET lock_timeout = '{_LOCK_TIMEOUT_SECONDS}s'")
         connection.commit()
         return connection
 

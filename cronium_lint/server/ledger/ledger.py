@@ -136,7 +136,8 @@ class Ledger:
         except Timeout:
             raise busy from None
         except OSError as error:
-            raise unwritable(path, error) from error
+            failure = unwritable(path, error)
+            raise LedgerError(failure.message, failure.fix) from error
         with lock:
             yield
 
@@ -160,6 +161,8 @@ class Ledger:
             fix = "check the state setting, and that the server is up"
         elif "malformed" in cause or "not a database" in cause:
             fix = "check the state setting, or restore the file from a backup"
+        elif getattr(driver_error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+            fix = "end the process that has a transaction open on it"
         else:
             fix = "check that its folder exists, is writable and has free space"
         return LedgerError(f"can't use the ledger {self.location}: {cause}", fix)
