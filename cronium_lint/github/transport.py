@@ -1,7 +1,13 @@
-"""The HTTP transport. It never repeats a request, and its errors say whether the request was sent."""
+"""The HTTP transport. It never repeats a request, and its errors say whether the request was sent.
 
+Every exchange is limited in its total time, and in the size of its reply.
+"""
+
+import http.client
+import io
+import socket
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from threading import Lock
 from typing import Any, Protocol
@@ -9,14 +15,17 @@ from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import urllib3
-from urllib3.connection import HTTPSConnection
+from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.exceptions import ConnectTimeoutError, HTTPError, NewConnectionError, ProxyError
 
 from cronium_lint.base.redaction import keep_password_secret
 from cronium_lint.github.errors import GitHubError, NoAnswer, NotConnected
 
-TIMEOUT_SECONDS = 15  # GitHub gives up on a request after 10
+TIMEOUT_SECONDS = 30  # for a whole exchange; GitHub sometimes takes 20
 _CONNECT_TIMEOUT_SECONDS = 5
+_MOST_CONNECT_TIMEOUTS = 4  # in all, for the name's lookup, each of its addresses and the handshake
+_MOST_BYTES = 32 * 1024**2  # a page of runs has 1.3 MB, and GitHub runs no workflow of over 0.5 MB
+_MOST_BYTES_WITH_TAIL = 1024**3  # these only pass through memory
 # A firewall may drop an idle connection silently, and a dispatch sent into it would end as `unknown`.
 _POOL_LIFETIME_SECONDS = 30
 _CHUNK_BYTES = 64 * 1024
@@ -53,17 +62,34 @@ class _Pool:
 
 
 class Transport:
-    """The Exchange that uses the network. It keeps up to `connections` connections to each origin."""
+    """The Exchange that uses the network. It keeps up to `connections` connections to each origin.
 
-    def __init__(self, connections: int = 10) -> None:
+    `timeout_seconds` is for a whole exchange. The limits in bytes are for a body after decompression.
+    """
+
+    def __init__(
+        self,
+        connections: int = 10,
+        *,
+        timeout_seconds: float = TIMEOUT_SECONDS,
+        connect_timeout_seconds: float = _CONNECT_TIMEOUT_SECONDS,
+        most_bytes: int = _MOST_BYTES,
+        most_bytes_with_tail: int = _MOST_BYTES_WITH_TAIL,
+    ) -> None:
         self._connections = connections
+        self._timeout = urllib3.Timeout(total=timeout_seconds, connect=connect_timeout_seconds)
+        self._most_bytes = most_bytes
+        self._most_bytes_with_tail = most_bytes_with_tail
         self._pools: dict[str, _Pool] = {}
         self._lock = Lock()
 
     def __call__(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, tail: int | None = None
     ) -> Reply:
-        address = urlsplit(url)
+        try:
+            address = urlsplit(url)
+        except ValueError:
+            raise NotConnected("can't connect to a malformed address") from None
         origin = f"{address.scheme}://{address.netloc}"
         try:
             pool = self._pool_for(origin)
@@ -71,13 +97,29 @@ class Transport:
             if not pool.is_proxied:
                 target = url.removeprefix(origin)
             response = pool.connections.urlopen(
-                method, target, headers=headers, body=body, redirect=False, preload_content=tail is None
+                method, target, headers=headers, body=body, redirect=False, preload_content=False
             )
-            content = _read_body(response, tail)
+            content = self._read_body(response, tail)
         except (HTTPError, OSError) as error:
             raise _classify(error, address.netloc) from error
         reply_headers = {name.lower(): value for name, value in response.headers.items()}
         return Reply(response.status, reply_headers, content)
+
+    def _read_body(self, response: urllib3.BaseHTTPResponse, tail: int | None) -> bytes:
+        try:
+            if response.status < 200:
+                raise NoAnswer(f"the server answered {response.status}, which is not a final reply")
+            if not tail:
+                return b"".join(_chunks_of(response, self._most_bytes))
+            content = b""
+            for chunk in _chunks_of(response, self._most_bytes_with_tail):
+                content = (content + chunk)[-tail:]
+            return content
+        except NoAnswer:
+            response.close()  # and its connection, or the rest would be read as the next request's reply
+            raise
+        finally:
+            response.release_conn()
 
     def _pool_for(self, origin: str) -> _Pool:
         with self._lock:
@@ -92,9 +134,9 @@ class Transport:
         options: dict[str, Any] = {
             "maxsize": self._connections,
             "retries": False,  # a repeated POST could start a workflow twice
-            "timeout": urllib3.Timeout(connect=_CONNECT_TIMEOUT_SECONDS, read=TIMEOUT_SECONDS),
+            "timeout": self._timeout,
         }
-        pool_classes = {"http": urllib3.HTTPConnectionPool, "https": _TlsConnectionPool}
+        pool_classes = {"http": _ConnectionPool, "https": _TlsConnectionPool}
 
         proxy = _proxy_for(origin)
         if proxy:
@@ -119,13 +161,21 @@ def _classify(error: Exception, host: str) -> GitHubError:
     return NoAnswer(f"{host} gave no answer ({type(cause).__name__})")
 
 
-def _read_body(response: urllib3.BaseHTTPResponse, tail: int | None) -> bytes:
-    if not tail:
-        return response.data
-    content = b""
-    for chunk in response.stream(_CHUNK_BYTES):
-        content = (content + chunk)[-tail:]
-    return content
+def _chunks_of(response: urllib3.BaseHTTPResponse, most_bytes: int) -> Iterator[bytes]:
+    """Yield a reply's body, decompressed. Raise NoAnswer as soon as it is known to be too large."""
+    too_large = f"the reply has more than {most_bytes:,} bytes"
+    announced_size = response.length_remaining or 0
+    if announced_size > most_bytes:
+        raise NoAnswer(too_large)
+
+    # Layers of compression can take any time to unpack, while they yield nothing to count.
+    is_gzip = response.headers.get("content-encoding", "").lower() == "gzip"
+    size = 0
+    for chunk in response.stream(_CHUNK_BYTES, decode_content=is_gzip):
+        size += len(chunk)
+        if size > most_bytes:
+            raise NoAnswer(too_large)
+        yield chunk
 
 
 def _proxy_for(origin: str) -> str | None:
@@ -147,17 +197,70 @@ def _new_proxy_manager(proxy: str, options: Mapping[str, Any]) -> urllib3.ProxyM
     return urllib3.ProxyManager(address.url, proxy_headers=proxy_headers, **options)
 
 
-class _TlsConnection(HTTPSConnection):
-    """An HTTPS connection that reports a failed handshake as a failure to connect.
+class _DeadlineReader(io.RawIOBase):
+    """A socket's stream, for which the socket's timeout covers all reads together.
 
-    urllib3 would report it as a failed read, as if the request might have been sent.
+    On its own, a timeout starts afresh with each byte that arrives.
     """
 
+    def __init__(self, stream: io.RawIOBase, sock: socket.socket) -> None:
+        self._stream = stream
+        self._socket = sock
+        self._deadline = time.monotonic() + (sock.gettimeout() or 0)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int | None:
+        seconds_left = self._deadline - time.monotonic()
+        if seconds_left <= 0:
+            raise TimeoutError("timed out")
+        self._socket.settimeout(seconds_left)
+        return self._stream.readinto(buffer)
+
+    def close(self) -> None:
+        self._stream.close()
+        super().close()
+
+
+class _DeadlineResponse(http.client.HTTPResponse):
+    """A response that has to arrive whole within its socket's timeout.
+
+    urllib3 has just set that timeout to what is left of the exchange's total.
+    """
+
+    def __init__(self, sock: socket.socket, *arguments: Any, **options: Any) -> None:
+        super().__init__(sock, *arguments, **options)
+        self.fp = io.BufferedReader(_DeadlineReader(self.fp.detach(), sock))
+
+
+class _Connection(HTTPConnection):
+    """A connection whose replies have a deadline, and which reports any failure to connect as one.
+
+    urllib3 would report a failed TLS handshake as a failed read, as if the request might have been sent.
+    """
+
+    response_class = _DeadlineResponse
+
     def connect(self) -> None:
+        started_at = time.monotonic()
         try:
             super().connect()
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, http.client.HTTPException) as error:
             raise NewConnectionError(self, str(error)) from error
+
+        # A request that left with no time for its reply would be in doubt. Unsent, it can be repeated.
+        seconds_taken = time.monotonic() - started_at
+        if isinstance(self.timeout, int | float) and seconds_taken > _MOST_CONNECT_TIMEOUTS * self.timeout:
+            raise ConnectTimeoutError(self, "connecting took too long")
+
+
+class _TlsConnection(_Connection, HTTPSConnection):
+    """The same, over TLS."""
+
+
+class _ConnectionPool(urllib3.HTTPConnectionPool):
+    ConnectionCls = _Connection
 
 
 class _TlsConnectionPool(urllib3.HTTPSConnectionPool):

@@ -3,6 +3,7 @@
 import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 POLL_SECONDS = 0.01  # the default would make every shutdown take half a second
 
@@ -14,11 +15,33 @@ def loopback_server(answer):
     `answer(method, url, headers, body)` returns the status, headers and body of each response, or None to
     drop the connection.
     """
-    with _Server(answer) as server:
+    with _running(_Server(answer)) as url:
+        yield url
+
+
+@contextmanager
+def raw_server(talk):
+    """Serve on a free port, and yield the server's URL. `talk(socket)` handles each connection."""
+
+    class Handler(BaseRequestHandler):
+        def handle(self):
+            with suppress(OSError):  # the client gives up
+                talk(self.request)
+
+    server = ThreadingTCPServer(("127.0.0.1", 0), Handler)
+    server.daemon_threads = True
+    with _running(server) as url:
+        yield url
+
+
+@contextmanager
+def _running(server):
+    with server:
         thread = threading.Thread(target=server.serve_forever, args=(POLL_SECONDS,), daemon=True)
         thread.start()
+        _, port = server.server_address
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"http://127.0.0.1:{port}"
         finally:
             server.shutdown()
 
