@@ -13,12 +13,12 @@ from cronium_lint.base.durations import HOUR, MINUTE, SECOND
 from cronium_lint.base.instants import EPOCH, clock_time
 from cronium_lint.base.sliding_window import SlidingWindow
 from cronium_lint.github.errors import RateLimited
-from cronium_lint.github.rest import reset_time
+from cronium_lint.github.rest import remaining_calls, reset_time, stated_retry_time
 from cronium_lint.github.transport import Reply
 
 _CALLS_PER_MINUTE = 800  # GitHub allows 900 points a minute, and a read costs one
 _LONGEST_BACKOFF_MINUTES = 16
-_LONGEST_HOLD = 2 * HOUR  # a hold that ends any later means that the clock has been set back
+_LONGEST_HOLD = 2 * HOUR  # a hold that ends any later is mistaken, or the clock has been set back
 
 
 class SharedLimits(Protocol):
@@ -62,13 +62,15 @@ class Budget:
         self._wait_for_room(scope)
 
     def observe(self, scope: str, reply: Reply) -> None:
-        """Note what a reply says about the hourly quota. A success also ends the backoff."""
-        remaining = reply.headers.get("x-ratelimit-remaining", "")
+        """Note what a reply says about the hourly quota."""
+        remaining = remaining_calls(reply)
         resets_at = reset_time(reply)
-        if remaining.isdecimal() and resets_at:
-            self._quotas[scope] = _Quota(int(remaining), resets_at)
-        if reply.status < 400:
-            self._backoffs_in_a_row.pop(scope, None)
+        if remaining is not None and resets_at:
+            self._quotas[scope] = _Quota(remaining, resets_at)
+
+    def end_backoff(self, scope: str) -> None:
+        """Note that a call has succeeded, so that the next backoff starts from its shortest wait."""
+        self._backoffs_in_a_row.pop(scope, None)
 
     def hold(self, scope: str, limit: RateLimited, reply: Reply, now: datetime) -> None:
         """Put the scope on hold after a rate-limited reply, and set `limit.until` to the hold's end."""
@@ -76,7 +78,7 @@ class Budget:
         if now < held_until < now + HOUR:
             # This call was already in flight when the hold began, so it doesn't add to the backoff.
             limit.until = max(limit.until, held_until)
-        elif not _says_when_to_retry(reply):
+        elif stated_retry_time(reply, now) is None:
             # For this case, GitHub asks for a wait that grows with each refusal.
             minutes = min(2 ** self._backoffs_in_a_row[scope], _LONGEST_BACKOFF_MINUTES)
             limit.until = now + minutes * MINUTE
@@ -95,7 +97,7 @@ class Budget:
 
     def _check_quota(self, scope: str, now: datetime) -> None:
         quota = self._quotas.get(scope)
-        if quota is None or now >= quota.resets_at:
+        if quota is None or not now < quota.resets_at < now + _LONGEST_HOLD:
             return
         reserved = 0
         if self._shared is not None:
@@ -115,10 +117,6 @@ class Budget:
                     return
                 wait = window.next_expiry - now
             time.sleep(wait.total_seconds())
-
-
-def _says_when_to_retry(reply: Reply) -> bool:
-    return "retry-after" in reply.headers or reply.headers.get("x-ratelimit-remaining") == "0"
 
 
 def _new_window() -> SlidingWindow:

@@ -1,20 +1,34 @@
 """An authenticated connection to GitHub. The modules beside it build their calls on it."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar, cast
 
-from cronium_lint.base.durations import SECOND
+from cronium_lint.base.durations import MINUTE, SECOND
 from cronium_lint.base.instants import Clock
 from cronium_lint.github.auth import Credentials, find_credentials
 from cronium_lint.github.budget import Budget
 from cronium_lint.github.errors import NoAnswer, NotConnected, RateLimited
-from cronium_lint.github.rest import PAGE_SIZE, Server, failure_of, json_of, limited_until, pages, well_formed
+from cronium_lint.github.rest import (
+    MOST_PAGES,
+    PAGE_SIZE,
+    Server,
+    failure_of,
+    json_of,
+    list_of,
+    pages,
+    remaining_calls,
+    stated_retry_time,
+    well_formed,
+)
 from cronium_lint.github.transport import Reply, Transport
 from cronium_lint.model.names import owner_of
 
 _T = TypeVar("_T")
 
 _NEW_TOKEN_WAIT = 2 * SECOND
+_ISSUES_PATH = re.compile(r"/repos/[^/]+/[^/]+/issues\b")
+_GRAPHQL_LIMIT_TYPES = ("RATE_LIMITED", "RATE_LIMIT")
 
 
 class _Cached(NamedTuple):
@@ -83,13 +97,9 @@ class GitHub:
     ) -> Reply:
         """Make a call like `call`, but return an error reply too, unless it is a rate limit."""
         scope = self._admit(method, path, subject)
-        reply = self._send_with_token(method, path, owner_of(subject), body, etag)
-        self._budget.observe(scope, reply)
-        now = self.server.clock()
-        failure = failure_of(reply, now)
-        if isinstance(failure, RateLimited):
-            self._budget.hold(scope, failure, reply, now)
-            raise failure
+        reply = self._send_in_scope(scope, method, path, subject, body, etag)
+        if reply.status < 400:
+            self._budget.end_backoff(scope)
         return reply
 
     def get(self, path: str, subject: str) -> Any:
@@ -103,12 +113,13 @@ class GitHub:
         """
         cached = self._cache.get(path, _NOT_CACHED)
         reply = self.call("GET", path, subject, etag=cached.etag)
-        if reply.status == 304:
+        if reply.status == 304 and cached.etag:
             return cast(_T, cached.value)
         with well_formed():
             value = read(json_of(reply))
-        if "etag" in reply.headers:
-            self._cache[path] = _Cached(reply.headers["etag"], value)
+        etag = reply.headers.get("etag", "")
+        if etag and etag.isascii() and etag.isprintable():  # it goes back in a header
+            self._cache[path] = _Cached(etag, value)
         return value
 
     def pages(
@@ -118,13 +129,15 @@ class GitHub:
         key: str | None = None,
         query: Mapping[str, str] | None = None,
         size: int = PAGE_SIZE,
+        *,
+        most_pages: int = MOST_PAGES,
     ) -> Iterator[list[Any]]:
         """Yield the pages of a list, fetching each when it is needed. `key` is where a reply holds it."""
 
         def get_page(address: str) -> Reply:
             return self.call("GET", address, subject)
 
-        return pages(get_page, path, key, query, size)
+        return pages(get_page, path, key, query, size, most_pages=most_pages)
 
     def items(
         self, path: str, subject: str, key: str | None = None, query: Mapping[str, str] | None = None
@@ -135,15 +148,23 @@ class GitHub:
 
     def graphql(self, query: str, variables: Mapping[str, object], subject: str) -> dict[str, Any]:
         """Run a query and return the whole reply, since `data` may come together with `errors`."""
-        reply = self.call("POST", self.server.graphql_url, subject, {"query": query, "variables": variables})
-        with well_formed():
-            document = dict(json_of(reply))
-            errors = document.get("errors") or ()
-            error_types = {error.get("type") for error in errors}
-        if "RATE_LIMITED" in error_types:  # GraphQL reports this with status 200
-            now = self.server.clock()
-            until = limited_until(reply, "rate limit", now) or now
-            raise RateLimited("GitHub's GraphQL rate limit is spent", until)
+        url = self.server.graphql_url
+        scope = self._admit("POST", url, subject)
+        reply = self._send_in_scope(scope, "POST", url, subject, {"query": query, "variables": variables})
+        now = self.server.clock()
+        failure = failure_of(reply, now)
+        if failure:
+            raise failure
+
+        document = json_of(reply)
+        if not isinstance(document, dict):
+            raise NoAnswer("GitHub's reply is not the result of a query")
+        if _is_graphql_limit(reply, document):
+            until = stated_retry_time(reply, now) or now + MINUTE
+            limit = RateLimited("GitHub's GraphQL rate limit is reached", until)
+            self._budget.hold(scope, limit, reply, now)
+            raise limit
+        self._budget.end_backoff(scope)
         return document
 
     def _admit(self, method: str, path: str, subject: str) -> str:
@@ -154,11 +175,24 @@ class GitHub:
         if self._caller_paces:
             return scope
         self._budget.admit(scope, self.server.clock())
-        if method != "GET" and "/issues" in path:
+        if method != "GET" and _ISSUES_PATH.match(path):
             # Creating content has a further limit, and reaching that one needn't stop dispatches.
             scope += " issues"
             self._budget.admit(scope, self.server.clock())
         return scope
+
+    def _send_in_scope(
+        self, scope: str, method: str, path: str, subject: str, body: object, etag: str | None = None
+    ) -> Reply:
+        """Send an admitted request, and tell the budget of its reply. Raise if its status is a rate limit."""
+        reply = self._send_with_token(method, path, owner_of(subject), body, etag)
+        self._budget.observe(scope, reply)
+        now = self.server.clock()
+        failure = failure_of(reply, now)
+        if isinstance(failure, RateLimited):
+            self._budget.hold(scope, failure, reply, now)
+            raise failure
+        return reply
 
     def _send_with_token(self, method: str, path: str, owner: str, body: object, etag: str | None) -> Reply:
         """Send a request. After a 401, which means that nothing was done, try once more with a new token."""
@@ -177,3 +211,18 @@ class GitHub:
             retry_at = self.server.clock() + _NEW_TOKEN_WAIT
             raise RateLimited("GitHub doesn't accept the App's new token yet", retry_at)
         return reply
+
+
+def _is_graphql_limit(reply: Reply, document: Mapping[str, Any]) -> bool:
+    """Return whether a reply with status 200 stands for a rate limit, as in GraphQL it may."""
+    if "retry-after" in reply.headers:
+        return True
+    if remaining_calls(reply) == 0 and not document.get("data"):
+        return True
+    with well_formed():
+        errors = list_of(document.get("errors") or [])
+        for error in [*errors, document]:  # a message may also stand at the top, as in a REST error
+            message = error.get("message") or ""
+            if error.get("type") in _GRAPHQL_LIMIT_TYPES or "rate limit" in message.lower():
+                return True
+    return False

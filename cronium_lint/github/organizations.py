@@ -1,13 +1,21 @@
 """The calls that read the workflows of a whole organization in a few requests."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import GitHubError, NoAnswer, Refused, is_not_found
 from cronium_lint.github.repositories import identity_of, read_blob
-from cronium_lint.github.rest import well_formed
+from cronium_lint.github.rest import (
+    MOST_PAGES_OF_ACCOUNT,
+    flag_of,
+    list_of,
+    message_of,
+    name_of,
+    object_id_of,
+    well_formed,
+)
 from cronium_lint.model.names import is_workflow_file
 from cronium_lint.model.run import Identity
 
@@ -49,20 +57,9 @@ class Folder:
 
 def list_repositories(github: GitHub, owner: str) -> list[ListedRepository]:
     """Return all of an owner's repositories that the credential reaches."""
-    with well_formed():
-        if github.credentials.is_app:
-            items = list(github.items("/installation/repositories", owner, key="repositories"))
-        else:
-            items = _list_with_token(github, owner)
-        if items and not any(item.get("node_id") for item in items):
-            raise GitHubError(
-                "this server has no GraphQL, so scans need github.com or GitHub Enterprise Server",
-                "run 'cronium sync' in each repository instead",
-            )
-        return [
-            ListedRepository(identity_of(item), node_id=item["node_id"], fork=bool(item.get("fork")))
-            for item in items
-        ]
+    if github.credentials.is_app:
+        return _list_at(github, owner, "/installation/repositories", key="repositories")
+    return _list_with_token(github, owner)
 
 
 def folder_ids(
@@ -72,9 +69,13 @@ def folder_ids(
     for repository, node in _query_in_batches(github, owner, FOLDER_IDS, repositories, _IDS_AT_ONCE):
         if isinstance(node, GitHubError):
             yield repository, node
+            continue
+        try:
+            folder_id = _read_folder_id(node["folder"])
+        except NoAnswer as error:
+            yield repository, error
         else:
-            folder = node["folder"] or {}
-            yield repository, folder.get("oid", "")
+            yield repository, folder_id
 
 
 def folders(
@@ -93,29 +94,54 @@ def folders(
             yield repository, folder
 
 
-def _list_with_token(github: GitHub, owner: str) -> list[Any]:
+def _list_with_token(github: GitHub, owner: str) -> list[ListedRepository]:
     """List the repositories of an organization, or else of the token's own account."""
     try:
-        return list(github.items(f"/orgs/{owner}/repos", owner))
+        return _list_at(github, owner, f"/orgs/{owner}/repos")
     except Refused as error:
         if not is_not_found(error):
             raise
         login = github.credentials.actor() or ""
         if login.lower() != owner:
             raise Refused(404, f"{owner} is neither an organization nor the token's own account") from error
-        return list(github.items("/user/repos", owner, query={"affiliation": "owner"}))
+        return _list_at(github, owner, "/user/repos", query={"affiliation": "owner"})
+
+
+def _list_at(
+    github: GitHub, owner: str, path: str, key: str | None = None, query: Mapping[str, str] | None = None
+) -> list[ListedRepository]:
+    """Read a list of repositories. An odd one is NoAnswer for all, since leaving it out would be silent."""
+    repositories = []
+    with well_formed():
+        for page in github.pages(path, owner, key, query, most_pages=MOST_PAGES_OF_ACCOUNT):
+            if page and not any(item.get("node_id") for item in page):
+                raise GitHubError(
+                    "this server has no GraphQL, so scans need github.com or GitHub Enterprise Server",
+                    "run 'cronium sync' in each repository instead",
+                )
+            for item in page:
+                node_id = name_of(item["node_id"])
+                repositories.append(ListedRepository(identity_of(item), node_id, flag_of(item.get("fork"))))
+    return repositories
+
+
+def _read_folder_id(tree: Any) -> str:
+    if tree is None:
+        return ""
+    with well_formed():
+        return object_id_of(tree["oid"])
 
 
 def _read_folder(github: GitHub, repository: str, tree: Any) -> Folder:
-    if not tree:
+    if tree is None:
         return Folder(oid="", files={})
     files = {}
     with well_formed():
-        for entry in tree.get("entries", ()):
-            is_regular_file = entry["type"] == "blob" and entry.get("mode") != _SYMLINK_MODE
+        for entry in list_of(tree.get("entries", [])):  # a file in the folder's place has none
+            is_regular_file = name_of(entry["type"]) == "blob" and entry.get("mode") != _SYMLINK_MODE
             if is_regular_file and is_workflow_file(entry["name"]):
                 files[entry["name"]] = _read_file(github, repository, entry)
-        return Folder(oid=tree["oid"], files=files)
+        return Folder(oid=object_id_of(tree["oid"]), files=files)
 
 
 def _read_file(github: GitHub, repository: str, entry: Any) -> bytes:
@@ -125,7 +151,7 @@ def _read_file(github: GitHub, repository: str, entry: Any) -> bytes:
         if len(content) == blob["byteSize"]:
             return content
     # GraphQL has cut the text short, transcoded it, or left it out because it is UTF-16.
-    return read_blob(github, repository, entry["oid"])
+    return read_blob(github, repository, object_id_of(entry["oid"]))
 
 
 def _query_in_batches(
@@ -163,7 +189,7 @@ def _query_batch(github: GitHub, owner: str, query: str, batch: Sequence[ListedR
     reply = github.graphql(query, {"ids": node_ids}, owner)
     with well_formed():
         data = reply.get("data") or {}
-        nodes = list(data.get("nodes") or ())
+        nodes = list_of(data.get("nodes") or [])
         errors = reply.get("errors") or ()
         if len(nodes) != len(batch) or not all(_is_about_one_node(error) for error in errors):
             if errors:
@@ -178,16 +204,16 @@ def _query_batch(github: GitHub, owner: str, query: str, batch: Sequence[ListedR
     for index, node in enumerate(nodes):
         if isinstance(node, NoAnswer):
             continue
-        if not node or "folder" not in node:
+        if not isinstance(node, dict) or "folder" not in node:
             nodes[index] = NoAnswer("GitHub's reply leaves it out")
     return nodes
 
 
 def _is_about_one_node(error: Any) -> bool:
     """Return whether a GraphQL error has a path such as ["nodes", 3, ...]."""
-    path = error.get("path") or ()
-    return len(path) >= 2
+    path = error.get("path") or []
+    return len(path) >= 2 and type(path[1]) is int and path[1] >= 0
 
 
 def _incomplete(cause: str) -> NoAnswer:
-    return NoAnswer(f"GitHub's reply is incomplete: {cause}")
+    return NoAnswer(f"GitHub's reply is incomplete: {message_of(cause)}")

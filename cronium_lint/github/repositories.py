@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import NoAnswer, Refused, is_not_found
-from cronium_lint.github.rest import well_formed
+from cronium_lint.github.rest import flag_of, id_of, list_of, name_of, object_id_of, well_formed
 from cronium_lint.model.names import is_repository_name, is_workflow_file
 from cronium_lint.model.run import Identity
 
@@ -22,11 +22,14 @@ def identity_of(item: Any) -> Identity:
     """Read an Identity from GitHub's JSON for a repository."""
     if not is_repository_name(item["full_name"]):
         raise ValueError("full_name")
+    default_branch = item.get("default_branch")
+    if default_branch in (None, ""):  # an empty repository may have none
+        default_branch = "main"
     return Identity(
-        id=int(item["id"]),
+        id=id_of(item["id"]),
         name=item["full_name"],
-        default_branch=item.get("default_branch") or "main",
-        archived=bool(item.get("archived")),
+        default_branch=name_of(default_branch),
+        archived=flag_of(item.get("archived")),
     )
 
 
@@ -51,9 +54,9 @@ def list_workflow_files(github: GitHub, repository: Identity, *, certain: bool =
     with well_formed():
         if len(listing) >= _LONGEST_LISTING:
             raise NoAnswer(f"GitHub cuts the list of {repository.name}'s workflows at {_LONGEST_LISTING:,}")
-        for entry in listing:
-            if entry["type"] == "file" and is_workflow_file(entry["name"]):
-                blob_ids[entry["name"]] = entry["sha"]
+        for entry in list_of(listing):
+            if name_of(entry["type"]) == "file" and is_workflow_file(entry["name"]):
+                blob_ids[entry["name"]] = object_id_of(entry["sha"])
     return blob_ids
 
 
@@ -87,7 +90,9 @@ def _lacks_folder(listing: Any, name: str) -> bool:
         listing = [listing]  # the parent is a file
     with well_formed():
         for entry in listing:
-            if entry["name"] == name and entry["type"] == "dir":
+            if not isinstance(entry["name"], str):
+                raise ValueError("not a file's name")
+            if entry["name"] == name and name_of(entry["type"]) == "dir":
                 return False
     return len(listing) < _LONGEST_LISTING
 
@@ -96,7 +101,7 @@ def _get_contents(github: GitHub, repository: Identity, path: str) -> Any:
     """Return the file or the listing at a path of the default branch, or None if GitHub doesn't find it."""
     query = urlencode({"ref": repository.default_branch})
     try:
-        return github.get(f"/repos/{repository.name}/contents/{path}?{query}", repository.name)
+        contents = github.get(f"/repos/{repository.name}/contents/{path}?{query}", repository.name)
     except Refused as error:
         branch_is_missing = "No commit found" in error.message
         if not is_not_found(error) or branch_is_missing:
@@ -104,3 +109,6 @@ def _get_contents(github: GitHub, repository: Identity, path: str) -> Any:
         if "repository is empty" in error.message:
             return []
         return None
+    if not isinstance(contents, list | dict):
+        raise NoAnswer("the reply is neither a file nor a folder")
+    return contents

@@ -11,8 +11,8 @@ from typing import Any
 from urllib.parse import urlencode, urljoin, urlsplit
 
 from cronium_lint import __version__
-from cronium_lint.base.durations import HOUR, MINUTE, SECOND
-from cronium_lint.base.instants import EPOCH, Clock
+from cronium_lint.base.durations import DAY, HOUR, MINUTE, SECOND
+from cronium_lint.base.instants import EPOCH, NEVER, Clock
 from cronium_lint.base.redaction import redact
 from cronium_lint.base.text import printable, shorten
 from cronium_lint.github.errors import (
@@ -26,6 +26,8 @@ from cronium_lint.github.errors import (
 from cronium_lint.github.transport import Exchange, Reply
 
 PAGE_SIZE = 100
+MOST_PAGES = 100  # of one list; each costs a call from the hourly budget
+MOST_PAGES_OF_ACCOUNT = 1000  # of an owner's repositories, or of an App's installations
 USER_AGENT = {"User-Agent": f"cronium/{__version__}"}
 
 _HEADERS = {
@@ -36,15 +38,15 @@ _HEADERS = {
 }
 _MOVED = (301, 307, 308)  # the request was not acted on, so it is safe to repeat
 _MOST_HOPS = 5  # the first request and its redirects
-_NEXT_PAGE = re.compile(r'<([^>]+)>;\s*rel="next"')
+_NEXT_PAGE = re.compile(r'<([^<>]+)>;\s*rel="next"')
 _HTML_TAG = re.compile(r"<[^>]*>")
+_NAME = re.compile(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,1000}")
+_OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")  # SHA-1 or SHA-256
 _ERROR_BODY_BYTES = 2000
 _LONGEST_MESSAGE = 300
-_LARGEST_RUN_ID = 2**63 - 1  # the most that the ledger can store
-
-# Longer numbers in these headers would overflow a timedelta or a datetime.
-_RETRY_AFTER_DIGITS = 6
-_RESET_DIGITS = 11
+_LARGEST_ID = 2**63 - 1  # the most that the ledger can store
+_LARGEST_SKEW = 400 * DAY  # a host whose clock is further off would accept no certificate
+_MOST_HEADER_DIGITS = 11  # a longer number would overflow a datetime
 
 
 @dataclass
@@ -86,8 +88,10 @@ class Server:
             sent_at = self.clock()
             reply = self.exchange(method, url, headers, content)
             self._measure_clock_skew(reply, sent_at)
-            location = urljoin(url, reply.headers.get("location", ""))
-            if not _is_safe_redirect(method, reply) or location == url or not self._is_own(location):
+            if not _is_safe_redirect(method, reply):
+                break
+            location = _location_of(reply, url)
+            if location == url or not self._is_own(location):
                 break
             url = location
         return reply
@@ -96,7 +100,10 @@ class Server:
         """Return what our clock showed when the server's showed `instant`."""
         if instant is None:
             return None
-        return instant - self.clock_skew
+        try:
+            return instant - self.clock_skew
+        except OverflowError:
+            return instant
 
     def _measure_clock_skew(self, reply: Reply, sent_at: datetime) -> None:
         """Correct `clock_skew` by as little as makes it agree with the reply's date.
@@ -105,6 +112,8 @@ class Server:
         """
         date = date_of(reply)
         if date is None or reply.status >= 400:  # an error may come from a proxy, which has its own clock
+            return
+        if abs(date - sent_at) > _LARGEST_SKEW:
             return
         least = date - self.clock()
         most = date + SECOND - sent_at
@@ -120,7 +129,10 @@ class Server:
         return path
 
     def _is_own(self, url: str) -> bool:
-        given = urlsplit(url)
+        try:
+            given = urlsplit(url)
+        except ValueError:
+            raise NoAnswer("GitHub linked to a malformed address") from None
         own = urlsplit(self.api_url)
         return given.scheme == own.scheme and given.netloc == own.netloc
 
@@ -131,6 +143,14 @@ def _is_safe_redirect(method: str, reply: Reply) -> bool:
     A 302 doesn't say whether the server acted, so only a read may follow it.
     """
     return reply.status in _MOVED or (reply.status == 302 and method == "GET")
+
+
+def _location_of(reply: Reply, url: str) -> str:
+    """Return the full address to which the reply to `url` redirects."""
+    try:
+        return urljoin(url, reply.headers.get("location", ""))
+    except ValueError:
+        raise NoAnswer(f"GitHub answered {reply.status} with a malformed address") from None
 
 
 def failure_of(reply: Reply, now: datetime) -> GitHubError | None:
@@ -168,11 +188,19 @@ def _refusal_of(reply: Reply, message: str) -> Refused:
 def _error_message(reply: Reply) -> str:
     """Return the server's own words in an error reply, as one short line that is safe to print."""
     try:
-        text = str(json.loads(reply.body)["message"])
-    except (ValueError, KeyError, TypeError):  # Gitea and proxies also answer in plain text and HTML
+        text = json.loads(reply.body)["message"]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        text = None
+    if not isinstance(text, str):  # Gitea and proxies also answer in plain text and HTML
         text = reply.body[:_ERROR_BODY_BYTES].decode(errors="replace")
         text = _HTML_TAG.sub(" ", text)
-    line = redact(" ".join(text.split()))
+    return message_of(text)
+
+
+def message_of(text: str) -> str:
+    """Return a text from a reply as one short line that is safe to print."""
+    words = text[:_ERROR_BODY_BYTES].split()
+    line = redact(" ".join(words))
     return printable(shorten(line, _LONGEST_MESSAGE)) or "no message"
 
 
@@ -181,28 +209,46 @@ def limited_until(reply: Reply, message: str, now: datetime) -> datetime | None:
 
     GitHub uses 403 both for rate limits and for refusals, so the status doesn't tell.
     """
-    retry_after = reply.headers.get("retry-after", "")
-    if retry_after.isdecimal():
-        seconds = max(int(retry_after[:_RETRY_AFTER_DIGITS]), 1)
-        return now + min(seconds * SECOND, HOUR)
-
-    if reply.headers.get("x-ratelimit-remaining") == "0":
-        resets_at = reset_time(reply)
-        if resets_at:
-            after_reset = max(resets_at, now) + SECOND
-            return min(after_reset, now + HOUR + MINUTE)
-
-    if reply.status == 429 or retry_after or "rate limit" in message.lower():
+    until = stated_retry_time(reply, now)
+    if until:
+        return until
+    if reply.status == 429 or reply.headers.get("retry-after") or "rate limit" in message.lower():
         return now + MINUTE
     return None
 
 
+def stated_retry_time(reply: Reply, now: datetime) -> datetime | None:
+    """Return when to try again after a rate limit, if the reply's headers say."""
+    seconds = _number_in_header(reply, "retry-after")
+    if seconds is not None:
+        wait = max(seconds, 1) * SECOND
+        return now + min(wait, HOUR)
+
+    resets_at = reset_time(reply)
+    if remaining_calls(reply) == 0 and resets_at:
+        after_reset = max(resets_at, now) + SECOND
+        return min(after_reset, now + HOUR + MINUTE)
+    return None
+
+
+def remaining_calls(reply: Reply) -> int | None:
+    """Return what is left of the hourly limit, if the reply says."""
+    return _number_in_header(reply, "x-ratelimit-remaining")
+
+
 def reset_time(reply: Reply) -> datetime | None:
     """Return when the hourly limit starts afresh, if the reply says."""
-    timestamp = reply.headers.get("x-ratelimit-reset", "")
-    if not timestamp.isdecimal() or len(timestamp) > _RESET_DIGITS:
+    timestamp = _number_in_header(reply, "x-ratelimit-reset")
+    if timestamp is None:
         return None
-    return datetime.fromtimestamp(int(timestamp), UTC)
+    return EPOCH + timestamp * SECOND
+
+
+def _number_in_header(reply: Reply, name: str) -> int | None:
+    text = reply.headers.get(name, "")
+    if not text.isascii() or not text.isdecimal() or len(text) > _MOST_HEADER_DIGITS:
+        return None
+    return int(text)
 
 
 def date_of(reply: Reply) -> datetime | None:
@@ -219,30 +265,60 @@ def pages(
     key: str | None = None,
     query: Mapping[str, str] | None = None,
     size: int = PAGE_SIZE,
+    *,
+    most_pages: int = MOST_PAGES,
 ) -> Iterator[list[Any]]:
-    """Yield the items of each page of a list. They are under `key` in a reply, or are the whole reply."""
+    """Yield the items of each page of a list. They are under `key` in a reply, or are the whole reply.
+
+    Raise NoAnswer if the list goes round in a loop, or on past `most_pages`.
+    """
     address = _page_address(path, query, size, page=1)
-    pages_seen = 0
+    addresses_seen = set()
+    previous_body = None
     items_seen = 0
-    while True:
+    for page_number in range(1, most_pages + 1):
+        if address in addresses_seen:
+            raise NoAnswer("GitHub's list links back to an earlier page")
+        addresses_seen.add(address)
         reply = get(address)
+        if reply.body == previous_body:
+            raise NoAnswer("GitHub's list repeats a page")
+        previous_body = reply.body
+
         document = json_of(reply)
         items = _items_in(document, key)
         yield items
-        pages_seen += 1
         items_seen += len(items)
 
-        next_link = _NEXT_PAGE.search(reply.headers.get("link", ""))
-        if next_link:
-            address = next_link[1]
-            continue
-        if "link" in reply.headers or not key or not items:
+        if "link" in reply.headers:
+            next_address = _next_link(reply.headers["link"])
+            if next_address is None:
+                return
+            address = next_address
+        elif key and items and items_seen < total_count_of(document):
+            # Gitea sends no Link header for runs, so the total has to tell whether there are more.
+            address = _page_address(path, query, size, page=page_number + 1)
+        else:
             return
-        # Gitea sends no Link header for runs, so the total has to tell whether there are more.
-        has_more = items_seen < document.get("total_count", 0)
-        if not has_more:
-            return
-        address = _page_address(path, query, size, page=pages_seen + 1)
+    raise NoAnswer(f"GitHub's list has more than {most_pages:,} pages")
+
+
+def _next_link(links: str) -> str | None:
+    """Return the address of the next page in a Link header, or None on the last page."""
+    match = _NEXT_PAGE.search(links)
+    if match:
+        return match[1]
+    if 'rel="next"' in links:
+        raise NoAnswer("GitHub's link to the next page is malformed")
+    return None
+
+
+def total_count_of(document: Mapping[str, Any]) -> int:
+    """Return how many items a page says that its whole list has, or 0 if it doesn't say."""
+    total = document.get("total_count", 0)
+    if type(total) is not int:
+        raise NoAnswer("the length of GitHub's list is not a number")
+    return total
 
 
 def _page_address(path: str, query: Mapping[str, str] | None, size: int, page: int) -> str:
@@ -253,10 +329,12 @@ def _page_address(path: str, query: Mapping[str, str] | None, size: int, page: i
 
 def _items_in(document: Any, key: str | None) -> list[Any]:
     items = document
-    if key and isinstance(document, dict) and key in document:
+    if key:
+        if not isinstance(document, dict) or key not in document:
+            raise NoAnswer("the reply is not the list that was asked for")
         items = document[key]
-    if items is None:
-        return []
+        if items is None:  # Gitea's way to write an empty list
+            return []
     if not isinstance(items, list):
         raise NoAnswer("the reply is not the list that was asked for")
     return items
@@ -265,6 +343,8 @@ def _items_in(document: Any, key: str | None) -> list[Any]:
 def json_of(reply: Reply) -> Any:
     try:
         return json.loads(reply.body)
+    except RecursionError:
+        raise NoAnswer("the reply's JSON is nested too deeply") from None
     except ValueError:
         raise NoAnswer("the reply is not JSON", "check that api-url is the address of the REST API") from None
 
@@ -274,30 +354,77 @@ def well_formed() -> Iterator[None]:
     """Turn the errors of reading JSON of the wrong shape into NoAnswer, since such a reply tells nothing."""
     try:
         yield
-    except (KeyError, TypeError, AttributeError, ValueError) as error:
-        raise NoAnswer(f"GitHub's reply has an unexpected shape ({error!r})") from error
+    except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError) as error:
+        cause = message_of(f"{type(error).__name__}: {error}")
+        raise NoAnswer(f"GitHub's reply has an unexpected shape ({cause})") from error
 
 
 def instant_of(text: object) -> datetime | None:
     """Return a timestamp from a reply in UTC, or None if it is unreadable or not set."""
+    if not isinstance(text, str):
+        return None
     try:
-        instant = datetime.fromisoformat(str(text))
+        instant = datetime.fromisoformat(text)
     except ValueError:
         return None
     if instant.year <= EPOCH.year:  # Gitea writes 1970, or the year 1, for a time that isn't set
         return None
+    if instant.year >= NEVER.year:  # adding to it could overflow
+        return None
     return instant.astimezone(UTC)
 
 
-def run_id_of(value: Any) -> int:
-    """Return a run's id from a reply, or raise ValueError.
+def id_of(value: object) -> int:
+    """Return an id from a reply, or raise ValueError.
 
     It is checked here because a value that the ledger can't store would stop the dispatcher.
     """
-    run_id = int(value)
-    if not 0 < run_id <= _LARGEST_RUN_ID:
-        raise ValueError("id")
-    return run_id
+    if type(value) is not int or not 0 < value <= _LARGEST_ID:
+        raise ValueError("not an id")
+    return value
+
+
+def run_id_of(value: Any) -> int:
+    """Return a run's id from a reply, or raise ValueError."""
+    return id_of(value)
+
+
+def name_of(value: object) -> str:
+    """Return a name from a reply, such as a branch or a login, or raise ValueError.
+
+    Unlike a text, a name is compared or sent back, so it can't be made safe by changing it.
+    """
+    if not isinstance(value, str) or not _NAME.fullmatch(value):
+        raise ValueError("not a name")
+    return value
+
+
+def object_id_of(value: object) -> str:
+    """Return git's id of a commit, a folder or a file from a reply, or raise ValueError."""
+    if not isinstance(value, str) or not _OBJECT_ID.fullmatch(value):
+        raise ValueError("not a git object's id")
+    return value
+
+
+def flag_of(value: object) -> bool:
+    """Return a boolean from a reply, or raise ValueError. One that is left out is false."""
+    if value is None:
+        return False
+    if not isinstance(value, bool):
+        raise ValueError("not a boolean")
+    return value
+
+
+def list_of(value: object) -> list[Any]:
+    """Return a list from a reply, or raise ValueError. An empty object or string would pass for one."""
+    if not isinstance(value, list):
+        raise ValueError("not a list")
+    return value
+
+
+def is_token(text: str) -> bool:
+    """Return whether a text could be a token, and so is safe to send in a header."""
+    return bool(text) and text.isascii() and text.isprintable() and " " not in text
 
 
 def text_of(value: object) -> str | None:

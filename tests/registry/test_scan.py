@@ -9,8 +9,13 @@ from pathlib import Path
 import pytest
 from graphql import build_schema, parse, validate
 
+from cronium_lint.base.durations import MINUTE
+from cronium_lint.github.client import GitHub
+from cronium_lint.github.errors import RateLimited
 from cronium_lint.github.organizations import FOLDER_IDS, FOLDER_TEXTS
 from tests.support.fake_github.routes_app import app_environment
+from tests.support.fake_github.routing import Response
+from tests.support.fake_github.server import Fault
 from tests.support.peers import peer_file
 from tests.support.repo import workflow
 
@@ -221,3 +226,84 @@ def test_an_unread_repository_holds_back_only_its_own_troubles(world, github, br
     github.unreadable = {unread}
     world.dispatch("00:13", "--scan")
     assert world.alerts() == [BROKEN, *resolved]
+
+
+SECONDARY_LIMIT = "You have exceeded a secondary rate limit. Please wait a few minutes before you try again."
+
+
+def answer_graphql_with(github, body, headers=None):
+    response = Response(200, body, headers)
+    github.faults.append(Fault("POST", "/graphql", inf, takes_effect=False, response=response))
+
+
+@pytest.mark.parametrize(
+    ("body", "headers"),
+    [
+        ({"errors": [{"message": SECONDARY_LIMIT}]}, {"retry-after": "60"}),
+        ({"errors": [{"message": SECONDARY_LIMIT}]}, {}),
+        ({"message": SECONDARY_LIMIT}, {}),
+        ({"message": "Slow down"}, {"retry-after": "60"}),
+        ({"errors": [{"type": "RATE_LIMIT", "message": "Spent"}]}, {}),
+        ({"errors": [{"type": "RATE_LIMITED", "message": "Spent"}]}, {}),
+    ],
+)
+def test_a_graphql_limit_ends_the_queries_for_every_owner_of_a_token(scan, github, body, headers):
+    populate(github, 30)
+    populate(github, 30, owner="beta")
+    answer_graphql_with(github, body, headers)
+    assert "rate limit" in scan("--org", "beta", status=2).stderr
+    assert len(github.calls("POST", "/graphql")) == 1
+
+
+def queries_of_scans_at(world, times):
+    """Run a scanning dispatcher at each time, and return how many GraphQL queries each made."""
+    queries = []
+    for time in times:
+        world.github.requests.clear()
+        world.dispatch(time, "--scan", "--org", "acme")
+        queries.append(len(world.github.calls("POST", "/graphql")))
+    return queries
+
+
+def test_later_scans_wait_as_long_as_graphql_says_but_dispatches_do_not(world, github):
+    world.start("'0 2 * * *'")
+    answer_graphql_with(github, {"errors": [{"message": SECONDARY_LIMIT}]}, {"retry-after": "600"})
+    assert queries_of_scans_at(world, ["01:55", "02:00", "02:04", "02:06"]) == [1, 0, 0, 1]
+    assert len(world.runs) == 1
+
+
+def test_the_wait_for_graphql_doubles_until_a_query_succeeds(github, clock):
+    client = GitHub.connect(github.url, os.environ, clock)
+
+    def minutes_held():
+        answer_graphql_with(github, {"errors": [{"message": SECONDARY_LIMIT}]})
+        with pytest.raises(RateLimited) as raised:
+            client.graphql(FOLDER_IDS, {"ids": []}, "acme")
+        github.faults.clear()
+        minutes = (raised.value.until - clock()) / MINUTE
+        clock.advance(minutes=minutes)
+        return minutes
+
+    assert [minutes_held(), minutes_held(), minutes_held()] == [1, 2, 4]
+    client.graphql(FOLDER_IDS, {"ids": []}, "acme")
+    assert minutes_held() == 1
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"data": {"nodes": [{"folder": {"oid": None}}]}},
+        {"data": {"nodes": [{"folder": {"oid": ["x"]}}]}},
+        {"data": {"nodes": [{"folder": {}}]}},
+        {"data": {"nodes": [{"folder": "x"}]}},
+        {"data": {"nodes": [7]}},
+        {"data": {"nodes": [None]}, "errors": [{"message": "x", "path": ["nodes", 99]}]},
+    ],
+)
+def test_an_odd_folder_is_not_taken_for_a_missing_one(scan, github, body):
+    populate(github, 1)
+    scan()
+    before = REGISTRY.read_bytes()
+    answer_graphql_with(github, body)
+    scan(status=2)
+    assert REGISTRY.read_bytes() == before
