@@ -1,10 +1,11 @@
 """Authentication as a GitHub App, which has one installation and one hour-long token for each owner."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 from threading import Lock
+from typing import Any
 
 import jwt
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -16,7 +17,18 @@ from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import EPOCH
 from cronium_lint.base.redaction import keep_secret
 from cronium_lint.github.errors import CredentialRefused, NoAnswer, NotInstalled, Refused, Unauthorized
-from cronium_lint.github.rest import Server, failure_of, instant_of, json_of, pages
+from cronium_lint.github.rest import (
+    MOST_PAGES_OF_ACCOUNT,
+    Server,
+    failure_of,
+    id_of,
+    instant_of,
+    is_token,
+    json_of,
+    name_of,
+    pages,
+    well_formed,
+)
 from cronium_lint.github.transport import Reply
 
 _RENEW_AHEAD = 20 * MINUTE
@@ -86,7 +98,10 @@ class App:
     def actor(self) -> str | None:
         if not self._slug:
             reply = self._call_as_app("GET", "/app")
-            self._slug = json_of(reply).get("slug")
+            with well_formed():
+                slug = json_of(reply).get("slug")
+                if slug is not None:
+                    self._slug = name_of(slug)
         if not self._slug:
             return None
         return f"{self._slug}[bot]"
@@ -112,19 +127,21 @@ class App:
         return None
 
     def _create_token(self, owner: str) -> str:
+        installation = self._find_installation(owner)
         try:
-            installation = self._find_installation(owner)
             reply = self._call_as_app("POST", f"/app/installations/{installation.id}/access_tokens")
         except Unauthorized:
             raise  # it says nothing about the installation
-        except Refused:
-            self._installations.pop(owner, None)  # the App may have been reinstalled, under another id
+        except CredentialRefused:
+            self._installations[owner] = replace(installation, suspended=True)
+            raise
+        except Refused as refusal:
+            if refusal.status == 404:  # the App may have been reinstalled, under another id
+                self._installations.pop(owner, None)
             raise
 
         document = json_of(reply)
-        if not isinstance(document, dict) or not isinstance(document.get("token"), str):
-            raise NoAnswer("GitHub's reply holds no installation token")
-        token = keep_secret(document["token"])
+        token = keep_secret(_token_in(document))
         now = self._server.clock()
         expires_at = instant_of(document.get("expires_at")) or now + HOUR
         self._tokens[owner] = _InstallationToken(token, created_at=now, expires_at=expires_at)
@@ -147,17 +164,10 @@ class App:
 
     def _list_installations(self) -> dict[str, _Installation]:
         """Fetch and remember the App's installations, and return them by lower-case owner."""
-        items = []
-        for page in pages(partial(self._call_as_app, "GET"), "/app/installations"):
-            items.extend(page)
-
+        get = partial(self._call_as_app, "GET")
         installations = {}
-        for item in items:
-            account = item.get("account") or {}
-            login = account.get("login")
-            if not login:
-                continue  # an installation on an enterprise itself, which reaches no repository
-            installations[login.lower()] = _Installation(item["id"], suspended=bool(item.get("suspended_at")))
+        for page in pages(get, "/app/installations", most_pages=MOST_PAGES_OF_ACCOUNT):
+            installations.update(_installations_in(page))
 
         self._installations = installations
         self._listed_at = self._server.clock()
@@ -175,6 +185,33 @@ class App:
         if reply.status == 401:
             failure.fix = "check CRONIUM_APP_ID, the private key and this host's clock"
         raise failure
+
+
+def _installations_in(items: list[Any]) -> dict[str, _Installation]:
+    """Read installations by lower-case owner.
+
+    An odd one is NoAnswer for all. If it were left out, a scan would remove its owner's jobs.
+    """
+    installations = {}
+    with well_formed():
+        for item in items:
+            account = item["account"]
+            if account is None or account.get("login") is None:
+                continue  # an installation on an enterprise itself, which reaches no repository
+            owner = name_of(account["login"]).lower()
+            suspended_at = item.get("suspended_at")
+            if not isinstance(suspended_at, str | None):
+                raise ValueError("not a time")
+            installations[owner] = _Installation(id_of(item["id"]), suspended=bool(suspended_at))
+    return installations
+
+
+def _token_in(document: Any) -> str:
+    if isinstance(document, dict):
+        token = document.get("token")
+        if isinstance(token, str) and is_token(token):
+            return token
+    raise NoAnswer("GitHub's reply holds no installation token")
 
 
 def _load_key(pem: bytes) -> RSAPrivateKey:

@@ -7,8 +7,10 @@ import pytest
 from cronium_lint.base.redaction import redact
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import dispatch
-from cronium_lint.github.errors import NotConnected, RateLimited
+from cronium_lint.github.errors import CredentialRefused, NotConnected, RateLimited, Refused
 from tests.support.fake_github.routes_app import app_environment
+from tests.support.fake_github.routing import Response
+from tests.support.fake_github.server import Fault
 from tests.support.repo import workflow
 from tests.support.world import REGISTRY
 
@@ -127,3 +129,44 @@ def test_a_token_that_cannot_be_renewed_means_that_nothing_was_sent(client, gith
     github.fail("POST", "access_tokens", 500)
     with pytest.raises(NotConnected):
         dispatch(client, "acme/app", "nightly.yml", "main", {})
+
+
+@pytest.mark.parametrize("was_listed_before", [False, True])
+def test_a_suspended_installation_is_never_called_missing(client, github, clock, was_listed_before):
+    if was_listed_before:
+        client.credentials.installed_on()
+    github.suspended = {"acme"}
+    for _ in range(3):
+        with pytest.raises(CredentialRefused, match="suspended"):
+            client.token("acme")
+    assert len(github.calls("POST", "access_tokens")) <= 1
+    github.suspended = set()
+    clock.advance(seconds=61)
+    assert client.token("acme")
+
+
+def test_one_refused_token_does_not_make_an_installation_missing(client, github):
+    github.fail("POST", "access_tokens", 403, "Your IP address is not permitted")
+    with pytest.raises(Refused):
+        client.token("acme")
+    assert client.token("acme")
+
+
+@pytest.mark.parametrize(
+    ("method", "pattern", "body"),
+    [
+        ("GET", "/app/installations", [None]),
+        ("GET", "/app/installations", [{"id": 101, "account": {"login": 7}}]),
+        ("GET", "/app/installations", [{"id": "../x", "account": {"login": "acme"}}]),
+        ("POST", "access_tokens", {"token": "two\nlines"}),
+        ("POST", "access_tokens", {"token": "\u20ac"}),
+        ("POST", "access_tokens", {"token": ""}),
+    ],
+)
+def test_an_odd_installation_or_token_means_that_nothing_was_sent(client, github, method, pattern, body):
+    github.repositories[0].write(workflow("'0 2 * * *'"))
+    github.faults.append(Fault(method, pattern, 1, takes_effect=False, response=Response(200, body)))
+    with pytest.raises(NotConnected):
+        dispatch(client, "acme/app", "nightly.yml", "main", {})
+    assert dispatch(client, "acme/app", "nightly.yml", "main", {}).run_id
+    assert len(github.dispatches) == 1
