@@ -9,7 +9,16 @@ from cronium_lint.base.durations import MINUTE
 from cronium_lint.base.errors import CroniumError, missing_extra
 from cronium_lint.base.redaction import keep_secret
 from cronium_lint.github.errors import Refused
-from cronium_lint.github.rest import Server, date_of, failure_of, json_of
+from cronium_lint.github.rest import (
+    Server,
+    date_of,
+    failure_of,
+    instant_of,
+    is_token,
+    json_of,
+    name_of,
+    well_formed,
+)
 from cronium_lint.github.transport import Reply
 
 _EXPIRY_HEADER = "github-authentication-token-expiration"
@@ -110,7 +119,7 @@ class Token:
     is_app = False
 
     def __init__(self, server: Server, token: str) -> None:
-        if not token.isascii() or not token.isprintable() or " " in token:
+        if not is_token(token):
             raise CroniumError("the GitHub token holds a space or a stray character", "copy it again")
         self._server = server
         self._token = keep_secret(token)
@@ -165,11 +174,9 @@ class Token:
         self._user_was_fetched = True
 
 
-def _login_in(reply: Reply) -> str | None:
-    user = json_of(reply)
-    if not isinstance(user, dict):
-        return None
-    return user.get("login")
+def _login_in(reply: Reply) -> str:
+    with well_formed():
+        return name_of(json_of(reply)["login"])
 
 
 def _expiry_in(reply: Reply) -> datetime | None:
@@ -182,4 +189,4 @@ def _expiry_in(reply: Reply) -> datetime | None:
     replied_at = date_of(reply)
     if replied_at is None or expires_at - replied_at < _SHORTEST_BELIEVED_LIFE:
         return None
-    return expires_at
+    return instant_of(expires_at.isoformat())

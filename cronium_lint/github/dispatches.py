@@ -8,8 +8,10 @@ from urllib.parse import quote
 
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import NoAnswer, Refused
-from cronium_lint.github.rest import json_of, run_id_of, text_of, well_formed
+from cronium_lint.github.rest import json_of, name_of, run_id_of, text_of, well_formed
 from cronium_lint.github.transport import Reply
+
+UNKNOWN_STATE = "unknown"  # of a workflow that GitHub lists without a readable state
 
 _RUN_DETAILS = "return_run_details"  # asks GitHub to name the run that it starts
 _DISABLED = re.compile(r"a disabled workflow|(?:is|is still|has been) disabled")
@@ -83,16 +85,25 @@ def workflow_state(github: GitHub, repository: str, workflow: str) -> str:
     """Return a workflow's state: 'active', 'disabled_manually' and so on."""
     with well_formed():
         item = github.get(workflow_path(repository, workflow), repository)
-        return str(item["state"])
+        return name_of(item["state"])
 
 
 def workflow_states(github: GitHub, repository: str) -> dict[str, str]:
-    """Return the state of each of a repository's workflows, by file name."""
+    """Return the state of each of a repository's workflows, by file name.
+
+    An odd item hides no other. Its state is UNKNOWN_STATE, or it is left out if it names no file.
+    """
     states = {}
-    with well_formed():
-        for item in github.items(f"/repos/{repository}/actions/workflows", repository, key="workflows"):
-            _, _, file_name = item["path"].rpartition("/")
-            states[file_name] = item["state"]
+    for item in github.items(f"/repos/{repository}/actions/workflows", repository, key="workflows"):
+        try:
+            path = name_of(item["path"])
+        except (KeyError, TypeError, ValueError):
+            continue
+        _, _, file_name = path.rpartition("/")
+        try:
+            states[file_name] = name_of(item.get("state"))
+        except ValueError:
+            states[file_name] = UNKNOWN_STATE
     return states
 
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from urllib.parse import quote, urlencode
 
-from cronium_lint.base.durations import SECOND
+from cronium_lint.base.durations import HOUR, SECOND
 from cronium_lint.base.instants import iso
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import workflow_path
 from cronium_lint.github.errors import NoAnswer, Refused, is_not_found
-from cronium_lint.github.rest import PAGE_SIZE, instant_of, well_formed
+from cronium_lint.github.rest import PAGE_SIZE, instant_of, list_of, object_id_of, run_id_of, well_formed
 from cronium_lint.model.run import Identity
 
 _FOLDER = ".github/workflows/"
@@ -38,10 +38,12 @@ def scheduled_runs(
     first_page_query = urlencode({**query, "per_page": PAGE_SIZE})
     with well_formed():
         first_page = github.get(f"{path}?{first_page_query}", repository)
-        runs = first_page["workflow_runs"]
+        runs = list_of(first_page["workflow_runs"])
         total = first_page["total_count"]
 
-        if total >= _MOST_FILTERED_RUNS and last - first >= 2 * SECOND:
+        if total >= _MOST_FILTERED_RUNS:
+            if last - first < HOUR:  # no schedule fires so often, and halving would go on and on
+                raise NoAnswer(f"GitHub counts over {_MOST_FILTERED_RUNS:,} scheduled runs within an hour")
             # Paging can't reach them all, so ask for each half of the period.
             middle = first + (last - first) / 2
             earlier = scheduled_runs(github, repository, workflow, first, middle)
@@ -49,11 +51,11 @@ def scheduled_runs(
             return earlier | later
 
         if total > len(runs):
-            runs = github.items(path, repository, key="workflow_runs", query=query)
+            runs = list(github.items(path, repository, key="workflow_runs", query=query))
         created_at = {}
         for run in runs:
             if run["event"] == "schedule":
-                run_id = run["id"]
+                run_id = run_id_of(run["id"])
                 created_at[run_id] = _required_instant(run.get("created_at"))
         return created_at
 
@@ -63,7 +65,8 @@ def commits_of(github: GitHub, repository: Identity, workflow: str) -> Iterator[
     query = {"sha": repository.default_branch, "path": _FOLDER + workflow}
     with well_formed():
         for item in github.items(f"/repos/{repository.name}/commits", repository.name, query=query):
-            yield Commit(sha=item["sha"], at=_required_instant(item["commit"]["committer"]["date"]))
+            sha = object_id_of(item["sha"])
+            yield Commit(sha, at=_required_instant(item["commit"]["committer"]["date"]))
 
 
 def content_at(github: GitHub, repository: str, workflow: str, commit: Commit) -> bytes:
