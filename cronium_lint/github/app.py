@@ -17,19 +17,9 @@ from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import EPOCH
 from cronium_lint.base.redaction import keep_secret
 from cronium_lint.github.errors import CredentialRefused, NoAnswer, NotInstalled, Refused, Unauthorized
-from cronium_lint.github.rest import (
-    MOST_PAGES_OF_ACCOUNT,
-    Server,
-    failure_of,
-    id_of,
-    instant_of,
-    is_token,
-    json_of,
-    name_of,
-    pages,
-    well_formed,
-)
+from cronium_lint.github.rest import MOST_PAGES_OF_ACCOUNT, Server, failure_of, pages
 from cronium_lint.github.transport import Reply
+from cronium_lint.github.values import id_of, instant_of, is_token, json_of, name_of, well_formed
 
 _RENEW_AHEAD = 20 * MINUTE
 _EXPIRY_MARGIN = MINUTE  # a token that has less time left is not used

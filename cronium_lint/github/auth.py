@@ -9,17 +9,9 @@ from cronium_lint.base.durations import MINUTE
 from cronium_lint.base.errors import CroniumError, missing_extra
 from cronium_lint.base.redaction import keep_secret
 from cronium_lint.github.errors import Refused
-from cronium_lint.github.rest import (
-    Server,
-    date_of,
-    failure_of,
-    instant_of,
-    is_token,
-    json_of,
-    name_of,
-    well_formed,
-)
+from cronium_lint.github.rest import Server, date_of, failure_of
 from cronium_lint.github.transport import Reply
+from cronium_lint.github.values import instant_of, is_token, json_of, name_of, well_formed
 
 _EXPIRY_HEADER = "github-authentication-token-expiration"
 _SHORTEST_BELIEVED_LIFE = 10 * MINUTE  # for some tokens, that header wrongly holds the present time

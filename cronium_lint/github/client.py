@@ -14,14 +14,12 @@ from cronium_lint.github.rest import (
     PAGE_SIZE,
     Server,
     failure_of,
-    json_of,
-    list_of,
     pages,
     remaining_calls,
     stated_retry_time,
-    well_formed,
 )
 from cronium_lint.github.transport import Reply, Transport
+from cronium_lint.github.values import json_of, list_of, well_formed
 from cronium_lint.model.names import owner_of
 
 _T = TypeVar("_T")

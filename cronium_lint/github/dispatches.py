@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import NoAnswer, Refused
-from cronium_lint.github.rest import json_of, name_of, run_id_of, text_of, well_formed
 from cronium_lint.github.transport import Reply
+from cronium_lint.github.values import id_of, json_of, name_of, text_of, well_formed
 
 UNKNOWN_STATE = "unknown"  # of a workflow that GitHub lists without a readable state
 
@@ -46,7 +46,7 @@ def dispatch(github: GitHub, repository: str, workflow: str, ref: str, inputs: M
     try:
         with well_formed():
             run = json_of(reply)
-            return Accepted(run_id=run_id_of(run["workflow_run_id"]), run_url=text_of(run.get("html_url")))
+            return Accepted(run_id=id_of(run["workflow_run_id"]), run_url=text_of(run.get("html_url")))
     except NoAnswer as error:
         # A 200 alone proves nothing: a proxy's sign-in page has that status too.
         raise NoAnswer(f"GitHub answered {reply.status} without naming a run") from error

@@ -11,7 +11,8 @@ from cronium_lint.base.instants import iso
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import workflow_path
 from cronium_lint.github.errors import NoAnswer, Refused, is_not_found
-from cronium_lint.github.rest import PAGE_SIZE, instant_of, list_of, object_id_of, run_id_of, well_formed
+from cronium_lint.github.rest import PAGE_SIZE
+from cronium_lint.github.values import id_of, instant_of, list_of, object_id_of, well_formed
 from cronium_lint.model.run import Identity
 
 _FOLDER = ".github/workflows/"
@@ -55,7 +56,7 @@ def scheduled_runs(
         created_at = {}
         for run in runs:
             if run["event"] == "schedule":
-                run_id = run_id_of(run["id"])
+                run_id = id_of(run["id"])
                 created_at[run_id] = _required_instant(run.get("created_at"))
         return created_at
 

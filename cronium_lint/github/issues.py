@@ -4,7 +4,7 @@ from itertools import islice
 from typing import Any
 
 from cronium_lint.github.client import GitHub
-from cronium_lint.github.rest import json_of, run_id_of, well_formed
+from cronium_lint.github.values import id_of, json_of, well_formed
 
 _MOST_SEARCHED = 500
 
@@ -25,7 +25,7 @@ def find_issue(github: GitHub, repository: str, marker: str) -> int | None:
                 continue
             body = issue.get("body") or ""
             if marker in body:
-                return _number_of(issue)
+                return id_of(issue["number"])
     return None
 
 
@@ -41,10 +41,6 @@ def _is_locked(issue: Any) -> bool:
     return bool(issue.get("locked") or issue.get("is_locked"))  # the second is Gitea's name
 
 
-def _number_of(issue: Any) -> int:
-    return run_id_of(issue["number"])  # the ledger stores it just like a run's id
-
-
 def is_issue_locked(github: GitHub, repository: str, number: int) -> bool:
     """Return whether an issue takes no more comments. Bots that tidy up lock closed ones."""
     with well_formed():
@@ -55,7 +51,7 @@ def open_issue(github: GitHub, repository: str, title: str, body: str) -> int:
     """Create an issue, and return its number."""
     reply = github.call("POST", f"/repos/{repository}/issues", repository, {"title": title, "body": body})
     with well_formed():
-        return _number_of(json_of(reply))
+        return id_of(json_of(reply)["number"])
 
 
 def set_issue_state(github: GitHub, repository: str, number: int, *, is_open: bool) -> None:

@@ -7,15 +7,8 @@ from typing import Any
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import GitHubError, NoAnswer, Refused, is_not_found
 from cronium_lint.github.repositories import identity_of, read_blob
-from cronium_lint.github.rest import (
-    MOST_PAGES_OF_ACCOUNT,
-    flag_of,
-    list_of,
-    message_of,
-    name_of,
-    object_id_of,
-    well_formed,
-)
+from cronium_lint.github.rest import MOST_PAGES_OF_ACCOUNT
+from cronium_lint.github.values import flag_of, list_of, message_of, name_of, object_id_of, well_formed
 from cronium_lint.model.names import is_workflow_file
 from cronium_lint.model.run import Identity
 

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import NoAnswer, Refused, is_not_found
-from cronium_lint.github.rest import flag_of, id_of, list_of, name_of, object_id_of, well_formed
+from cronium_lint.github.values import flag_of, id_of, list_of, name_of, object_id_of, well_formed
 from cronium_lint.model.names import is_repository_name, is_workflow_file
 from cronium_lint.model.run import Identity
 

@@ -1,9 +1,8 @@
-"""GitHub's HTTP conventions: headers, redirects, error replies, paging and the values in replies."""
+"""GitHub's HTTP conventions: headers, redirects, error replies, rate limits and paging."""
 
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
@@ -12,9 +11,8 @@ from urllib.parse import urlencode, urljoin, urlsplit
 
 from cronium_lint import __version__
 from cronium_lint.base.durations import DAY, HOUR, MINUTE, SECOND
-from cronium_lint.base.instants import EPOCH, NEVER, Clock
-from cronium_lint.base.redaction import redact
-from cronium_lint.base.text import printable, shorten
+from cronium_lint.base.instants import EPOCH, Clock
+from cronium_lint.base.text import printable
 from cronium_lint.github.errors import (
     CredentialRefused,
     GitHubError,
@@ -24,6 +22,7 @@ from cronium_lint.github.errors import (
     Unauthorized,
 )
 from cronium_lint.github.transport import Exchange, Reply
+from cronium_lint.github.values import json_of, message_of
 
 PAGE_SIZE = 100
 MOST_PAGES = 100  # of one list; each costs a call from the hourly budget
@@ -40,11 +39,7 @@ _MOVED = (301, 307, 308)  # the request was not acted on, so it is safe to repea
 _MOST_HOPS = 5  # the first request and its redirects
 _NEXT_PAGE = re.compile(r'<([^<>]+)>;\s*rel="next"')
 _HTML_TAG = re.compile(r"<[^>]*>")
-_NAME = re.compile(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,1000}")
-_OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")  # SHA-1 or SHA-256
 _ERROR_BODY_BYTES = 2000
-_LONGEST_MESSAGE = 300
-_LARGEST_ID = 2**63 - 1  # the most that the ledger can store
 _LARGEST_SKEW = 400 * DAY  # a host whose clock is further off would accept no certificate
 _MOST_HEADER_DIGITS = 11  # a longer number would overflow a datetime
 
@@ -100,10 +95,7 @@ class Server:
         """Return what our clock showed when the server's showed `instant`."""
         if instant is None:
             return None
-        try:
-            return instant - self.clock_skew
-        except OverflowError:
-            return instant
+        return instant - self.clock_skew
 
     def _measure_clock_skew(self, reply: Reply, sent_at: datetime) -> None:
         """Correct `clock_skew` by as little as makes it agree with the reply's date.
@@ -197,13 +189,6 @@ def _error_message(reply: Reply) -> str:
     return message_of(text)
 
 
-def message_of(text: str) -> str:
-    """Return a text from a reply as one short line that is safe to print."""
-    words = text[:_ERROR_BODY_BYTES].split()
-    line = redact(" ".join(words))
-    return printable(shorten(line, _LONGEST_MESSAGE)) or "no message"
-
-
 def limited_until(reply: Reply, message: str, now: datetime) -> datetime | None:
     """Return when a rate limit ends, or None if the reply shows no sign of one.
 
@@ -295,7 +280,7 @@ def pages(
             if next_address is None:
                 return
             address = next_address
-        elif key and items and items_seen < total_count_of(document):
+        elif key and items and items_seen < _total_count_of(document):
             # Gitea sends no Link header for runs, so the total has to tell whether there are more.
             address = _page_address(path, query, size, page=page_number + 1)
         else:
@@ -313,7 +298,7 @@ def _next_link(links: str) -> str | None:
     return None
 
 
-def total_count_of(document: Mapping[str, Any]) -> int:
+def _total_count_of(document: Mapping[str, Any]) -> int:
     """Return how many items a page says that its whole list has, or 0 if it doesn't say."""
     total = document.get("total_count", 0)
     if type(total) is not int:
@@ -338,97 +323,3 @@ def _items_in(document: Any, key: str | None) -> list[Any]:
     if not isinstance(items, list):
         raise NoAnswer("the reply is not the list that was asked for")
     return items
-
-
-def json_of(reply: Reply) -> Any:
-    try:
-        return json.loads(reply.body)
-    except RecursionError:
-        raise NoAnswer("the reply's JSON is nested too deeply") from None
-    except ValueError:
-        raise NoAnswer("the reply is not JSON", "check that api-url is the address of the REST API") from None
-
-
-@contextmanager
-def well_formed() -> Iterator[None]:
-    """Turn the errors of reading JSON of the wrong shape into NoAnswer, since such a reply tells nothing."""
-    try:
-        yield
-    except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError) as error:
-        cause = message_of(f"{type(error).__name__}: {error}")
-        raise NoAnswer(f"GitHub's reply has an unexpected shape ({cause})") from error
-
-
-def instant_of(text: object) -> datetime | None:
-    """Return a timestamp from a reply in UTC, or None if it is unreadable or not set."""
-    if not isinstance(text, str):
-        return None
-    try:
-        instant = datetime.fromisoformat(text)
-    except ValueError:
-        return None
-    if instant.year <= EPOCH.year:  # Gitea writes 1970, or the year 1, for a time that isn't set
-        return None
-    if instant.year >= NEVER.year:  # adding to it could overflow
-        return None
-    return instant.astimezone(UTC)
-
-
-def id_of(value: object) -> int:
-    """Return an id from a reply, or raise ValueError.
-
-    It is checked here because a value that the ledger can't store would stop the dispatcher.
-    """
-    if type(value) is not int or not 0 < value <= _LARGEST_ID:
-        raise ValueError("not an id")
-    return value
-
-
-def run_id_of(value: Any) -> int:
-    """Return a run's id from a reply, or raise ValueError."""
-    return id_of(value)
-
-
-def name_of(value: object) -> str:
-    """Return a name from a reply, such as a branch or a login, or raise ValueError.
-
-    Unlike a text, a name is compared or sent back, so it can't be made safe by changing it.
-    """
-    if not isinstance(value, str) or not _NAME.fullmatch(value):
-        raise ValueError("not a name")
-    return value
-
-
-def object_id_of(value: object) -> str:
-    """Return git's id of a commit, a folder or a file from a reply, or raise ValueError."""
-    if not isinstance(value, str) or not _OBJECT_ID.fullmatch(value):
-        raise ValueError("not a git object's id")
-    return value
-
-
-def flag_of(value: object) -> bool:
-    """Return a boolean from a reply, or raise ValueError. One that is left out is false."""
-    if value is None:
-        return False
-    if not isinstance(value, bool):
-        raise ValueError("not a boolean")
-    return value
-
-
-def list_of(value: object) -> list[Any]:
-    """Return a list from a reply, or raise ValueError. An empty object or string would pass for one."""
-    if not isinstance(value, list):
-        raise ValueError("not a list")
-    return value
-
-
-def is_token(text: str) -> bool:
-    """Return whether a text could be a token, and so is safe to send in a header."""
-    return bool(text) and text.isascii() and text.isprintable() and " " not in text
-
-
-def text_of(value: object) -> str | None:
-    """Return a string from a reply in a form that is safe to print and store, or None for any other type."""
-    if isinstance(value, str):
-        return printable(value)
-    return None

@@ -11,7 +11,8 @@ from cronium_lint.base.durations import DAY, SECOND
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import workflow_path
 from cronium_lint.github.errors import NoAnswer, Refused, is_not_found
-from cronium_lint.github.rest import USER_AGENT, instant_of, run_id_of, text_of, well_formed
+from cronium_lint.github.rest import USER_AGENT
+from cronium_lint.github.values import id_of, instant_of, name_of, text_of, well_formed
 from cronium_lint.model.run import Artifact, Run
 
 # In a big repository, a large page of runs or jobs times out every time. These are tried in turn.
@@ -139,9 +140,9 @@ def failure_text(github: GitHub, repository: str, run_id: int) -> str:
         job = _failed_job(list(_jobs_of(github, repository, run_id)))
         if job is None:
             return ""
-        text = _log_tail(github, repository, job["id"])
+        text = _log_tail(github, repository, id_of(job["id"]))
         if not text or job["conclusion"] == "cancelled":
-            text += _check_annotations(github, repository, job["id"])
+            text += _check_annotations(github, repository, id_of(job["id"]))
         return text
 
 
@@ -202,10 +203,10 @@ def _run_of(github: GitHub, item: Any) -> Run:
     created_at = instant_of(item.get("created_at"))
     started_at = instant_of(item.get("run_started_at") or item.get("started_at"))
     return Run(
-        id=run_id_of(item["id"]),
+        id=id_of(item["id"]),
         workflow=_workflow_file_in(item.get("path") or ""),
-        event=_required_text(item["event"]),
-        status=_required_text(item.get("status") or "queued"),
+        event=name_of(item["event"]),
+        status=name_of(item.get("status") or "queued"),
         conclusion=text_of(item.get("conclusion")),
         created_at=github.server.on_our_clock(created_at),
         started_at=github.server.on_our_clock(started_at),
@@ -215,13 +216,6 @@ def _run_of(github: GitHub, item: Any) -> Run:
         url=text_of(item.get("html_url")),
         attempt=_attempt_of(item.get("run_attempt")),
     )
-
-
-def _required_text(value: object) -> str:
-    text = text_of(value)
-    if text is None:
-        raise TypeError("not text")
-    return text
 
 
 def _attempt_of(value: object) -> int:

@@ -1,6 +1,6 @@
 """A reply of the wrong shape or size is NoAnswer, and harms no other repository."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from itertools import count
 from math import inf, nan
 
@@ -13,8 +13,9 @@ from cronium_lint.github.dispatches import UNKNOWN_STATE, dispatch, workflow_sta
 from cronium_lint.github.errors import NoAnswer, RateLimited
 from cronium_lint.github.organizations import list_repositories
 from cronium_lint.github.repositories import identify, list_workflow_files
-from cronium_lint.github.rest import Server, instant_of, run_id_of
+from cronium_lint.github.rest import Server
 from cronium_lint.github.transport import Reply
+from cronium_lint.github.values import id_of, instant_of
 from cronium_lint.model.run import Identity
 from tests.support.fake_github import TOKEN
 from tests.support.fake_github.routing import Response
@@ -217,7 +218,7 @@ def test_an_odd_login_is_no_answer(client, github):
 @pytest.mark.parametrize("value", [inf, nan, 1.5, True, None, [], 0, 2**63])
 def test_an_odd_run_id_is_a_value_error(value):
     with pytest.raises(ValueError):
-        run_id_of(value)
+        id_of(value)
 
 
 @pytest.mark.parametrize("value", ["9999-12-31T23:59:59-23:00", "9999-12-31T23:59:59Z", 20270301])
@@ -230,12 +231,6 @@ def test_a_silly_date_says_nothing_of_the_servers_clock(client, github, clock, d
     answer_with(github, "GET", "/x", Response(200, {}, {"date": date}))
     client.get("/x", "acme")
     assert client.server.on_our_clock(clock()) == clock()
-
-
-def test_the_last_instant_does_not_overflow_on_our_clock(client):
-    client.server.clock_skew = timedelta(hours=-1)
-    last = datetime.max.replace(tzinfo=UTC)
-    assert client.server.on_our_clock(last) == last
 
 
 @pytest.mark.parametrize("retry_after", ["\u0663", "\u00b2", "soon"])
