@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from datetime import timedelta
 from typing import Any, NamedTuple, TypeVar, cast
 
 from cronium_lint.base.durations import MINUTE, SECOND
@@ -25,6 +26,7 @@ from cronium_lint.model.names import owner_of
 _T = TypeVar("_T")
 
 _NEW_TOKEN_WAIT = 2 * SECOND
+_TIME_PER_PAGE = 3 * SECOND  # on average, over the longest list that is allowed
 _ISSUES_PATH = re.compile(r"/repos/[^/]+/[^/]+/issues\b")
 _GRAPHQL_LIMIT_TYPES = ("RATE_LIMITED", "RATE_LIMIT")
 
@@ -131,9 +133,16 @@ class GitHub:
         most_pages: int = MOST_PAGES,
     ) -> Iterator[list[Any]]:
         """Yield the pages of a list, fetching each when it is needed. `key` is where a reply holds it."""
+        time_left = most_pages * _TIME_PER_PAGE
 
         def get_page(address: str) -> Reply:
-            return self.call("GET", address, subject)
+            nonlocal time_left
+            if time_left < timedelta():
+                raise NoAnswer("GitHub's list is taking too long")
+            asked_at = self.server.clock()
+            reply = self.call("GET", address, subject)
+            time_left -= self.server.clock() - asked_at
+            return reply
 
         return pages(get_page, path, key, query, size, most_pages=most_pages)
 

@@ -263,3 +263,22 @@ def test_a_hold_on_issues_is_not_one_on_a_repository_named_issues(client, github
         with pytest.raises(RateLimited):
             client.call("POST", path, "acme", {})
     assert dispatch(client, "acme/issues-archive", "nightly.yml", "main", {}).run_id
+
+
+def test_a_slow_list_is_given_up_long_before_its_last_page(clock):
+    def slow_page(number):
+        clock.advance(seconds=25)
+        return Response(200, {"x": [number]}, link_to(f"/x?page={number}"))
+
+    server = Scripted(clock, slow_page)
+    with pytest.raises(NoAnswer, match="too long"):
+        list(server.client.items("/x", "acme", key="x"))
+    assert server.calls == 13
+
+
+def test_a_null_state_does_not_enable_a_disabled_workflow(world, github):
+    world.start("'0 2 * * *'")
+    world.repository().disabled["nightly.yml"] = "disabled_manually"
+    assert world.watch()["health"] == "disabled"
+    world.repository().disabled["nightly.yml"] = None
+    assert world.watch()["health"] == "disabled"

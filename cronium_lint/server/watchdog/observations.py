@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import ParamSpec, TypeVar
 
+from cronium_lint.base.durations import MINUTE
 from cronium_lint.base.instants import NEVER
 from cronium_lint.github.client import GitHub
-from cronium_lint.github.dispatches import workflow_states
+from cronium_lint.github.dispatches import UNKNOWN_STATE, workflow_states
 from cronium_lint.github.errors import GitHubError, NoAnswer, NotConnected, is_not_found
 from cronium_lint.github.runs import (
     RunList,
@@ -43,8 +44,9 @@ _T = TypeVar("_T")
 _SLOTS_PER_EXTRA_PAGE = 3
 _MOST_PAGES = 15
 
-# Each may have taken a whole timeout, and the pass waits for every repository.
+# The pass waits for every repository, so one that is slow or down is left for the next.
 _MOST_UNANSWERED_IN_A_ROW = 4
+_LONGEST_LOOK = 2 * MINUTE
 
 
 @dataclass
@@ -61,7 +63,10 @@ class Observations:
         """Return whether the workflow is disabled, or None if GitHub wasn't asked or couldn't be."""
         if self.workflow_states is None:
             return None
-        return self.workflow_states.get(workflow, "").startswith("disabled")
+        state = self.workflow_states.get(workflow, "")
+        if state == UNKNOWN_STATE:
+            return None
+        return state.startswith("disabled")
 
 
 @dataclass
@@ -230,6 +235,8 @@ class _Observer:
         """Call a function that asks GitHub. Raise GitHubError if it fails in any way, or is sure to."""
         if len(self._unanswered) >= _MOST_UNANSWERED_IN_A_ROW:
             raise self._unanswered[-1]
+        if self._github.server.clock() - self._now > _LONGEST_LOOK:
+            raise NoAnswer("its answers about this repository are too slow")
         try:
             answer = question(*args, **kwargs)
         except (NoAnswer, NotConnected) as error:
