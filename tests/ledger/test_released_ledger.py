@@ -106,6 +106,11 @@ def test_it_reads_as_it_did(cronium):
     assert "likely cause: auth" in why["notes"][0]
 
 
+def test_a_check_beside_the_older_dispatcher_changes_nothing(cronium):
+    assert "will upgrade its format" in cronium("dispatch", "--check").stdout
+    assert "will upgrade its format" in cronium("dispatch", "--check").stdout
+
+
 def test_the_open_incident_is_kept_whole(world):
     with world.ledger() as ledger, ledger.read() as tx:
         state = tx.job_states.unsettled()[JobKey(3, "nightly.yml")]

@@ -158,3 +158,9 @@ def test_an_expiry_that_cannot_be_true_is_ignored(world, github, expiry):
     github.token_expiry = expiry
     world.start("'0 2 * * *'")
     assert world.alerts() == []
+
+
+def test_check_tells_when_the_token_expires(world, github, cronium):
+    github.token_expiry = "2027-09-01 08:00:00 UTC"
+    world.schedule("'0 2 * * *'")
+    assert "expires on Wed 2027-09-01 08:00 UTC" in cronium("dispatch", "--check", status=0).stdout

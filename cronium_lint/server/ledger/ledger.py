@@ -57,9 +57,12 @@ class Transaction:
 
 
 class Ledger:
-    """An open ledger, on SQLite or PostgreSQL. One of an older format is migrated as it is opened."""
+    """An open ledger, on SQLite or PostgreSQL.
 
-    def __init__(self, state: str, clock: Clock, *, create: bool = False) -> None:
+    One of an older format is migrated as it is opened. Without `migrate`, its tables can't be used.
+    """
+
+    def __init__(self, state: str, clock: Clock, *, create: bool = False, migrate: bool = True) -> None:
         self.state = state
         self.is_postgresql = is_postgresql_url(state)
         if self.is_postgresql:
@@ -78,7 +81,8 @@ class Ledger:
                 self.clock = DatabaseClock(self._engine)
         if version is None and not create:
             raise self._not_found()
-        if version != current_version():
+        self.is_outdated = version is not None and version < current_version() and not migrate
+        if version != current_version() and not self.is_outdated:
             self._create_or_migrate()
 
     def __enter__(self) -> "Ledger":

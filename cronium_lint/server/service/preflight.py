@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from cronium_lint.base.errors import CroniumError
-from cronium_lint.base.instants import Clock
+from cronium_lint.base.instants import Clock, readable
 from cronium_lint.base.settings import Settings, is_postgresql_url
 from cronium_lint.base.text import count
 from cronium_lint.github.client import GitHub
@@ -73,7 +73,7 @@ def run_checks(options: DispatchOptions, clock: Clock) -> list[Check]:
     with ThreadPoolExecutor(_REPOSITORIES_AT_ONCE) as threads:
         repositories = list(threads.map(partial(_check_repository, github), records.keys(), records.values()))
 
-    checks = _check_credential(settings.api_url, actor, repositories) + local_checks
+    checks = _check_credential(settings.api_url, actor, repositories) + _check_expiry(github) + local_checks
     for repository in repositories:
         checks += repository.problems
     return checks
@@ -103,7 +103,9 @@ def _check_registry(options: DispatchOptions) -> tuple[Check, Mapping[str, objec
 
 def _try_ledger(state: str, clock: Clock) -> str:
     try:
-        with Ledger(state, clock) as ledger, ledger.write():
+        with Ledger(state, clock, migrate=False) as ledger, ledger.write():
+            if ledger.is_outdated:
+                return f"{ledger.location} can be written, and any other command will upgrade its format"
             return f"{ledger.location} can be written"
     except NoLedger:
         if not is_postgresql_url(state) and not os.access(Path(state).absolute().parent, os.W_OK):
@@ -197,3 +199,10 @@ def _check_credential(
     if repositories:
         return [Check("credential", "problem", detail)]
     return [Check("credential", "note", detail)]
+
+
+def _check_expiry(github: GitHub) -> list[Check]:
+    expires_at = github.credentials.expires_at()  # GitHub has told us with the actor
+    if expires_at is None:
+        return []
+    return [Check("credential", "note", f"the token expires on {readable(expires_at)}")]
