@@ -1,4 +1,4 @@
-"""The tests' simulation, run for a whole year. It fails if the dispatcher and the model disagree."""
+"""The tests' simulation, run for a whole year. It fails if cronium and the model disagree."""
 
 import logging
 import tempfile
@@ -6,31 +6,32 @@ import tempfile
 from benchmarks.stage import print_table
 from cronium_lint.server.ledger.ledger import Ledger
 from tests.support.clock import FakeClock, at
+from tests.support.postgres import running_postgres
 from tests.support.simulation import Simulation
 
-SEEDS = (1, 2)
 DAYS = 365
 STATES = ("sent", "skipped", "missed", "unknown")
 
 
 def main() -> None:
     logging.disable()
-    rows = [simulate(seed) for seed in SEEDS]
-    print_table(["Seed", "Mishaps", "Slots", *STATES], rows)
+    with tempfile.TemporaryDirectory() as folder, running_postgres() as postgres:
+        rows = [
+            ["SQLite", *simulate(f"{folder}/cronium.db", seed=1)],
+            ["PostgreSQL", *simulate(postgres.new_database(), seed=2)],
+        ]
+    print_table(["Ledger", "Mishaps", "Alerts", "Slots", *STATES], rows)
 
 
-def simulate(seed: int) -> list[str]:
-    """Run and check one simulation, and return its row of the table."""
+def simulate(state: str, seed: int) -> list[str]:
+    """Run and check one simulation, and return its figures."""
     clock = FakeClock(at("2027-01-01"))
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Ledger(f"{folder}/cronium.db", clock, create=True) as ledger,
-    ):
+    with Ledger(state, clock, create=True) as ledger:
         simulation = Simulation(ledger, clock, seed)
         simulation.run(days=DAYS)
         slots_by_state = simulation.check()
 
-    row = [str(seed), f"{simulation.mishaps.total():,}", f"{slots_by_state.total():,}"]
-    for state in STATES:
-        row.append(f"{slots_by_state[state]:,}")
-    return row
+    figures = [simulation.mishaps.total(), simulation.alerts, slots_by_state.total()]
+    for slot_state in STATES:
+        figures.append(slots_by_state[slot_state])
+    return [f"{figure:,}" for figure in figures]
