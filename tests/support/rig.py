@@ -4,7 +4,7 @@ from concurrent.futures import Executor, Future
 from datetime import timedelta
 
 from cronium_lint.base.settings import Settings
-from cronium_lint.github.auth import Token
+from cronium_lint.github.auth import find_credentials
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.rest import Server
 from cronium_lint.model.entry import entry_from_json
@@ -42,10 +42,11 @@ class ManualThreads(Executor):
 class Rig:
     """A dispatcher with no threads and no sockets, whose clock moves only when told."""
 
-    def __init__(self, ledger, clock, github=None, **settings):
+    def __init__(self, ledger, clock, github=None, environ=None, **settings):
         self.ledger = ledger
         self.clock = clock
         self.github = github or FakeGitHub(clock)
+        self.environ = environ or {"GITHUB_TOKEN": TOKEN}  # its credentials
         self.settings = Settings(retention=timedelta(days=3650), **settings)
         self.dispatcher = None  # while it is down
 
@@ -70,7 +71,7 @@ class Rig:
 
     def _client(self):
         server = Server(self.github.url, self.github.exchange, self.clock)
-        return GitHub(server, Token(server, TOKEN), caller_paces=True)  # which never sleeps in real time
+        return GitHub(server, find_credentials(server, self.environ), caller_paces=True)  # so it never sleeps
 
     def publish(self, registry):
         records = {}

@@ -95,6 +95,7 @@ class FakeGitHub:
         self.unreadable = set()  # the names of the repositories for which GraphQL gives an error
 
         self._ids = count(1001)
+        self._found = {}  # repositories by name
         self._hourly_usage = {}  # by caller and resource
         self._recent_requests = defaultdict(deque)  # their times, by caller and endpoint
         self._lock = threading.RLock()
@@ -144,6 +145,16 @@ class FakeGitHub:
             if request.method == method and re.search(pattern, request.path):
                 matching.append(request)
         return matching
+
+    @property
+    def counted(self):
+        """The requests that GitHub counts against the hourly REST budget of a token or an installation."""
+        counted = []
+        for request in list(self.requests):
+            is_free = request.path in ("/rate_limit", "/graphql") or request.login == "the app itself"
+            if not is_free and (request.response is None or request.response.status != 304):
+                counted.append(request)
+        return counted
 
     @property
     def dispatches(self):
@@ -217,14 +228,25 @@ class FakeGitHub:
             response = raised
 
         if request.method == "GET" and response.status == 200:
-            etag = f'"{hashlib.sha1(response.content).hexdigest()}"'
+            # An ETag is tied to the token, so each new token of an App starts cold.
+            tagged = request.headers.get("authorization", "").encode() + response.content
+            etag = f'"{hashlib.sha1(tagged).hexdigest()}"'
             response.headers["etag"] = etag
             if request.headers.get("if-none-match") == etag:
                 response = Response(304)
+                limit_headers = self._refund(request, limit_headers)
         response.headers = {**limit_headers, **response.headers}
         if self.token_expiry and request.login == "octo":
             response.headers["github-authentication-token-expiration"] = self.token_expiry
         return response
+
+    def _refund(self, request, limit_headers):
+        """Give back a call that GitHub doesn't count, and return the headers that say so."""
+        if not limit_headers:
+            return limit_headers
+        usage = self._hourly_usage[request.installation or request.login, "core"]
+        usage.used -= 1
+        return {**limit_headers, "x-ratelimit-remaining": str(self.hourly_limit - usage.used)}
 
     def _authenticate(self, request):
         """Note on the request who sent it, or raise the response that refuses it."""
@@ -291,11 +313,15 @@ class FakeGitHub:
         """Return the repository that the path names. Raise a redirect if that is a former name."""
         name = f"{request.parts['owner']}/{request.parts['repo']}".lower()
         visible = self.repositories
+        known = self._found.get(name)  # which spares a search among thousands
+        if known and known.name.lower() == name and len(visible) > 100:
+            visible = [known]
         if request.installation is not None:
             visible = [each for each in visible if each.owner == request.installation and each.is_seen_by_app]
 
         for repository in visible:
             if name in (repository.name.lower(), f"-/{repository.id}"):
+                self._found[name] = repository
                 return repository
         for repository in visible:
             if name in repository.former_names:
