@@ -1,8 +1,10 @@
 """An authenticated connection to GitHub. The modules beside it build their calls on it."""
 
 import re
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from datetime import timedelta
+from threading import Lock
 from typing import Any, NamedTuple, TypeVar, cast
 
 from cronium_lint.base.durations import MINUTE, SECOND
@@ -26,6 +28,7 @@ from cronium_lint.model.names import owner_of
 _T = TypeVar("_T")
 
 _NEW_TOKEN_WAIT = 2 * SECOND
+_MOST_CACHED = 20_000  # replies
 _TIME_PER_PAGE = 3 * SECOND  # on average, over the longest list that is allowed
 _ISSUES_PATH = re.compile(r"/repos/[^/]+/[^/]+/issues\b")
 _GRAPHQL_LIMIT_TYPES = ("RATE_LIMITED", "RATE_LIMIT")
@@ -62,7 +65,8 @@ class GitHub:
         self.unsupported: set[str] = set()  # request parameters that this server has rejected
         self._budget = budget or Budget()
         self._caller_paces = caller_paces
-        self._cache: dict[str, _Cached] = {}
+        self._cache: OrderedDict[str, _Cached] = OrderedDict()  # least recently used first
+        self._cache_lock = Lock()
 
     @classmethod
     def connect(
@@ -114,12 +118,13 @@ class GitHub:
         cached = self._cache.get(path, _NOT_CACHED)
         reply = self.call("GET", path, subject, etag=cached.etag)
         if reply.status == 304 and cached.etag:
+            self._remember(path, cached)
             return cast(_T, cached.value)
         with well_formed():
             value = read(json_of(reply))
         etag = reply.headers.get("etag", "")
         if etag and etag.isascii() and etag.isprintable():  # it goes back in a header
-            self._cache[path] = _Cached(etag, value)
+            self._remember(path, _Cached(etag, value))
         return value
 
     def pages(
@@ -173,6 +178,13 @@ class GitHub:
             raise limit
         self._budget.end_backoff(scope)
         return document
+
+    def _remember(self, path: str, cached: _Cached) -> None:
+        with self._cache_lock:
+            self._cache[path] = cached
+            self._cache.move_to_end(path)
+            if len(self._cache) > _MOST_CACHED:
+                self._cache.popitem(last=False)
 
     def _admit(self, method: str, path: str, subject: str) -> str:
         """Wait until the budget allows a call, and return the scope that it counts against."""

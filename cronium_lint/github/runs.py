@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -46,8 +47,9 @@ class _Page(NamedTuple):
 
 
 def get_run(github: GitHub, repository: str, run_id: int) -> Run:
-    with well_formed():
-        return _run_of(github, github.get(f"/repos/{repository}/actions/runs/{run_id}", repository))
+    """Return a run. Asking again costs nothing from the hourly budget until it has changed."""
+    path = f"/repos/{repository}/actions/runs/{run_id}"
+    return github.get_if_changed(path, repository, partial(_run_of, github))
 
 
 def runs_since(github: GitHub, repository: str, workflow: str | None, since: datetime) -> list[Run]:

@@ -75,7 +75,7 @@ class _FoundRuns:
 
     by_slot_id: dict[int, Run] = field(default_factory=dict)
     errors: dict[str, GitHubError] = field(default_factory=dict)  # by workflow, if its list couldn't be read
-    list_error: GitHubError | None = None  # if the whole repository's list couldn't be
+    was_listed: bool = False  # whether the whole repository's list has been read
 
 
 def observe(github: GitHub, query: Query) -> Observations:
@@ -119,18 +119,18 @@ class _Observer:
         return observations
 
     def _find_runs(self) -> _FoundRuns:
-        """Search one list of the whole repository's runs, which rarely leaves any to ask for separately."""
+        """Search one list of the whole repository's runs, unless asking for each by its id is cheaper."""
         found = _FoundRuns()
         sent = self._query.sent
-        if not sent:
+        if len(sent) <= self._query.most_asked_by_id and not self._query.rivals:
             return found
 
         since = min(look_back_to(slot) for slot in sent)
         most_pages = min(1 + len(sent) // _SLOTS_PER_EXTRA_PAGE, _MOST_PAGES)
         try:
             listed = self._ask(newest_runs, self._github, self._repository_name, None, since, most_pages)
-        except (NoAnswer, NotConnected) as error:  # a list can time out while single runs can still be had
-            found.list_error = error
+            found.was_listed = True
+        except (NoAnswer, NotConnected):  # a list can time out while single runs can still be had
             listed = RunList([], since=NEVER)
         listed_by_id = {run.id: run for run in listed.runs}
         for slot in sent:
@@ -181,10 +181,12 @@ class _Observer:
         try:
             return self._ask_twice(get_run, self._github, self._repository_name, run_id)
         except GitHubError as error:
-            # Only the list shows that we may see the repository, so that a 404 is about the run.
-            if is_not_found(error) and found.list_error is None:
-                return None
-            raise
+            if not is_not_found(error):
+                raise
+        if not found.was_listed:  # only a list shows that we may see the repository, so the 404 is the run's
+            self._ask(newest_runs, self._github, self._repository_name, None, self._now, 1)
+            found.was_listed = True
+        return None
 
     def _judge_run(self, slot: Slot, run: Run | None) -> Verdict:
         """Fetch what the verdict still needs: a finished run's artifacts, or a long-queued run's jobs."""

@@ -1,5 +1,6 @@
 """The first step of a pass: which repositories to look at, and what to ask GitHub about each."""
 
+import random
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,14 +16,22 @@ from cronium_lint.server.model.matching import look_back_to
 from cronium_lint.server.model.outcome import Reason, State
 from cronium_lint.server.model.slot import Slot
 
+# A look at a run costs a call only if the run has changed. So the first waits until it has usually begun.
+_FIRST_LOOK_AFTER = 20 * SECOND
 _SHORTEST_POLL_INTERVAL = 10 * SECOND
 _LONGEST_POLL_INTERVAL = 5 * MINUTE
 
 # To refresh a repository is to ask which of its workflows are enabled. The repositories take turns.
 _REFRESHES_IN_FULL_PASS = 100
-_REFRESHES_IN_BACKGROUND = 25
+_REFRESHES_IN_BACKGROUND = 5
 _BACKGROUND_REFRESH_INTERVAL = 5 * MINUTE
 
+# Up to so many of a repository's runs are asked for by id. In the background, that costs two calls for each
+# however long it takes, while a list costs one at almost every look.
+_MOST_BY_ID_IN_FULL_PASS = 1
+_MOST_BY_ID_IN_BACKGROUND = 6
+
+_MOST_RERUN_CHECKS = 500  # in one pass; beyond that, they are drawn by lot
 _MOST_RUNS_PER_JOB = 100  # a longer backlog is from before any watchdog ran
 
 
@@ -33,6 +42,7 @@ class Selection:
     repositories: Mapping[int, Repository]  # by key
     followed: Sequence[Slot]  # the slots that have no final verdict, in any repository
     to_refresh: Sequence[int]  # the keys of the repositories whose turn it is to be refreshed
+    most_asked_by_id: int  # of one repository's runs
 
 
 @dataclass(frozen=True)
@@ -46,13 +56,14 @@ class Query:
     # For each workflow with a sent slot that doesn't know its run: all the slots that could own that run.
     rivals: Mapping[str, Sequence[Slot]]
     wants_workflow_states: bool
+    most_asked_by_id: int  # of its runs; for more, its list of runs is read
 
 
 def select_all(tx: Transaction) -> Selection:
     repositories = {repository.key: repository for repository in tx.repositories.all()}
     followed = tx.slots.followed()
     to_refresh = _least_recently_refreshed(tx, repositories.values(), limit=_REFRESHES_IN_FULL_PASS)
-    return Selection(repositories, followed, to_refresh)
+    return Selection(repositories, followed, to_refresh, _MOST_BY_ID_IN_FULL_PASS)
 
 
 class BackgroundSelector:
@@ -67,7 +78,7 @@ class BackgroundSelector:
 
     def select(self, tx: Transaction, now: datetime) -> Selection:
         """Return what is due for a look, and note that it has had its turn."""
-        followed = tx.slots.followed()
+        followed = [slot for slot in tx.slots.followed() if not _was_just_sent(slot, now)]
 
         to_refresh = []
         if abs(now - self._refreshed_at) >= _BACKGROUND_REFRESH_INTERVAL:
@@ -82,7 +93,7 @@ class BackgroundSelector:
         repositories = tx.repositories.with_keys(keys)
         for key in repositories:
             self._polled_at[key] = now
-        return Selection(repositories, followed, to_refresh)
+        return Selection(repositories, followed, to_refresh, _MOST_BY_ID_IN_BACKGROUND)
 
 
 def queries_for(
@@ -104,6 +115,7 @@ def queries_for(
             gone_wrong=gone_wrong[key],
             rivals=_rivals_by_workflow(tx, sent),
             wants_workflow_states=key in to_refresh,
+            most_asked_by_id=selection.most_asked_by_id,
         )
         queries.append(query)
     return queries
@@ -115,6 +127,12 @@ def _least_recently_refreshed(tx: Transaction, repositories: Iterable[Repository
     keys = [repository.key for repository in repositories if repository.records]
     keys.sort(key=lambda key: refreshed_at.get(str(key), EPOCH))
     return keys[:limit]
+
+
+def _was_just_sent(slot: Slot, now: datetime) -> bool:
+    if slot.state is not State.SENT or slot.attempted_at is None:
+        return False
+    return abs(now - slot.attempted_at) < _FIRST_LOOK_AFTER
 
 
 def _poll_intervals(
@@ -133,7 +151,7 @@ def _poll_interval(slot: Slot, now: datetime) -> timedelta:
     if slot.state is not State.SENT and not slot.is_unverified:
         return _SHORTEST_POLL_INTERVAL
     age = now - (slot.attempted_at or slot.send_at)
-    return max(age / 2, _SHORTEST_POLL_INTERVAL)
+    return max(age / 3, _SHORTEST_POLL_INTERVAL)
 
 
 def _by_repository(slots: Iterable[Slot]) -> defaultdict[int, list[Slot]]:
@@ -158,6 +176,9 @@ def _latest_bad_runs(
         for slot in latest.values():
             if slot.conclusion and slot.verdict in (Health.FAILED, Health.DEGRADED, Health.STALE):
                 slots.append(slot)
+
+    if len(slots) > _MOST_RERUN_CHECKS:
+        return random.sample(slots, _MOST_RERUN_CHECKS)
     return slots
 
 
