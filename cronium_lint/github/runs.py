@@ -1,12 +1,13 @@
 """The calls that read workflow runs, their artifacts and their logs."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 from cronium_lint.base.durations import DAY, SECOND
 from cronium_lint.github.client import GitHub
@@ -17,7 +18,7 @@ from cronium_lint.github.values import id_of, instant_of, name_of, text_of, well
 from cronium_lint.model.run import Artifact, Run
 
 # In a big repository, a large page of runs or jobs times out every time. These are tried in turn.
-_PAGE_SIZES = (30, 5)
+_PAGE_SIZES = (35, 5)  # the first holds all of a daily job's runs that can still be re-run
 _MOST_PAGES = 30
 _MOST_PAGES_PER_STATUS = 10
 _UNFINISHED = ("in_progress", "queued", "waiting", "pending", "requested")
@@ -25,6 +26,7 @@ _UNFINISHED = ("in_progress", "queued", "waiting", "pending", "requested")
 # GitHub's own limits. Some runs read as unfinished for weeks beyond them, and can't be cancelled.
 _LONGEST_RUN = 35 * DAY
 _LONGEST_WAIT_FOR_RUNNER = DAY
+_RERUN_WITHIN = 30 * DAY  # of a run's first start
 
 _MOST_ATTEMPTS = 10_000
 _LOG_TAIL_BYTES = 16 * 1024
@@ -89,8 +91,13 @@ def newest_runs(
     return RunList(runs, since)
 
 
-def latest_and_unfinished_runs(github: GitHub, repository: str, workflow: str) -> list[Run]:
-    """Return the newest page of a workflow's runs, and an older one that another should wait for, if any."""
+def latest_and_unfinished_runs(
+    github: GitHub, repository: str, workflow: str, last_idle: datetime | None = None
+) -> list[Run]:
+    """Return the newest page of a workflow's runs, and an older one that another should wait for, if any.
+
+    `last_idle` is a time at which the workflow is known to have had no unfinished run.
+    """
     newest_page = next(_run_pages(github, repository, workflow))
     runs = []
     for run in newest_page.items:
@@ -100,7 +107,7 @@ def latest_and_unfinished_runs(github: GitHub, repository: str, workflow: str) -
         return runs
 
     seen = {run.id for run in runs}
-    for run in _unfinished_runs(github, repository, workflow):
+    for run in _candidates_beyond(github, repository, workflow, newest_page.items[-1], last_idle):
         if run.id in seen or not run.overlaps:
             continue
         # A filtered list goes stale, so the run may have ended long ago.
@@ -146,6 +153,32 @@ def failure_text(github: GitHub, repository: str, run_id: int) -> str:
         if not text or job["conclusion"] == "cancelled":
             text += _check_annotations(github, repository, id_of(job["id"]))
         return text
+
+
+def _candidates_beyond(
+    github: GitHub, repository: str, workflow: str, oldest_seen: Run, last_idle: datetime | None
+) -> Iterable[Run]:
+    """Return the runs that may be unfinished although they are older than one that has been seen."""
+    reaches_back_to = oldest_seen.created_at
+    if last_idle is None or reaches_back_to is None or reaches_back_to >= last_idle:
+        return _unfinished_runs(github, repository, workflow)
+    # They had all ended, so one can be going only if it has been re-run since.
+    if last_idle - reaches_back_to > _RERUN_WITHIN:
+        return []
+    return _runs_in_progress(github, repository, workflow)
+
+
+def _runs_in_progress(github: GitHub, repository: str, workflow: str) -> list[Run]:
+    """Return a workflow's runs that are in progress. Asking again is free while there are still none."""
+
+    def read(document: Any) -> list[Run]:
+        return [_run_of(github, item) for item in document["workflow_runs"]]
+
+    query = urlencode({"status": "in_progress", "exclude_pull_requests": "true", "per_page": _PAGE_SIZES[0]})
+    try:
+        return github.get_if_changed(f"{workflow_path(repository, workflow)}/runs?{query}", repository, read)
+    except (NoAnswer, Refused):
+        return list(_unfinished_runs(github, repository, workflow))  # which copes with timeouts and Gitea
 
 
 def _unfinished_runs(github: GitHub, repository: str, workflow: str) -> Iterator[Run]:

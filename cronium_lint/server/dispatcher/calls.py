@@ -106,7 +106,9 @@ class GitHubCalls:
         if prechecks.own_run:
             listed = self.search_for_run(job, slot)
         if prechecks.overlap:
-            latest = latest_and_unfinished_runs(self._github, job.repository.name, job.workflow)
+            latest = latest_and_unfinished_runs(
+                self._github, job.repository.name, job.workflow, prechecks.last_idle
+            )
             listed = replace(listed, latest=latest)
         if prechecks.unverified_since:
             older = newest_runs(self._github, job.repository.name, job.workflow, prechecks.unverified_since)

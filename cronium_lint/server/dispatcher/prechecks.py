@@ -8,7 +8,7 @@ from cronium_lint.server.dispatcher.catalog import Catalog
 from cronium_lint.server.dispatcher.decisions import must_not_overlap
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.job import JobKey
-from cronium_lint.server.model.matching import can_be_recognized, look_back_to
+from cronium_lint.server.model.matching import APPEARS_WITHIN, can_be_recognized, look_back_to
 from cronium_lint.server.model.slot import Slot
 
 
@@ -20,6 +20,7 @@ class Prechecks:
     still_refused: bool  # does the cause of the job's last refusal still hold?
     own_run: bool  # has this slot run already?
     overlap: bool  # is a run of its workflow unfinished?
+    last_idle: datetime | None  # when the answer to that was last no
     unverified_since: datetime | None  # have any of the job's unverified slots run, from then on?
 
     @property
@@ -49,6 +50,7 @@ class PrecheckPolicy:
             still_refused=slot.job in self._refused_jobs,
             own_run=is_inherited and can_be_recognized(slot),
             overlap=must_not_overlap(slot),
+            last_idle=self._last_idle(slot),
             unverified_since=self._start_of_unverified_history(slot),
         )
 
@@ -74,6 +76,16 @@ class PrecheckPolicy:
     def note_time(self, now: datetime) -> None:
         """Keep a clock that was set back from making new slots look inherited."""
         self._started_at = min(self._started_at, now)
+
+    def _last_idle(self, slot: Slot) -> datetime | None:
+        """Return a time at which no run was unfinished, if the last slot was sent only on that condition."""
+        if not slot.entry.options.skip_on_overtime:
+            return None
+        with self._ledger.read() as tx:
+            previous = tx.slots.last_sent(slot.job, before=slot.due)
+        if previous is None or previous.attempted_at is None or not must_not_overlap(previous):
+            return None
+        return previous.attempted_at - APPEARS_WITHIN  # a run of the last moments may not have been listed
 
     def _start_of_unverified_history(self, slot: Slot) -> datetime | None:
         """Return how far back to list runs, if the slot depends on earlier ones that may have run."""
