@@ -13,10 +13,12 @@ from cronium_lint.base.durations import HOUR, MINUTE, SECOND
 from cronium_lint.base.instants import EPOCH, clock_time
 from cronium_lint.base.sliding_window import SlidingWindow
 from cronium_lint.github.errors import RateLimited
-from cronium_lint.github.rest import remaining_calls, reset_time, stated_retry_time
+from cronium_lint.github.rest import hourly_limit, remaining_calls, reset_time, stated_retry_time
 from cronium_lint.github.transport import Reply
 
 _CALLS_PER_MINUTE = 800  # GitHub allows 900 points a minute, and a read costs one
+_SHARE_RESERVED_BLINDLY = 1 / 5  # of the hourly limit, by a command that has no ledger to ask
+_RECHECK_AFTER = 5 * MINUTE  # one call may then find out whether there are any to spare again
 _LONGEST_BACKOFF_MINUTES = 16
 _LONGEST_HOLD = 2 * HOUR  # a hold that ends any later is mistaken, or the clock has been set back
 
@@ -35,9 +37,13 @@ class SharedLimits(Protocol):
 
 
 class _Quota(NamedTuple):
-    """What GitHub last said is left of the hourly limit."""
+    """What was left of the hourly limit at GitHub's last reply, beyond the dispatches' reserve.
 
-    remaining: int
+    A dispatch takes equally from both, so this stays true while other processes send.
+    """
+
+    spare: int
+    checked_at: datetime
     resets_at: datetime
 
 
@@ -61,12 +67,18 @@ class Budget:
         self._check_quota(scope, now)
         self._wait_for_room(scope)
 
-    def observe(self, scope: str, reply: Reply) -> None:
+    def observe(self, scope: str, reply: Reply, now: datetime) -> None:
         """Note what a reply says about the hourly quota."""
         remaining = remaining_calls(reply)
         resets_at = reset_time(reply)
-        if remaining is not None and resets_at:
-            self._quotas[scope] = _Quota(remaining, resets_at)
+        if remaining is None or resets_at is None:
+            return
+        reserved = 0
+        if self._shared is not None:
+            reserved = self._shared.reserved_calls(scope, min(resets_at, now + HOUR))
+        elif reply.headers.get("x-ratelimit-resource") == "core":  # which is what dispatches use
+            reserved = int((hourly_limit(reply) or 0) * _SHARE_RESERVED_BLINDLY)
+        self._quotas[scope] = _Quota(remaining - reserved, now, resets_at)
 
     def end_backoff(self, scope: str) -> None:
         """Note that a call has succeeded, so that the next backoff starts from its shortest wait."""
@@ -99,13 +111,14 @@ class Budget:
         quota = self._quotas.get(scope)
         if quota is None or not now < quota.resets_at < now + _LONGEST_HOLD:
             return
-        reserved = 0
-        if self._shared is not None:
-            reserved = self._shared.reserved_calls(scope, min(quota.resets_at, now + HOUR))
-        if quota.remaining <= reserved:
-            reset = clock_time(quota.resets_at)
-            message = f"what is left of the hourly API budget is kept for dispatches until {reset} UTC"
-            raise RateLimited(message, quota.resets_at)
+        if quota.spare > 0:
+            return
+        if abs(now - quota.checked_at) >= _RECHECK_AFTER:
+            self._quotas[scope] = quota._replace(checked_at=now)
+            return
+        reset = clock_time(quota.resets_at)
+        message = f"what is left of the hourly API budget is kept for dispatches until {reset} UTC"
+        raise RateLimited(message, min(quota.resets_at, quota.checked_at + _RECHECK_AFTER))
 
     def _wait_for_room(self, scope: str) -> None:
         while True:

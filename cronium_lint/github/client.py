@@ -205,8 +205,9 @@ class GitHub:
     ) -> Reply:
         """Send an admitted request, and tell the budget of its reply. Raise if its status is a rate limit."""
         reply = self._send_with_token(method, path, owner_of(subject), body, etag)
-        self._budget.observe(scope, reply)
         now = self.server.clock()
+        if not self._caller_paces:
+            self._budget.observe(scope, reply, now)
         failure = failure_of(reply, now)
         if isinstance(failure, RateLimited):
             self._budget.hold(scope, failure, reply, now)

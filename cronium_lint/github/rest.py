@@ -221,6 +221,10 @@ def remaining_calls(reply: Reply) -> int | None:
     return _number_in_header(reply, "x-ratelimit-remaining")
 
 
+def hourly_limit(reply: Reply) -> int | None:
+    return _number_in_header(reply, "x-ratelimit-limit")
+
+
 def reset_time(reply: Reply) -> datetime | None:
     """Return when the hourly limit starts afresh, if the reply says."""
     timestamp = _number_in_header(reply, "x-ratelimit-reset")

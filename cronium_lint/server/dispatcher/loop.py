@@ -63,6 +63,7 @@ class Dispatcher:
             self.catalog = Catalog(tx.repositories.all())
         with lease.write() as tx:
             planned_through = _planned_through(tx, now)
+            tx.timestamps.set({timestamps.TERM_BEGAN: now})
             refused_jobs = tx.slots.refused_jobs()
             self._prechecks = PrecheckPolicy(lease.ledger, self.catalog, refused_jobs, started_at=now)
             self._credentials = CredentialTroubles(tx.troubles.of(Source.DISPATCHER))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from cronium_lint.model.names import matches
 from cronium_lint.server.ledger.queries import MOST_VALUES, Queries
@@ -19,6 +19,9 @@ class Repositories(Queries):
     def all(self) -> list[Repository]:
         rows = self._connection.execute(select(repositories).order_by(repositories.c.key))
         return [_from_row(row) for row in rows]
+
+    def count(self) -> int:
+        return self._connection.execute(select(func.count()).select_from(repositories)).scalar_one()
 
     def with_keys(self, keys: Iterable[int]) -> dict[int, Repository]:
         wanted = set(keys)

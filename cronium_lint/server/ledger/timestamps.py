@@ -14,6 +14,7 @@ from cronium_lint.server.model.job import JobKey
 STARTED = "started"  # the ledger knows nothing earlier
 PLANNED = "planned"  # every slot that was due up to this instant is recorded
 PRUNED = "pruned"  # slots from before this instant may have been deleted
+TERM_BEGAN = "term-began"  # of the latest leader
 DISPATCHER_HEARTBEAT = "heartbeat/dispatcher"
 WATCHDOG_HEARTBEAT = "heartbeat/watchdog"
 WATCH_COMMAND_RAN = "watch-command"

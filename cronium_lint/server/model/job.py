@@ -1,7 +1,6 @@
 """Repositories and their jobs as the dispatcher knows them, and when a job is due."""
 
 import json
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -178,17 +177,3 @@ def record_from_json(text: str) -> Record:
     for file, entries in document["workflows"].items():
         workflows[file] = tuple(map(entry_from_json, entries))
     return Record(document.get("id"), workflows)
-
-
-def runs_due(repositories: Iterable[Repository], after: datetime, through: datetime) -> Counter[datetime]:
-    """Count the dispatches that are due at each instant of a stretch."""
-    uses: Counter[Schedule] = Counter()
-    for repository in repositories:
-        for entries in repository.workflows.values():
-            for entry in entries:
-                uses[entry.schedule] += 1
-    dispatches: Counter[datetime] = Counter()
-    for schedule, number in uses.items():
-        for due in schedule.between(after, through):
-            dispatches[due] += number
-    return dispatches

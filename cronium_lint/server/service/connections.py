@@ -2,14 +2,9 @@
 
 import logging
 import os
-from collections import Counter, defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, field
-from datetime import datetime
-from threading import Lock
 
-from cronium_lint.base.durations import HOUR, MINUTE
-from cronium_lint.base.instants import EPOCH, Clock
+from cronium_lint.base.instants import Clock
 from cronium_lint.base.settings import Settings
 from cronium_lint.github.auth import NoCredentials, find_credentials
 from cronium_lint.github.budget import Budget
@@ -23,12 +18,9 @@ from cronium_lint.server.follower.follower import RegistryFollower
 from cronium_lint.server.follower.lookups import Lookups
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
-from cronium_lint.server.model.job import runs_due
-from cronium_lint.server.model.outcome import State
+from cronium_lint.server.service.reserve import LedgerLimits
 
 log = logging.getLogger(__name__)
-
-_RECOUNT_EVERY = 5 * MINUTE
 
 
 def github_for_dispatches(settings: Settings, clock: Clock, *, dry_run: bool) -> GitHub | None:
@@ -44,7 +36,7 @@ def github_for_dispatches(settings: Settings, clock: Clock, *, dry_run: bool) ->
 
 def with_shared_budget(github: GitHub, ledger: Ledger, *, dry_run: bool) -> GitHub:
     """Return a client for all other calls. It obeys every hold, and leaves dispatches their budget."""
-    limits = _LedgerLimits(github, ledger, dry_run=dry_run)
+    limits = LedgerLimits(github, ledger, dry_run=dry_run)
     return GitHub(github.server, github.credentials, Budget(limits))
 
 
@@ -84,61 +76,3 @@ def open_follower(
         troubles = tx.troubles.all()
     store = open_store(settings, os.environ)
     return RegistryFollower(store, Lookups(github, cache), repositories, troubles, ledger.clock)
-
-
-@dataclass(frozen=True)
-class _Demand:
-    """The dispatches that one credential has to send in the coming hour."""
-
-    queued: int = 0
-    due: Counter[datetime] = field(default_factory=Counter)
-
-
-class _LedgerLimits:
-    """The SharedLimits of all processes on one ledger."""
-
-    def __init__(self, github: GitHub, ledger: Ledger, *, dry_run: bool) -> None:
-        self._github = github
-        self._ledger = ledger
-        self._dry_run = dry_run
-        self._demand: dict[str, _Demand] = {}  # by scope
-        self._counted_period: int | None = None
-        self._counting = Lock()
-
-    def reserved_calls(self, scope: str, until: datetime) -> int:
-        now = self._ledger.clock()
-        period = (now - EPOCH) // _RECOUNT_EVERY
-        with self._counting:
-            if period != self._counted_period:  # counting is slow
-                self._demand = self._count_demand(now)
-                self._counted_period = period
-            demand = self._demand.get(scope, _Demand())
-        coming = sum(number for due, number in demand.due.items() if now < due <= until)
-        return demand.queued + coming
-
-    def held_until(self, scope: str) -> datetime | None:
-        with self._ledger.read() as tx:
-            return tx.timestamps.get(timestamps.HOLD + scope)
-
-    def hold(self, scope: str, until: datetime) -> None:
-        if self._dry_run:
-            return
-        with self._ledger.write() as tx:
-            tx.timestamps.set({timestamps.HOLD + scope: until})
-
-    def _count_demand(self, now: datetime) -> dict[str, _Demand]:
-        with self._ledger.read() as tx:
-            open_slots = tx.slots.open()
-            repositories = tx.repositories.all()
-        queued = Counter(slot.job.repository for slot in open_slots if slot.state is State.QUEUED)
-        by_scope = defaultdict(list)
-        for repository in repositories:
-            by_scope[self._github.scope(repository.name)].append(repository)
-
-        demand = {}
-        for scope, served in by_scope.items():
-            demand[scope] = _Demand(
-                queued=sum(queued[repository.key] for repository in served),
-                due=runs_due(served, now, now + HOUR + _RECOUNT_EVERY),
-            )
-        return demand
