@@ -36,6 +36,16 @@ class Entry:
         work = json.dumps([self.options.ref, self.options.inputs], sort_keys=True)
         return sha256(work.encode()).hexdigest()[:16]
 
+    @property
+    def uses_last_executed(self) -> bool:
+        """Whether it has the placeholder ${last_executed_session_time}."""
+        return "${last_executed" in self.text
+
+    @property
+    def depends_on_history(self) -> bool:
+        """Whether sending one of its slots takes knowing which earlier ones have run."""
+        return self.options.once_per is not None or self.uses_last_executed
+
     def to_json(self) -> dict[str, Any]:
         return {"schedule": self.schedule.text, "line": self.line, "options": dict(self.options.written)}
 

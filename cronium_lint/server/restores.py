@@ -19,8 +19,9 @@ from cronium_lint.github.runs import RunList, newest_runs
 from cronium_lint.server.ledger.ledger import Ledger, Transaction
 from cronium_lint.server.model import slot_alerts
 from cronium_lint.server.model.counters import outcome_counters
-from cronium_lint.server.model.job import Job, Repository
-from cronium_lint.server.model.matching import Matches, look_back_to, match_runs
+from cronium_lint.server.model.health import Health
+from cronium_lint.server.model.job import Job, JobKey, Repository
+from cronium_lint.server.model.matching import LOOK_BACK, Matches, look_back_to, match_runs
 from cronium_lint.server.model.once_per import apply_once_per, once_per_period, uses_up_period
 from cronium_lint.server.model.outcome import Reason, State
 from cronium_lint.server.model.slot import Kind, Slot
@@ -31,11 +32,20 @@ _REPOSITORIES_AT_ONCE = 4
 _MOST_MISSES_IN_A_ROW = 10
 
 
-def verify_unverified(ledger: Ledger, github: GitHub, slots: Iterable[Slot]) -> dict[int, GitHubError]:
-    """Verify the jobs of these unverified slots. Return what went wrong, by repository key."""
+def read_unverified(tx: Transaction) -> dict[JobKey, datetime]:
+    """Return the jobs that are ready to be verified, with the send time of each one's oldest such slot."""
+    if tx.timestamps.unwritten_history():
+        return {}  # they are taken together, so that one downtime makes one alert
+    return tx.slots.unverified_since()
+
+
+def verify_unverified(
+    ledger: Ledger, github: GitHub, unverified: Mapping[JobKey, datetime]
+) -> dict[int, GitHubError]:
+    """Verify jobs that `read_unverified` has returned. Return what went wrong, by repository key."""
     since: dict[int, dict[str, datetime]] = defaultdict(dict)  # by repository and workflow
-    for slot in sorted(slots, key=lambda slot: slot.send_at):
-        since[slot.job.repository].setdefault(slot.job.workflow, look_back_to(slot))
+    for job, send_at in unverified.items():
+        since[job.repository][job.workflow] = send_at - LOOK_BACK
     with ledger.read() as tx:
         repositories = tx.repositories.with_keys(since)
 
@@ -57,9 +67,9 @@ def verify_slots(tx: Transaction, job: Job, listed: RunList, actor: str | None, 
     oldest = tx.slots.oldest_unverified(job.key)
     if oldest is None:
         return
-    slots = tx.slots.touched_since_long_ago(job.key, look_back_to(oldest))
+    slots = tx.slots.touched_since(job.key, look_back_to(oldest))
     matches = match_runs(job, slots, listed.runs, actor, listed.since)
-    verified = _after_look(slots, matches)
+    verified = _with_older_misses_judged(_after_look(slots, matches))
 
     tx.slots.save_verified(verified, now)
     tx.counters.add(outcome_counters(verified))
@@ -140,6 +150,18 @@ def _after_look(slots: Sequence[Slot], matches: Matches) -> list[Slot]:
         if uses_up_period(slot):
             last_used = slot
     return verified
+
+
+def _with_older_misses_judged(oldest_first: Sequence[Slot]) -> list[Slot]:
+    """Give missed slots their verdict, but leave each series' last for the watchdog to report."""
+    missed = [slot for slot in oldest_first if slot.state is State.MISSED]
+    last_of_series = {slot.entry.series: slot.id for slot in missed}
+    slots = []
+    for slot in oldest_first:
+        if slot.state is State.MISSED and slot.id != last_of_series[slot.entry.series]:
+            slot = slot._replace(verdict=Health.DID_NOT_RUN)
+        slots.append(slot)
+    return slots
 
 
 def _with_own_run(slot: Slot, matches: Matches) -> Slot:

@@ -82,7 +82,7 @@ class Pinger:
             cursor = max(cursor, now - _LONGEST_LOOKBACK)
             cursor = min(cursor, now)  # the clock may have been set back
             if self._reconciler.checks:
-                slots = tx.slots.changed_between(cursor - _READ_OVERLAP, now)
+                slots = tx.slots.dealt_with_between(cursor - _READ_OVERLAP, now)
         self._read_through = now
 
         # Oldest first, so that a check ends up with the ping for its newest slot.

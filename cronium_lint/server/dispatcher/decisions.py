@@ -39,15 +39,15 @@ _MOST_RESENDS = 100  # about a day's worth
 
 
 def plan(
-    old_job: Job, job: Job, after: datetime, now: datetime, pauses: Sequence[Pause]
+    old_job: Job, job: Job, after: datetime, through: datetime, now: datetime, pauses: Sequence[Pause]
 ) -> Iterator[list[Slot]]:
-    """Yield the slots of each instant that has fallen due since `after`.
+    """Yield the slots of each instant that has fallen due in a stretch of time.
 
     `old_job` is the job as it was until now, and is `job` itself unless it has just been edited. An instant
     must be due by both, so an edit is never retroactive.
     """
     due_entries: dict[datetime, list[Entry]] = defaultdict(list)
-    for due, entry in old_job.due_between(after, now):
+    for due, entry in old_job.due_between(after, through):
         due_entries[due].append(entry)
 
     for due, old_entries in sorted(due_entries.items()):

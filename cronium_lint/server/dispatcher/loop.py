@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 _HEARTBEAT_EVERY = 5 * SECOND
 _CLOCK_JITTER = SECOND  # a clock that steps back by less is simply waited for
 _SLOTS_PER_TRANSACTION = 2000
+_TIME_FOR_HISTORY = SECOND / 2  # that one part of it may take
 _MOST_NAMES_LOGGED = 3
 
 
@@ -63,13 +64,14 @@ class Dispatcher:
             self.catalog = Catalog(tx.repositories.all())
         with lease.write() as tx:
             planned_through = _planned_through(tx, now)
+            unwritten = tx.timestamps.unwritten_history()
             tx.timestamps.set({timestamps.TERM_BEGAN: now})
             refused_jobs = tx.slots.refused_jobs()
             self._prechecks = PrecheckPolicy(lease.ledger, self.catalog, refused_jobs, started_at=now)
             self._credentials = CredentialTroubles(tx.troubles.of(Source.DISPATCHER))
         self._log = SlotLog(dry_run=github.is_dry_run)
         self._recorder = SlotRecorder(self.catalog, self._log)
-        self._planner = Planner(lease.ledger, self.catalog, settings.retention, planned_through)
+        self._planner = Planner(lease.ledger, self.catalog, settings.retention, planned_through, unwritten)
         self._sender = Sender(
             lease, self.catalog, self._recorder, self._prechecks, github, pool, settings, runs_once=runs_once
         )
@@ -94,6 +96,9 @@ class Dispatcher:
         self.record()  # the answers to earlier steps' calls. One may be a rate limit, which `send` must heed.
         self.send()
         self._beat()
+        if self._has_time_for_history():
+            self.write_history()
+            return self._clock()
         return min(self.next_due, self.next_send())
 
     def plan(self) -> None:
@@ -107,6 +112,8 @@ class Dispatcher:
             with self._lease.write() as tx:
                 self._recorder.add(tx, slots, now)
                 tx.timestamps.set({timestamps.PLANNED: now})
+                if self._planner.unwritten:
+                    tx.timestamps.set_unwritten_history(self._planner.unwritten)
             self._sender.request_review()  # which is how the sender finds them
         self._planner.mark_planned(now)
 
@@ -134,6 +141,19 @@ class Dispatcher:
             results = self._receiver.record(tx, current, now)
         self._sender.release(calls, results, now)
 
+    @property
+    def has_unwritten_history(self) -> bool:
+        return self._planner.unwritten is not None
+
+    def write_history(self) -> None:
+        """Record some of the slots that were missed during downtime."""
+        now = self._clock()
+        slots = self._planner.take_history(now, most_slots=_SLOTS_PER_TRANSACTION)
+        with self._lease.write() as tx:
+            self._recorder.add(tx, slots, now)
+            if self._planner.unwritten is None:
+                tx.timestamps.set_unwritten_history(None)
+
     def next_send(self) -> datetime:
         """Return when `send` will next have something to do, unless a call ends sooner."""
         return self._sender.next_send(self._clock())
@@ -159,7 +179,10 @@ class Dispatcher:
             if update.troubles is not None:
                 tx.troubles.replace(Source.FOLLOWER, update.troubles, now)
             self._credentials.update(tx, update.credential_refusals, now, in_use=update.credential_scopes)
-        self._sender.request_review()
+        if slots or changes.merged:  # the queue lacks some slots, or holds some that no longer exist
+            self._sender.request_review()
+        elif changes.before:
+            self._sender.request_review_soon()
 
     def checkpoint(self, *, with_heartbeat: bool = False) -> None:
         """Store how far planning has got, which `plan` does only when something fell due."""
@@ -173,6 +196,12 @@ class Dispatcher:
 
     def flush_log(self) -> None:
         self._log.flush()
+
+    def _has_time_for_history(self) -> bool:
+        """Return whether there is history to write, and doing so would keep no slot waiting."""
+        if not self.has_unwritten_history or self._sender.is_sending:
+            return False
+        return self.next_due - self._clock() > _TIME_FOR_HISTORY
 
     def _departures(self, changes: Changes, now: datetime) -> list[Departure]:
         departures = []

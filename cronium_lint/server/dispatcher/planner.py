@@ -1,35 +1,67 @@
 """Works out which slots have fallen due. The loop writes them to the ledger."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from heapq import heappop, heappush
 from itertools import count
+from typing import NamedTuple
 
+from cronium_lint.base.durations import MINUTE, SECOND
 from cronium_lint.base.instants import NEVER
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.server.dispatcher import decisions
 from cronium_lint.server.dispatcher.catalog import Catalog, Changes
 from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.ledger.timestamps import Gap
 from cronium_lint.server.model.job import Job, JobKey, Repository
 from cronium_lint.server.model.once_per import apply_once_per, once_per_period
 from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.pause import Pause
 from cronium_lint.server.model.slot import Slot
+
+_SHORTEST_GAP = 10 * MINUTE  # the history of a shorter one is written at once
+
+
+class _History(NamedTuple):
+    """A job as it was during a gap, in which its slots were missed and have yet to be recorded."""
+
+    job: Job
+    gap: Gap
 
 
 class Planner:
-    """Keeps a timer for each schedule in the catalog, and makes the slots of those that fire."""
+    """Keeps a timer for each schedule in the catalog, and makes the slots of those that fire.
+
+    After downtime, it first makes only the slots that can still be sent. The missed ones are history, of
+    which there can be millions, and it makes those when it is asked to.
+    """
 
     def __init__(
-        self, ledger: Ledger, catalog: Catalog, retention: timedelta, planned_through: datetime
+        self,
+        ledger: Ledger,
+        catalog: Catalog,
+        retention: timedelta,
+        planned_through: datetime,
+        unwritten: Gap | None,
     ) -> None:
         self._ledger = ledger
         self._catalog = catalog
         self._retention = retention
+        self._history: dict[JobKey, _History] = {}
+        self.unwritten = unwritten  # the gap that `_history` lies in
+        if unwritten:  # an earlier term didn't finish. Making a slot again does no harm.
+            for repository in catalog:
+                for job in repository.jobs:
+                    self._history[job.key] = _History(job, unwritten)
         self.start_from(planned_through)
 
     @property
     def next_due(self) -> datetime:
         return self._timers.next_due
+
+    def count_next_due(self) -> int:
+        """Return about how many slots `next_due` will bring."""
+        return self._timers.count_next_due()
 
     def start_from(self, instant: datetime) -> None:
         """Set every timer to its schedule's first firing after `instant`."""
@@ -44,8 +76,23 @@ class Planner:
 
     def slots_due(self, jobs: Iterable[Job], now: datetime) -> Iterator[list[Slot]]:
         """Yield the slots that have fallen due since `planned_through`, for one job and instant at a time."""
-        old_and_new = [(job, job) for job in jobs]  # none has been edited
-        return self._plan(old_and_new, now)
+        after = self._start_of_planning(now)
+        pauses = self._pauses_since(after)
+        for job in jobs:
+            start = self._put_off_history(job, after, now)
+            yield from self._plan(job, job, Gap(start, now), pauses, now)
+
+    def take_history(self, now: datetime, most_slots: int) -> list[Slot]:
+        """Return the missed slots of the next few jobs. Once there are no more, `unwritten` is None."""
+        slots: list[Slot] = []
+        pauses = self._pauses_since(now - self._retention)
+        while self._history and len(slots) < most_slots:
+            _, history = self._history.popitem()
+            for together in self._plan_history(history, pauses, now):
+                slots += together
+        if not self._history:
+            self.unwritten = None
+        return slots
 
     def mark_planned(self, now: datetime) -> None:
         self.planned_through = max(self.planned_through, now)
@@ -58,23 +105,55 @@ class Planner:
 
     def slots_owed(self, changes: Changes, now: datetime) -> Iterator[list[Slot]]:
         """Like `slots_due`, for the jobs that were just edited, by the schedules that they had until now."""
-        edits = []
+        after = self._start_of_planning(now)
+        pauses = self._pauses_since(now - self._retention)
         for key, before in changes.before.items():
-            if key in changes.merged:
-                continue
             for old_job in before.jobs:
                 job = Job(self._catalog[key], old_job.workflow)
-                if job.entries != old_job.entries:
-                    edits.append((old_job, job))
-        return self._plan(edits, now)
+                if job.entries == old_job.entries:
+                    continue
+                history = self._history.pop(old_job.key, None)
+                if key in changes.merged:
+                    continue
+                if history:
+                    yield from self._plan_history(history, pauses, now)
+                yield from self._plan(old_job, job, Gap(after, now), pauses, now)
 
-    def _plan(self, old_and_new: Iterable[tuple[Job, Job]], now: datetime) -> Iterator[list[Slot]]:
-        after = max(self.planned_through, now - self._retention)  # anything older would be pruned at once
+    def _start_of_planning(self, now: datetime) -> datetime:
+        return max(self.planned_through, now - self._retention)  # anything older would be pruned at once
+
+    def _pauses_since(self, instant: datetime) -> list[Pause]:
         with self._ledger.read() as tx:
-            pauses = tx.pauses.since(after)
-        for old_job, job in old_and_new:
-            for slots in decisions.plan(old_job, job, after, now, pauses):
-                yield [self._excuse_if_once_per(slot) for slot in slots]
+            return tx.pauses.since(instant)
+
+    def _put_off_history(self, job: Job, after: datetime, now: datetime) -> datetime:
+        """Leave the slots that are too late to send for `take_history`. Return where the others begin."""
+        if now - after < _SHORTEST_GAP or job.key in self._history:
+            return after
+        if any(entry.depends_on_history for entry in job.entries):
+            return after
+        longest_reach = max(entry.options.deadline + entry.options.spread for entry in job.entries)
+        too_late_through = now - longest_reach - SECOND
+        if too_late_through <= after:
+            return after
+        self._history[job.key] = _History(job, Gap(after, too_late_through))
+        if self.unwritten:
+            after = min(after, self.unwritten.after)
+        self.unwritten = Gap(after, now)
+        return too_late_through
+
+    def _plan_history(
+        self, history: _History, pauses: Sequence[Pause], now: datetime
+    ) -> Iterator[list[Slot]]:
+        after = max(history.gap.after, now - self._retention)
+        through = min(history.gap.through, self.planned_through)  # the clock may have been set back since
+        return self._plan(history.job, history.job, Gap(after, through), pauses, now)
+
+    def _plan(
+        self, old_job: Job, job: Job, gap: Gap, pauses: Sequence[Pause], now: datetime
+    ) -> Iterator[list[Slot]]:
+        for slots in decisions.plan(old_job, job, gap.after, gap.through, now, pauses):
+            yield [self._excuse_if_once_per(slot) for slot in slots]
 
     def _excuse_if_once_per(self, slot: Slot) -> Slot:
         """Skip a missed slot that once-per would have skipped, so that it isn't reported or repaired."""
@@ -101,6 +180,10 @@ class _Timers:
             return NEVER
         due, _, _ = self._heap[0]
         return due
+
+    def count_next_due(self) -> int:
+        next_due = self.next_due
+        return sum(len(self._jobs[schedule]) for due, _, schedule in self._heap if due == next_due)
 
     def add(self, repository: Repository, after: datetime) -> None:
         for workflow, entries in repository.workflows.items():

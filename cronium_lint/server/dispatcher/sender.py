@@ -32,6 +32,10 @@ from cronium_lint.server.model.slot import Kind, Slot, dispatch_id
 
 _REVIEW_EVERY = SECOND
 _REVIEW_EVERY_IN_A_BURST = 3 * SECOND  # each slot is reviewed again as it is claimed
+# A review reads every open slot, so many of them make it rarer.
+_REVIEW_INTERVAL_PER_SLOT = SECOND / 100
+_LONGEST_REVIEW_INTERVAL = 25 * SECOND
+_FEW_SLOTS = 200
 _LONGEST_PACING_GAP = 30 * SECOND  # a longer gap between two reviews is downtime
 _PRECHECKS_VALID_FOR = 10 * SECOND
 _SLOW_CALL = 15 * SECOND
@@ -74,15 +78,22 @@ class Sender:
         self._is_rate_limited = False
 
         self._review_is_requested = True
+        self._review_is_wanted = False
+        self._open_slots = 0  # at the last review
         self._last_review = lease.ledger.clock()
         self._next_ready = NEVER  # when the next queued slot's spread, retry or hold is over
         self.is_in_burst = False  # slots are waiting, and every connection is in use
 
     @property
     def is_busy(self) -> bool:
-        if self._review_is_requested or self._probe.is_running:
+        if self._review_is_requested or self._review_is_wanted or self._probe.is_running:
             return True
         return not self._queue.is_empty or not self._pool.is_empty
+
+    @property
+    def is_sending(self) -> bool:
+        """Whether a call is under way that a slot is waiting for."""
+        return self._pool.concurrent > 0
 
     def recover(self, now: datetime) -> None:
         """Take over from the previous term: keep its pace, and doubt what it left as `sending`."""
@@ -124,6 +135,13 @@ class Sender:
         """Have the next `send` read the open slots from the ledger again."""
         self._review_is_requested = True
 
+    def request_review_soon(self) -> None:
+        """Like `request_review`, but with many open slots, wait a little for more reasons to come."""
+        if self._open_slots <= _FEW_SLOTS or self._runs_once:
+            self.request_review()
+        else:
+            self._review_is_wanted = True
+
     def release(self, calls: Sequence[Call], results: dict[int, Slot], now: datetime) -> None:
         """Free the places of calls that have ended.
 
@@ -143,8 +161,10 @@ class Sender:
             if call.purpose is Purpose.PRECHECK and is_unchanged:  # it has passed
                 self._prechecked_at[call.slot.id] = now
                 self._queue.put_first(call.slot)
+            elif call.purpose is Purpose.IDENTIFY and is_unchanged:  # its other prechecks follow
+                self._queue.put_first(call.slot)
             elif slot is None or slot.is_open or call.purpose in (Purpose.IDENTIFY, Purpose.SEARCH):
-                self.request_review()
+                self.request_review_soon()
 
     def _needs_probe(self, now: datetime, next_due: datetime) -> bool:
         """Return whether a slot wants to be sent, or is about to."""
@@ -159,9 +179,13 @@ class Sender:
     def _next_review(self) -> datetime:
         if self._review_is_requested:
             return EPOCH
-        interval = _REVIEW_EVERY
-        if self.is_in_burst:
-            interval = _REVIEW_EVERY_IN_A_BURST
+        interval = min(self._open_slots * _REVIEW_INTERVAL_PER_SLOT, _LONGEST_REVIEW_INTERVAL)
+        if self._review_is_wanted:
+            interval /= 10
+        elif self.is_in_burst:
+            interval = max(interval, _REVIEW_EVERY_IN_A_BURST)
+        else:
+            interval = max(interval, _REVIEW_EVERY)
         return min(self._last_review + interval, self._next_ready)
 
     def _review(self, now: datetime) -> None:
@@ -189,6 +213,8 @@ class Sender:
         self._is_rate_limited = bool(holds)
         self._forget_old_prechecks(now)
         self._review_is_requested = False
+        self._review_is_wanted = False
+        self._open_slots = len(open_slots)
         self._last_review = now
 
     def _close_unwanted(self, queued: Sequence[Slot], pauses: Sequence[Pause], now: datetime) -> list[Slot]:
@@ -362,7 +388,7 @@ class Sender:
                 )
             else:
                 self._rate_limiter.cancel(scope)
-                self.request_review()
+                self.request_review_soon()
 
     def _job(self, slot: Slot) -> Job:
         return self._catalog.job(slot.job)
@@ -382,7 +408,7 @@ def _claim(tx: Transaction, job: Job, slot: Slot, unsaved: Sequence[Slot], now: 
         if not slot.is_open:
             return slot
 
-    if slot.last_executed is None and slot.uses_last_executed:
+    if slot.last_executed is None and slot.entry.uses_last_executed:
         slot = slot._replace(last_executed=_last_executed_session_time(tx, slot))
     ref = slot.entry.options.ref or job.repository.default_branch
     slot = slot._replace(ref=ref, dispatch_id=dispatch_id(job, slot))

@@ -17,6 +17,7 @@ _STATEMENTS = (
     "ALTER TABLE cronium_slots ADD COLUMN blocked_since BIGINT",
     "ALTER TABLE cronium_slots ADD COLUMN is_unverified BOOLEAN DEFAULT FALSE NOT NULL",
     "ALTER TABLE cronium_slots ADD COLUMN run_attempt INTEGER DEFAULT 1 NOT NULL",
+    "CREATE INDEX cronium_slots_changed_in_job ON cronium_slots (repository, workflow, changed_at)",
     # The new name makes an older watchdog that is still running fail, instead of writing the old JSON.
     "ALTER TABLE cronium_watches RENAME COLUMN memory TO state",
     """
@@ -49,8 +50,17 @@ _OF_JOB = "repository = :repository AND workflow = :workflow"
 def migrate(connection: Connection) -> None:
     for statement in _STATEMENTS:
         connection.execute(text(statement))
+    _index_unverified(connection)
     _fill_in_series(connection)
     _file_states_under_series(connection)
+
+
+def _index_unverified(connection: Connection) -> None:
+    true = "true"
+    if connection.dialect.name == "sqlite":
+        true = "1"  # as queries will spell it
+    index = "cronium_slots_unverified ON cronium_slots (repository, workflow, send_at)"
+    connection.execute(text(f"CREATE INDEX {index} WHERE is_unverified = {true}"))
 
 
 def _fill_in_series(connection: Connection) -> None:

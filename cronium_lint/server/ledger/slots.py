@@ -23,6 +23,7 @@ from sqlalchemy import (
     type_coerce,
 )
 
+from cronium_lint.base.durations import DAY
 from cronium_lint.base.instants import EPOCH, NEVER
 from cronium_lint.base.text import printable
 from cronium_lint.model.entry import entry_from_text
@@ -31,6 +32,7 @@ from cronium_lint.server.ledger.tables import (
     IS_FOLLOWED,
     IS_OPEN,
     IS_REFUSED,
+    IS_UNVERIFIED,
     MICROSECOND,
     job_columns,
     slots,
@@ -61,15 +63,12 @@ _OF_JOB = (_c.repository == bindparam("of_repository")) & (_c.workflow == bindpa
 _DUE_BETWEEN = (_c.due >= bindparam("first")) & (_c.due <= bindparam("last"))
 _HISTORY = _ALL.where(_OF_JOB, _DUE_BETWEEN).order_by(_c.due.desc(), _c.id.desc())
 
-# The "+ 0" keeps the database off the index on the job, through which it would read the whole history.
-_OF_JOB_UNINDEXED = (_c.repository + 0 == bindparam("of_repository")) & (
-    _c.workflow == bindparam("of_workflow")
-)
-_OPEN_OF_JOB = _OPEN.where(_OF_JOB_UNINDEXED)
-_CLOSED_SINCE = _ALL.where(_OF_JOB_UNINDEXED, _c.changed_at >= bindparam("since"), ~_c.is_open)
+# Given the workflow too, the database would take an index on the job, and read its whole history.
+_OPEN_IN_REPOSITORY = _OPEN.where(_c.repository == bindparam("of_repository"))
+_COULD_OWN_RUN = _c.state.in_((State.SENT, State.UNKNOWN)) | (_c.send_at >= bindparam("since"))
+_CLOSED_SINCE = _ALL.where(_OF_JOB, _c.changed_at >= bindparam("since"), ~_c.is_open, _COULD_OWN_RUN)
 
-_UNVERIFIED = _ALL.where(IS_FOLLOWED, _c.is_unverified)
-_OLDEST_UNVERIFIED = _UNVERIFIED.where(_OF_JOB).order_by(_c.due).limit(1)
+_OLDEST_UNVERIFIED = _ALL.where(IS_UNVERIFIED, _OF_JOB).order_by(_c.send_at).limit(1)
 
 _UPDATE = slots.update().where(_c.id == bindparam("of_id"))
 _SAVE_VERDICT = _UPDATE.where(~_c.is_open)
@@ -114,6 +113,7 @@ class Slots(Queries):
         rows = []
         for slot in changed:
             row = _dispatcher_columns(slot, now)
+            row["verdict"] = slot.verdict
             row["of_id"] = slot.id
             rows.append(row)
         self._execute_many(_SAVE_VERIFIED, rows)
@@ -167,8 +167,11 @@ class Slots(Queries):
         """Return those that the dispatcher is done with, and the watchdog isn't."""
         return self._read(_ALL.where(IS_FOLLOWED, ~_c.is_open))
 
-    def unverified(self) -> list[Slot]:
-        return self._read(_UNVERIFIED)
+    def unverified_since(self) -> dict[JobKey, datetime]:
+        """Return when the oldest unverified slot of each job that has one was to be sent."""
+        query = select(_c.repository, _c.workflow, func.min(_c.send_at)).where(IS_UNVERIFIED)
+        rows = self._connection.execute(query.group_by(_c.repository, _c.workflow))
+        return {JobKey(repository, workflow): send_at for repository, workflow, send_at in rows}
 
     def oldest_unverified(self, job: JobKey) -> Slot | None:
         found = self._read_for_job(_OLDEST_UNVERIFIED, job)
@@ -200,13 +203,10 @@ class Slots(Queries):
         return self._newest(query, slot.job, slot.due - MICROSECOND)
 
     def touched_since(self, job: JobKey, since: datetime) -> list[Slot]:
-        """Return the job's slots that are open or changed since then: those that could own a newer run."""
-        return self._read_for_job(_OPEN_OF_JOB, job) + self._read_for_job(_CLOSED_SINCE, job, since=since)
-
-    def touched_since_long_ago(self, job: JobKey, since: datetime) -> list[Slot]:
-        """Like `touched_since`, but it reads the job's whole history instead of every job's changes."""
-        query = _ALL.where(_OF_JOB, _c.is_open | (_c.changed_at >= since))
-        return self._read_for_job(query, job)
+        """Return the job's slots that could own a run from then on: open ones, and some that have changed."""
+        in_repository = self._read(_OPEN_IN_REPOSITORY, of_repository=job.repository)
+        open_slots = [slot for slot in in_repository if slot.job == job]
+        return open_slots + self._read_for_job(_CLOSED_SINCE, job, since=since)
 
     def latest(self, jobs: Sequence[Job], now: datetime) -> dict[JobKey, dict[str, Slot]]:
         """Return the slot that each series of each job is judged by, under the series' key.
@@ -234,11 +234,29 @@ class Slots(Queries):
         query = _ALL.where(_c.changed_at > after, _c.changed_at <= through)
         return self._read(query.order_by(_c.changed_at.desc()))
 
+    def dealt_with_between(self, after: datetime, through: datetime) -> list[Slot]:
+        """Return the slots that were sent or skipped in that stretch, but not the history of a downtime."""
+        is_dealt_with = _c.state.in_((State.SENT, State.SKIPPED)) & (_c.send_at > after - DAY)
+        return self._read(_ALL.where(_c.changed_at > after, _c.changed_at <= through, is_dealt_with))
+
     def refused_jobs(self) -> set[JobKey]:
         """Return the jobs for which nothing has been sent since GitHub refused a slot."""
-        was_sent_since = _has_later_slot(_other.state == State.SENT)
-        query = select(_c.repository, _c.workflow).where(IS_REFUSED, ~was_sent_since)
-        return {JobKey(row.repository, row.workflow) for row in self._connection.execute(query)}
+        last_refusals = (
+            select(_c.repository, _c.workflow, func.max(_c.due).label("due"))
+            .where(IS_REFUSED)
+            .group_by(
+                _c.repository + 0, _c.repository, _c.workflow
+            )  # "+ 0" keeps it on the index of refusals
+            .subquery()
+        )
+        was_sent_since = exists().where(
+            _other.repository == last_refusals.c.repository,
+            _other.workflow == last_refusals.c.workflow,
+            _other.due > last_refusals.c.due,
+            _other.state == State.SENT,
+        )
+        rows = self._connection.execute(select(last_refusals).where(~was_sent_since))
+        return {JobKey(row.repository, row.workflow) for row in rows}
 
     def prunable(self, before: datetime, now: datetime) -> Sequence[int]:
         """Return the ids of the slots that were closed before `before`, and that nothing needs any more.
@@ -388,9 +406,9 @@ def _watchdog_columns(slot: Slot) -> dict[str, Any]:
 
 
 def _needs_watchdog(slot: Slot) -> bool:
-    if slot.verdict:
+    if slot.verdict or slot.is_unverified:
         return False
-    return slot.state is not State.SKIPPED or slot.obstacle is Obstacle.STUCK_RUN or slot.is_unverified
+    return slot.state is not State.SKIPPED or slot.obstacle is Obstacle.STUCK_RUN
 
 
 def _parse_verdict(text: str) -> Health:

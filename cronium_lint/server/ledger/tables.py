@@ -118,15 +118,25 @@ slots = Table(
     # This is what keeps an instant from being recorded, and so sent, twice.
     Index("cronium_slots_once", "repository", "workflow", "due", "kind", "variant", "request", unique=True),
     Index("cronium_slots_changed", "changed_at"),
+    Index("cronium_slots_changed_in_job", "repository", "workflow", "changed_at"),
 )
 
 # SQLite uses a partial index only for a query that spells its condition the same way.
 IS_OPEN = slots.c.is_open == true()
 IS_FOLLOWED = slots.c.is_followed == true()
+IS_UNVERIFIED = slots.c.is_unverified == true()
 IS_REFUSED = slots.c.state == literal_column("'refused'")
 Index("cronium_slots_open", slots.c.repository, sqlite_where=IS_OPEN, postgresql_where=IS_OPEN)
 Index("cronium_slots_followed", slots.c.repository, sqlite_where=IS_FOLLOWED, postgresql_where=IS_FOLLOWED)
 Index("cronium_slots_refused", slots.c.repository, sqlite_where=IS_REFUSED, postgresql_where=IS_REFUSED)
+Index(
+    "cronium_slots_unverified",
+    slots.c.repository,
+    slots.c.workflow,
+    slots.c.send_at,
+    sqlite_where=IS_UNVERIFIED,
+    postgresql_where=IS_UNVERIFIED,
+)
 
 pauses = Table(
     "cronium_pauses",

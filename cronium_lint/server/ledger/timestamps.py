@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
 
@@ -12,7 +13,9 @@ from cronium_lint.server.model.job import JobKey
 
 # The timestamps' keys. They are stored, so they must never change.
 STARTED = "started"  # the ledger knows nothing earlier
-PLANNED = "planned"  # every slot that was due up to this instant is recorded
+PLANNED = "planned"  # every slot that was due up to this instant is recorded, but for the next two
+UNWRITTEN_AFTER = "unwritten-after"  # slots that were missed between these two may not be recorded yet
+UNWRITTEN_THROUGH = "unwritten-through"
 PRUNED = "pruned"  # slots from before this instant may have been deleted
 TERM_BEGAN = "term-began"  # of the latest leader
 DISPATCHER_HEARTBEAT = "heartbeat/dispatcher"
@@ -31,6 +34,13 @@ _BY_PREFIX = select(timestamps).where(timestamps.c.key.startswith(bindparam("pre
 _ADD_SEND = recent_sends.insert()
 
 
+class Gap(NamedTuple):
+    """A stretch of time in which no dispatcher was running."""
+
+    after: datetime
+    through: datetime
+
+
 def actions_disabled_key(job: JobKey) -> str:
     return f"{ACTIONS_DISABLED}{job.repository}/{job.workflow}"
 
@@ -46,6 +56,20 @@ class Timestamps(Queries):
         """Return the timestamps whose keys start with `prefix`, by the rest of the key."""
         rows = self._connection.execute(_BY_PREFIX, {"prefix": prefix})
         return {row.key.removeprefix(prefix): row.at for row in rows}
+
+    def unwritten_history(self) -> Gap | None:
+        after = self.get(UNWRITTEN_AFTER)
+        through = self.get(UNWRITTEN_THROUGH)
+        if after is None or through is None:
+            return None
+        return Gap(after, through)
+
+    def set_unwritten_history(self, gap: Gap | None) -> None:
+        if gap:
+            self.set({UNWRITTEN_AFTER: gap.after, UNWRITTEN_THROUGH: gap.through})
+        else:
+            self.delete(UNWRITTEN_AFTER)
+            self.delete(UNWRITTEN_THROUGH)
 
     def actions_disabled(self) -> dict[JobKey, datetime]:
         """Return the timestamps of ACTIONS_DISABLED, by job."""

@@ -14,6 +14,7 @@ from cronium_lint.server.model.slot import DISPATCH_ID, Kind, Slot, dispatch_id
 APPEARS_WITHIN = 2 * MINUTE  # GitHub lists a dispatch's run within this
 
 _CLOCK_SKEW = 5 * SECOND  # what may be left after runs' times have been put on our clock
+LOOK_BACK = APPEARS_WITHIN + MINUTE + _CLOCK_SKEW  # see `look_back_to`
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def look_back_to(slot: Slot) -> datetime:
 
     That is far enough to see the runs of neighbouring slots too, which might else be taken for its own.
     """
-    return _earliest_run(slot) - APPEARS_WITHIN - MINUTE
+    return (_sent_at(slot) or slot.send_at) - LOOK_BACK
 
 
 def match_runs(

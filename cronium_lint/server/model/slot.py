@@ -75,11 +75,6 @@ class Slot(NamedTuple):
         return self.retry_at or self.send_at
 
     @property
-    def uses_last_executed(self) -> bool:
-        """Whether its entry has the placeholder ${last_executed_session_time}."""
-        return "${last_executed" in self.entry.text
-
-    @property
     def inputs(self) -> dict[str, str]:
         """The workflow's inputs, with their placeholders filled."""
         return {name: self.fill(template) for name, template in self.entry.options.inputs.items()}

@@ -10,6 +10,7 @@ from cronium_lint.base.instants import readable
 from cronium_lint.base.redaction import redact
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Transaction
+from cronium_lint.server.ledger.timestamps import Gap
 from cronium_lint.server.model.health import Health, JobState
 from cronium_lint.server.model.job import Firing, Job, JobKey
 from cronium_lint.server.model.outcome import State
@@ -47,6 +48,7 @@ class Situation:
 
     now: datetime
     planned_through: datetime
+    unwritten: Gap | None  # the downtime whose missed slots the dispatcher is still recording
     pruned_before: datetime | None
     dispatcher: ComponentStatus
     watchdog: ComponentStatus
@@ -89,6 +91,7 @@ def read_situation(tx: Transaction, now: datetime) -> Situation:
     return Situation(
         now=now,
         planned_through=tx.timestamps.get(timestamps.PLANNED) or now,
+        unwritten=tx.timestamps.unwritten_history(),
         pruned_before=tx.timestamps.get(timestamps.PRUNED),
         dispatcher=ComponentStatus(DISPATCHER, tx.timestamps.get(timestamps.DISPATCHER_HEARTBEAT), now),
         watchdog=ComponentStatus(WATCHDOG, tx.timestamps.get(timestamps.WATCHDOG_HEARTBEAT), now),

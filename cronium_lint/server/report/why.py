@@ -169,6 +169,8 @@ def _explain_unrecorded(job: Job, at: datetime, due_entries: Sequence[Entry], si
         return _explain_not_yet_recorded(job, slot, situation)
     if situation.planned_through < at:
         return _explain_outage(job, slot, situation)
+    if situation.unwritten and situation.unwritten.after < at <= situation.unwritten.through:
+        return _explain_unwritten()
     return _explain_pruned(slot, situation)
 
 
@@ -219,6 +221,14 @@ def _explain_outage(job: Job, slot: Slot, situation: Situation) -> Answer:
         detail=f"no dispatcher has run since {stopped_at}",
         next_step=f"Start the dispatcher and then: {trigger_command(job, slot)}",
         notes=notes,
+    )
+
+
+def _explain_unwritten() -> Answer:
+    return Answer(
+        reason=NoSlotReason.NOT_YET_RECORDED,
+        detail="no dispatcher was running then, and the present one is still recording what was missed",
+        next_step="Ask again in a few minutes.",
     )
 
 

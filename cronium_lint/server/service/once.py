@@ -20,7 +20,7 @@ from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.model.trouble import Source, Trouble
-from cronium_lint.server.restores import verify_unverified
+from cronium_lint.server.restores import read_unverified, verify_unverified
 from cronium_lint.server.service.connections import open_follower, with_shared_budget
 from cronium_lint.server.service.housekeeping import forget_daemon, prune
 from cronium_lint.server.service.runtime import Runtime, require_usable_registry
@@ -70,7 +70,7 @@ def dispatch_once(runtime: Runtime) -> OnceResult:
 
     if github:
         with ledger.read() as tx:
-            unverified = tx.slots.unverified()
+            unverified = read_unverified(tx)
         verify_unverified(ledger, github, unverified)  # what fails is tried again next time
     if github and not options.dry_run:
         _run_periodic_tasks(options.settings, ledger, github)
@@ -96,6 +96,8 @@ def _send_and_record(runtime: Runtime, dispatcher: Dispatcher) -> None:
             break
         runtime.sleep_until(dispatcher.next_send())
     runtime.finish_calls(dispatcher)
+    while dispatcher.has_unwritten_history and not runtime.is_stopping:
+        dispatcher.write_history()
 
 
 def _run_periodic_tasks(settings: Settings, ledger: Ledger, github: GitHub) -> None:

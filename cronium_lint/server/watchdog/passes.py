@@ -64,9 +64,8 @@ class Watchdog:
 
     def _make_pass(self, selection: Selection) -> list[Evaluation]:
         errors: dict[int, GitHubError] = {}  # by repository key
-        unverified = _unverified_slots(selection)
-        if unverified and not self._dry_run:
-            errors = verify_unverified(self._ledger, self._github, unverified)
+        if selection.unverified and not self._dry_run:
+            errors = verify_unverified(self._ledger, self._github, selection.unverified)
             with self._ledger.read() as tx:
                 selection = replace(selection, followed=tx.slots.followed())
 
@@ -121,14 +120,6 @@ def _newly_unrecorded(facts: Facts, evaluation: Evaluation) -> list[Slot]:
     return slots
 
 
-def _unverified_slots(selection: Selection) -> list[Slot]:
-    slots = []
-    for slot in selection.followed:
-        if slot.is_unverified and slot.job.repository in selection.repositories:
-            slots.append(slot)
-    return slots
-
-
 def _read_circumstances(tx: Transaction, now: datetime) -> Circumstances:
     planned_through = tx.timestamps.get(timestamps.PLANNED) or EPOCH
     return Circumstances(now, planned_through, tx.pauses.since())
@@ -166,10 +157,10 @@ def _gather_facts(
 
 def _verdicts_by_job(by_slot_id: Mapping[int, Verdict]) -> dict[JobKey, list[Verdict]]:
     """Return each job's verdicts, oldest slot first."""
+    slots = [verdict.slot for verdict in by_slot_id.values() if verdict.slot]
     by_job = defaultdict(list)
-    for _, verdict in sorted(by_slot_id.items()):
-        if verdict.slot:
-            by_job[verdict.slot.job].append(verdict)
+    for slot in sorted(slots, key=lambda slot: (slot.send_at, slot.id)):
+        by_job[slot.job].append(by_slot_id[slot.id])
     return by_job
 
 

@@ -15,11 +15,13 @@ from cronium_lint.server.model.job import Job, JobKey, Repository
 from cronium_lint.server.model.matching import look_back_to
 from cronium_lint.server.model.outcome import Reason, State
 from cronium_lint.server.model.slot import Slot
+from cronium_lint.server.restores import read_unverified
 
 # A look at a run costs a call only if the run has changed. So the first waits until it has usually begun.
 _FIRST_LOOK_AFTER = 20 * SECOND
 _SHORTEST_POLL_INTERVAL = 10 * SECOND
 _LONGEST_POLL_INTERVAL = 5 * MINUTE
+_VERIFY_INTERVAL = MINUTE
 
 # To refresh a repository is to ask which of its workflows are enabled. The repositories take turns.
 _REFRESHES_IN_FULL_PASS = 100
@@ -42,6 +44,7 @@ class Selection:
     repositories: Mapping[int, Repository]  # by key
     followed: Sequence[Slot]  # the slots that have no final verdict, in any repository
     to_refresh: Sequence[int]  # the keys of the repositories whose turn it is to be refreshed
+    unverified: Mapping[JobKey, datetime]  # of its repositories, as `read_unverified` gives them
     most_asked_by_id: int  # of one repository's runs
 
 
@@ -50,7 +53,7 @@ class Query:
     """What to find out about one repository."""
 
     repository: Repository
-    followed: Sequence[Slot]  # its slots that have no final verdict, except for unverified ones
+    followed: Sequence[Slot]  # its slots that have no final verdict
     sent: Sequence[Slot]  # those of them whose runs are to be looked up
     gone_wrong: Sequence[Slot]  # slots whose runs ended badly, which someone may have re-run since
     # For each workflow with a sent slot that doesn't know its run: all the slots that could own that run.
@@ -63,7 +66,7 @@ def select_all(tx: Transaction) -> Selection:
     repositories = {repository.key: repository for repository in tx.repositories.all()}
     followed = tx.slots.followed()
     to_refresh = _least_recently_refreshed(tx, repositories.values(), limit=_REFRESHES_IN_FULL_PASS)
-    return Selection(repositories, followed, to_refresh, _MOST_BY_ID_IN_FULL_PASS)
+    return Selection(repositories, followed, to_refresh, read_unverified(tx), _MOST_BY_ID_IN_FULL_PASS)
 
 
 class BackgroundSelector:
@@ -85,22 +88,25 @@ class BackgroundSelector:
             self._refreshed_at = now
             to_refresh = _least_recently_refreshed(tx, tx.repositories.all(), limit=_REFRESHES_IN_BACKGROUND)
 
+        unverified = read_unverified(tx)
+        intervals = _poll_intervals(tx.job_states.unsettled(), unverified, followed, now)
         keys = set(to_refresh)
-        for key, interval in _poll_intervals(tx.job_states.unsettled(), followed, now).items():
+        for key, interval in intervals.items():
             if abs(now - self._polled_at.get(key, EPOCH)) >= interval:
                 keys.add(key)
 
         repositories = tx.repositories.with_keys(keys)
         for key in repositories:
             self._polled_at[key] = now
-        return Selection(repositories, followed, to_refresh, _MOST_BY_ID_IN_BACKGROUND)
+        to_verify = {job: since for job, since in unverified.items() if job.repository in repositories}
+        return Selection(repositories, followed, to_refresh, to_verify, _MOST_BY_ID_IN_BACKGROUND)
 
 
 def queries_for(
     tx: Transaction, selection: Selection, states: Mapping[JobKey, JobState], now: datetime
 ) -> list[Query]:
     """Return a query for each selected repository."""
-    followed = _by_repository(slot for slot in selection.followed if not slot.is_unverified)
+    followed = _by_repository(selection.followed)
     gone_wrong = _by_repository(_latest_bad_runs(tx, selection.repositories, states, now))
     to_refresh = set(selection.to_refresh)
     to_refresh.update(_repositories_with_disabled_jobs(states, selection.followed))
@@ -136,10 +142,12 @@ def _was_just_sent(slot: Slot, now: datetime) -> bool:
 
 
 def _poll_intervals(
-    unsettled: Iterable[JobKey], followed: Iterable[Slot], now: datetime
+    unsettled: Iterable[JobKey], unverified: Iterable[JobKey], followed: Iterable[Slot], now: datetime
 ) -> dict[int, timedelta]:
     """Return how often to look at each repository in which something is going on."""
     intervals = {job.repository: _LONGEST_POLL_INTERVAL for job in unsettled}
+    for job in unverified:
+        intervals[job.repository] = _VERIFY_INTERVAL
     for slot in followed:
         key = slot.job.repository
         shortest_so_far = intervals.get(key, _LONGEST_POLL_INTERVAL)
@@ -148,9 +156,9 @@ def _poll_intervals(
 
 
 def _poll_interval(slot: Slot, now: datetime) -> timedelta:
-    if slot.state is not State.SENT and not slot.is_unverified:
+    if slot.state is not State.SENT or slot.attempted_at is None:
         return _SHORTEST_POLL_INTERVAL
-    age = now - (slot.attempted_at or slot.send_at)
+    age = now - slot.attempted_at
     return max(age / 3, _SHORTEST_POLL_INTERVAL)
 
 
