@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, Connection, Table, func, select
 
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.server.ledger import tables
-from cronium_lint.server.ledger.ledger import Ledger, allow_long_transaction
+from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.outcome import State
 
 _ROWS_AT_ONCE = 2000
@@ -17,12 +17,10 @@ def copy_ledger(source: Ledger, target: Ledger, *, slots_since: datetime | None 
 
     With `slots_since`, older slots are left out, except for open ones and each job's last send.
     """
-    with source.read() as old, target.write() as new:
+    with source.read() as old, target.write(may_be_long=True) as new:
         if new.repositories.all() or new.timestamps.with_prefix(""):
             message = f"the ledger {target.location} is already in use"
             raise CroniumError(message, "copy into an empty database")
-        if target.is_postgresql:
-            allow_long_transaction(new.connection)
         for table in tables.metadata.sorted_tables:
             if table in (tables.version, tables.lease):
                 continue

@@ -2,8 +2,9 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Event, Thread
 from zlib import crc32
 
 from sqlalchemy import Connection, func, select
@@ -24,6 +25,8 @@ from cronium_lint.server.ledger.repositories import Repositories
 from cronium_lint.server.ledger.slots import Slots
 from cronium_lint.server.ledger.timestamps import Counters, RecentSends, Timestamps
 from cronium_lint.server.ledger.troubles import Troubles
+
+_KEEP_ALIVE_SECONDS = 60
 
 
 class LedgerError(CroniumError):
@@ -100,11 +103,16 @@ class Ledger:
             yield Transaction(connection)
 
     @contextmanager
-    def write(self) -> Iterator[Transaction]:
-        """Give the tables in a transaction, which is committed unless the block raises."""
+    def write(self, *, may_be_long: bool = False) -> Iterator[Transaction]:
+        """Give the tables in a transaction, which is committed unless the block raises.
+
+        PostgreSQL ends a transaction that does nothing for three seconds, unless it `may_be_long`.
+        """
         with self._connect() as connection:
             if not self.is_postgresql:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
+            elif may_be_long:
+                allow_long_transaction(connection)
             yield Transaction(connection)
             connection.commit()
 
@@ -127,7 +135,8 @@ class Ledger:
                 _take_advisory_lock(connection, task)
             except SQLAlchemyError:
                 raise busy from None
-            yield
+            with _kept_alive(connection):
+                yield
 
     @contextmanager
     def file_lock(self, suffix: str, timeout: float, busy: Busy) -> Iterator[None]:
@@ -172,9 +181,8 @@ class Ledger:
         return LedgerError(f"can't use the ledger {self.location}: {cause}", fix)
 
     def _create_or_migrate(self) -> None:
-        with self.write() as tx:
+        with self.write(may_be_long=True) as tx:
             if self.is_postgresql:
-                allow_long_transaction(tx.connection)
                 _take_advisory_lock(tx.connection, "migrating")
             bring_up_to_date(tx.connection, self.location)
         if not self.is_postgresql:
@@ -195,6 +203,25 @@ class Ledger:
 def allow_long_transaction(connection: Connection) -> None:
     """Exempt this PostgreSQL transaction from the short limit on idling that every connection has."""
     connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '5min'")
+
+
+@contextmanager
+def _kept_alive(connection: Connection) -> Iterator[None]:
+    """Keep an idle transaction from timing out while this process is at work. One that is frozen loses it."""
+    done = Event()
+
+    def keep_alive() -> None:
+        with suppress(SQLAlchemyError):  # the lock is lost, and the block's own queries will show why
+            while not done.wait(_KEEP_ALIVE_SECONDS):
+                connection.execute(select(1))
+
+    thread = Thread(target=keep_alive, name="lock", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 def _take_advisory_lock(connection: Connection, task: str) -> None:

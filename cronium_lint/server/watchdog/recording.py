@@ -77,27 +77,31 @@ class Recorder:
             with self._ledger.write() as tx:
                 _save_jobs(tx, quiet[start : start + _JOBS_PER_TRANSACTION], judged, now)
 
-        with self._ledger.write() as tx:
-            announced = self._announce(tx, with_notices, now)
+        # The alerts are worded before the transaction, since for thousands of jobs that takes seconds.
+        notices: list[Notice] = []
+        for evaluation in with_notices:
+            notices += evaluation.notices
+        alerts = channel_alerts(notices, self._settings.channels, self._web_url)
+        announced, issue_alerts = self._plan_issues(with_notices, is_outage=is_outage(notices))
+
+        with self._ledger.write(may_be_long=len(announced) > _JOBS_PER_TRANSACTION) as tx:
+            for channel, alert in alerts:
+                self._log_alert(channel, alert)
+                tx.outbox.add(alert, [channel], now)
+            for key, alert in issue_alerts.items():
+                tx.outbox.add_for_issue(alert, key, now)
             _save_jobs(tx, announced, judged, now)
             tx.slots.save_verdicts(slots_of_removed_jobs)
             for job in removed_jobs:
                 _forget_job(tx, job, states_before[job.key], now)
             _save_timestamps(tx, selection.to_refresh, now)
 
-    def _announce(
-        self, tx: Transaction, evaluations: Sequence[Evaluation], now: datetime
-    ) -> list[Evaluation]:
-        """Queue the alerts for channels and issues. Return the evaluations with `has_issue` up to date."""
-        notices: list[Notice] = []
-        for evaluation in evaluations:
-            notices += evaluation.notices
-
-        for channel, alert in channel_alerts(notices, self._settings.channels, self._web_url):
-            self._log_alert(channel, alert)
-            tx.outbox.add(alert, [channel], now)
-
-        may_open_issues = self._settings.issues and not is_outage(notices)
+    def _plan_issues(
+        self, evaluations: Sequence[Evaluation], *, is_outage: bool
+    ) -> tuple[list[Evaluation], dict[JobKey, Alert]]:
+        """Return the evaluations with `has_issue` up to date, and the alert for each issue that changes."""
+        may_open_issues = self._settings.issues and not is_outage
+        alerts = {}
         announced = []
         for evaluation in evaluations:
             state = evaluation.job_state
@@ -105,10 +109,10 @@ class Recorder:
             if alert_for_issue:
                 is_problem = alert_for_issue.tone != "success"
                 if state.has_issue or (is_problem and may_open_issues and _deserves_issue(evaluation)):
-                    tx.outbox.add_for_issue(alert_for_issue, evaluation.job.key, now)
+                    alerts[evaluation.job.key] = alert_for_issue
                     state = replace(state, has_issue=is_problem)
             announced.append(replace(evaluation, job_state=state))
-        return announced
+        return announced, alerts
 
     def _log_alert(self, channel: str, alert: Alert) -> None:
         level = logging.WARNING
