@@ -18,6 +18,7 @@ from cronium_lint.base.sliding_window import SlidingWindow
 from cronium_lint.model.names import owner_of
 from cronium_lint.registry.document import Document, read_record, record_id
 from cronium_lint.schedule.schedule import Schedule
+from cronium_lint.server.model import costs
 from cronium_lint.server.model.job import Job, Repository, record_to_json
 from cronium_lint.server.model.slot import slots_at
 
@@ -54,8 +55,14 @@ class CredentialUsage:
     credential: str
     dispatches: int
     busiest_from: datetime  # when its busiest hour starts
-    busiest_calls: int  # within that hour
-    overdrawn_at: datetime | None
+    busiest_calls: int  # that its dispatches need within that hour
+    watching_calls: int  # within that hour
+    scan_calls: int  # in any hour, if there are scans
+    overdrawn_at: datetime | None  # by the dispatches alone, since all else gives way
+
+    @property
+    def all_calls(self) -> int:
+        return self.busiest_calls + self.watching_calls + self.scan_calls
 
 
 @dataclass(frozen=True)
@@ -147,17 +154,20 @@ class _Demand:
     """What one credential has to do, by the second in which it is to be sent."""
 
     dispatches: Counter[int] = field(default_factory=Counter)
-    calls: Counter[int] = field(default_factory=Counter)
+    calls: Counter[int] = field(default_factory=Counter)  # to send them
+    calls_to_follow: Counter[int] = field(default_factory=Counter)
+    repositories: set[int] = field(default_factory=set)  # all that it serves, by key
 
 
-class _Series(NamedTuple):
-    """The dispatches of one schedule of a job. Equal series are worked out only once."""
+class _ScheduleLoad(NamedTuple):
+    """The dispatches of one schedule of a job. Equal ones are worked out only once."""
 
     credential: str
     schedule: Schedule
     spread: timedelta
     delay_seconds: int
-    calls_per_dispatch: int
+    calls_to_send: int  # each
+    calls_to_follow: int
     merged: frozenset[int]  # the due times at which another schedule's slot does its work
 
 
@@ -181,38 +191,41 @@ class _DueTimes:
 
 def _demand_by_credential(jobs: Iterable[Job], start: datetime, limits: Limits) -> dict[str, _Demand]:
     due_times = _DueTimes(start)
-    series_counts: Counter[_Series] = Counter()
+    load_counts: Counter[_ScheduleLoad] = Counter()
+    repositories = defaultdict(set)  # by credential
     for job in jobs:
         credential = "token"
         if limits.per_owner:
             credential = owner_of(job.name)
-        series_counts.update(_series_of(job, credential, due_times))
+        load_counts.update(_loads_of(job, credential, due_times))
+        repositories[credential].add(job.repository.key)
 
     first = _to_seconds(start)
     last = _to_seconds(start + DAY)
     demands: dict[str, _Demand] = defaultdict(_Demand)
-    for series, number in series_counts.items():
-        for due in due_times.of(series.schedule, series.spread):
-            second = due + series.delay_seconds
-            if first < second <= last and due not in series.merged:
-                demand = demands[series.credential]
+    for load, number in load_counts.items():
+        for due in due_times.of(load.schedule, load.spread):
+            second = due + load.delay_seconds
+            if first < second <= last and due not in load.merged:
+                demand = demands[load.credential]
                 demand.dispatches[second] += number
-                demand.calls[second] += number * series.calls_per_dispatch
+                demand.calls[second] += number * load.calls_to_send
+                demand.calls_to_follow[second] += number * load.calls_to_follow
+    for credential, demand in demands.items():
+        demand.repositories = repositories[credential]
     return demands
 
 
-def _series_of(job: Job, credential: str, due_times: _DueTimes) -> Iterator[_Series]:
+def _loads_of(job: Job, credential: str, due_times: _DueTimes) -> Iterator[_ScheduleLoad]:
     merged = _merged_due_times(job, due_times)
     for index, entry in enumerate(job.entries):
-        calls_per_dispatch = 1
-        if entry.options.skip_on_overtime:
-            calls_per_dispatch += 1  # it first asks whether a run is unfinished
-        yield _Series(
+        yield _ScheduleLoad(
             credential=credential,
             schedule=entry.schedule,
             spread=entry.options.spread,
             delay_seconds=job.delay(entry) // SECOND,
-            calls_per_dispatch=calls_per_dispatch,
+            calls_to_send=costs.calls_to_send(entry),
+            calls_to_follow=costs.calls_to_follow(entry),
             merged=frozenset(merged.get(index, ())),
         )
 
@@ -292,11 +305,18 @@ def _usage_of(credential: str, demand: _Demand, budget: int) -> CredentialUsage:
             busiest_calls = calls_in_hour
         if calls_in_hour > budget and overdrawn_at is None:
             overdrawn_at = _to_instant(second)
+
+    calls_to_follow = 0
+    for second, number in demand.calls_to_follow.items():
+        if busiest_from <= second < busiest_from + _SECONDS_PER_HOUR:
+            calls_to_follow += number
     return CredentialUsage(
         credential=credential,
         dispatches=demand.dispatches.total(),
         busiest_from=_to_instant(busiest_from),
         busiest_calls=busiest_calls,
+        watching_calls=calls_to_follow + costs.hourly_calls_to_refresh(len(demand.repositories)),
+        scan_calls=costs.hourly_calls_to_scan(len(demand.repositories)),
         overdrawn_at=overdrawn_at,
     )
 

@@ -87,11 +87,24 @@ def _budget_paragraph(day: Forecast) -> str:
         lines.append(f"{whose} {budget} would be overdrawn at {readable(usage.overdrawn_at)}; {needs}.")
 
     if not lines:
-        busiest = day.credentials[0]
-        start = clock_time(busiest.busiest_from)
-        return f"The {budget} holds. The busiest hour, from {start} UTC, needs {busiest.busiest_calls:,}."
+        return _whole_cost(day.credentials[0], day.limits.per_hour)
     advice = "help: move jobs to quieter hours, or give --hourly-budget if your credential has a larger one"
     return "\n".join([*lines, advice])
+
+
+def _whole_cost(busiest: CredentialUsage, per_hour: int) -> str:
+    """Say what the busiest hour costs, given that its dispatches fit into the budget."""
+    budget = f"The hourly budget of {per_hour:,} API calls"
+    if busiest.all_calls <= per_hour:
+        verdict = f"{budget} holds."
+    else:
+        verdict = f"{budget} holds for dispatches, but the watchdog will fall behind."
+    total = f"The busiest hour, from {clock_time(busiest.busiest_from)} UTC, needs {busiest.all_calls:,}:"
+    parts = (
+        f"{busiest.busiest_calls:,} to send, {busiest.watching_calls:,} to watch, "
+        f"and {busiest.scan_calls:,} if you scan."
+    )
+    return f"{verdict}\n{total} {parts}"
 
 
 def _load_json(load: Load) -> dict[str, object]:
@@ -102,6 +115,12 @@ def _usage_json(usage: CredentialUsage) -> dict[str, object]:
     return {
         "credential": usage.credential,
         "dispatches": usage.dispatches,
-        "busiest_hour": {"from": iso(usage.busiest_from), "calls": usage.busiest_calls},
+        "busiest_hour": {
+            "from": iso(usage.busiest_from),
+            "calls": usage.busiest_calls,
+            "watching_calls": usage.watching_calls,
+            "scan_calls": usage.scan_calls,
+            "all_calls": usage.all_calls,
+        },
         "overdrawn_at": iso_or_none(usage.overdrawn_at),
     }

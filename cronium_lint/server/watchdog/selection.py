@@ -10,6 +10,7 @@ from cronium_lint.base.durations import MINUTE, SECOND
 from cronium_lint.base.instants import EPOCH
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Transaction
+from cronium_lint.server.model import costs
 from cronium_lint.server.model.health import Health, JobState
 from cronium_lint.server.model.job import Job, JobKey, Repository
 from cronium_lint.server.model.matching import look_back_to
@@ -23,10 +24,7 @@ _SHORTEST_POLL_INTERVAL = 10 * SECOND
 _LONGEST_POLL_INTERVAL = 5 * MINUTE
 _VERIFY_INTERVAL = MINUTE
 
-# To refresh a repository is to ask which of its workflows are enabled. The repositories take turns.
-_REFRESHES_IN_FULL_PASS = 100
-_REFRESHES_IN_BACKGROUND = 5
-_BACKGROUND_REFRESH_INTERVAL = 5 * MINUTE
+_REFRESHES_IN_FULL_PASS = 100  # repositories whose workflows' states are read
 
 # Up to so many of a repository's runs are asked for by id. In the background, that costs two calls for each
 # however long it takes, while a list costs one at almost every look.
@@ -84,9 +82,9 @@ class BackgroundSelector:
         followed = [slot for slot in tx.slots.followed() if not _was_just_sent(slot, now)]
 
         to_refresh = []
-        if abs(now - self._refreshed_at) >= _BACKGROUND_REFRESH_INTERVAL:
+        if abs(now - self._refreshed_at) >= costs.REFRESH_EVERY:
             self._refreshed_at = now
-            to_refresh = _least_recently_refreshed(tx, tx.repositories.all(), limit=_REFRESHES_IN_BACKGROUND)
+            to_refresh = _least_recently_refreshed(tx, tx.repositories.all(), limit=costs.REFRESHES_AT_ONCE)
 
         unverified = read_unverified(tx)
         intervals = _poll_intervals(tx.job_states.unsettled(), unverified, followed, now)
