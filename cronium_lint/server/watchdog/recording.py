@@ -46,7 +46,7 @@ class Recorder:
     ) -> None:
         """Store one pass.
 
-        Jobs that have nothing to announce are saved in small batches. The others share the last transaction,
+        Jobs that have nothing to announce are saved in small batches. The others share one transaction,
         since one alert may be about them all.
         """
         judged = _judged_slots_by_job(observed)
@@ -77,12 +77,24 @@ class Recorder:
             with self._ledger.write() as tx:
                 _save_jobs(tx, quiet[start : start + _JOBS_PER_TRANSACTION], judged, now)
 
-        # The alerts are worded before the transaction, since for thousands of jobs that takes seconds.
+        self._save_and_announce(with_notices, judged, now)
+        with self._ledger.write() as tx:
+            tx.slots.save_verdicts(slots_of_removed_jobs)
+            for job in removed_jobs:
+                _forget_job(tx, job, states_before[job.key], now)
+            _save_timestamps(tx, selection.to_refresh, now)
+
+    def _save_and_announce(
+        self, evaluations: Sequence[Evaluation], judged: Mapping[JobKey, Sequence[Slot]], now: datetime
+    ) -> None:
+        """Save jobs together with their alerts. Those are worded first, which can take seconds."""
+        if not evaluations:
+            return
         notices: list[Notice] = []
-        for evaluation in with_notices:
+        for evaluation in evaluations:
             notices += evaluation.notices
         alerts = channel_alerts(notices, self._settings.channels, self._web_url)
-        announced, issue_alerts = self._plan_issues(with_notices, is_outage=is_outage(notices))
+        announced, issue_alerts = self._plan_issues(evaluations, is_outage=is_outage(notices))
 
         with self._ledger.write(may_be_long=len(announced) > _JOBS_PER_TRANSACTION) as tx:
             for channel, alert in alerts:
@@ -91,10 +103,6 @@ class Recorder:
             for key, alert in issue_alerts.items():
                 tx.outbox.add_for_issue(alert, key, now)
             _save_jobs(tx, announced, judged, now)
-            tx.slots.save_verdicts(slots_of_removed_jobs)
-            for job in removed_jobs:
-                _forget_job(tx, job, states_before[job.key], now)
-            _save_timestamps(tx, selection.to_refresh, now)
 
     def _plan_issues(
         self, evaluations: Sequence[Evaluation], *, is_outage: bool
