@@ -51,7 +51,20 @@ class Server:
     api_url: str
     exchange: Exchange
     clock: Clock
-    clock_skew: timedelta = timedelta()  # how far the server's clock is ahead of ours
+    # The least and the most by which the server's clock can be ahead of ours, once a reply has shown it.
+    _skew_bounds: tuple[timedelta, timedelta] | None = None
+
+    @property
+    def clock_skew(self) -> timedelta:
+        """How far the server's clock is ahead of ours: as little as its replies allow."""
+        least, most = self._skew_bounds or (timedelta(), timedelta())
+        return min(max(timedelta(), least), most)
+
+    @property
+    def clock_error(self) -> timedelta:
+        """How far `clock_skew` may be off. Slow replies tell little about it."""
+        least, most = self._skew_bounds or (timedelta(), timedelta())
+        return most - least
 
     @property
     def graphql_url(self) -> str:
@@ -98,7 +111,7 @@ class Server:
         return instant - self.clock_skew
 
     def _measure_clock_skew(self, reply: Reply, sent_at: datetime) -> None:
-        """Correct `clock_skew` by as little as makes it agree with the reply's date.
+        """Narrow the skew down by the reply's date.
 
         That date is cut to the second, and was written at some moment between the request and now.
         """
@@ -109,7 +122,11 @@ class Server:
             return
         least = date - self.clock()
         most = date + SECOND - sent_at
-        self.clock_skew = min(max(self.clock_skew, least), most)
+        known_least, known_most = self._skew_bounds or (least, most)
+        if known_least <= most and least <= known_most:  # or else one of the clocks has been set since
+            least = max(least, known_least)
+            most = min(most, known_most)
+        self._skew_bounds = (least, most)
 
     def _url_of(self, path: str) -> str:
         if path.startswith("/"):

@@ -245,6 +245,7 @@ def _run_of(github: GitHub, item: Any) -> Run:
         conclusion=text_of(item.get("conclusion")),
         created_at=github.server.on_our_clock(created_at),
         started_at=github.server.on_our_clock(started_at),
+        clock_error=github.server.clock_error,
         branch=text_of(item.get("head_branch")),
         actor=text_of(actor.get("login")),
         title=text_of(item.get("display_title")) or "",

@@ -1,7 +1,7 @@
 """What GitHub says about a repository and about a workflow run."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 STARTUP_FAILURE = "startup_failure"  # the conclusion of a run that GitHub gave up on before any job
 
@@ -27,6 +27,7 @@ class Run:
     conclusion: str | None = None
     created_at: datetime | None = None
     started_at: datetime | None = None  # of its latest attempt
+    clock_error: timedelta = timedelta()  # how far those times may be off
     branch: str | None = None
     actor: str | None = None
     title: str = ""

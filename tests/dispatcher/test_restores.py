@@ -118,12 +118,49 @@ def test_a_slot_that_the_backup_holds_as_queued(world):
     assert world.dispatch("06:00") == [("02:00", "sent", None)]
 
 
-def test_a_manual_run_is_not_sent_twice(world, cronium):
+def test_a_trigger_is_not_swallowed_by_a_run_that_someone_starts_by_hand(world, github, cronium):
     world.start("'0 2 * * *'")
     cronium("trigger", JOB, "--yes", status=0)
-    with world.forgotten():
-        run_at(world, "00:00:01")
+    world.clock.set("00:02")
+    github.add_run(world.repository())
     world.dispatch("00:03")
+    assert len(github.dispatches) == 1
+
+
+@pytest.mark.parametrize(("conclusion", "state"), [("success", "sent"), ("failure", "unknown")])
+def test_two_series_of_one_instant_are_paired_only_if_the_order_cannot_matter(world, conclusion, state):
+    world.start("'0 2 * * *' input.task=a", "'0 2 * * *' input.task=b", inputs=TASKS)
+    with world.forgotten():
+        run_at(world, "02:00")
+    world.runs[0].finish(conclusion)
+    assert [touched[1] for touched in world.dispatch("04:00")] == [state] * 2
+
+
+def test_one_series_late_run_is_not_taken_for_anothers(world, github):
+    world.start("'0 2 * * *' deadline=1h input.task=a", "'7 2 * * *' input.task=b", inputs=TASKS)
+    world.clock.set("02:08")
+    github.add_run(world.repository())
+    assert [touched[1] for touched in world.dispatch("04:00")] == ["unknown"] * 2
+
+
+@pytest.mark.parametrize("reply_seconds", [5, 20])
+def test_slow_replies_that_hide_the_skew_double_nothing(world, github, reply_seconds):
+    github.clock_skew = timedelta(seconds=-8)
+    world.start("'0 2 * * *'")
+    with world.forgotten():
+        run_at(world, "02:00")
+    world.clock.set("02:01")
+    with world.rig() as rig:
+        exchange = github.exchange
+
+        def answer_slowly(*request):
+            reply = exchange(*request)
+            world.clock.advance(seconds=reply_seconds)
+            return reply
+
+        github.exchange = answer_slowly
+        rig.begin_term()
+        rig.run_until(at("2027-03-01 02:06"))
     assert len(world.runs) == 1
 
 

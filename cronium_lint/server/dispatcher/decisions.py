@@ -14,7 +14,7 @@ from cronium_lint.github.errors import GitHubError, RateLimited, Unauthorized
 from cronium_lint.model.entry import Entry
 from cronium_lint.model.run import Run
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.matching import APPEARS_WITHIN, Matches, can_be_recognized
+from cronium_lint.server.model.matching import APPEARS_WITHIN, Matches
 from cronium_lint.server.model.outcome import Obstacle, Reason, State
 from cronium_lint.server.model.pause import Pause, find_pause
 from cronium_lint.server.model.series import Series
@@ -97,7 +97,7 @@ def review(slot: Slot, job: Job, pauses: Sequence[Pause], now: datetime, *, is_i
         return slot.closed(Reason.REMOVED, "the job is no longer marked idempotent")
 
     slot = _close_if_too_late(slot, job, now)
-    if not slot.is_open and is_inherited and can_be_recognized(slot):
+    if not slot.is_open and is_inherited and slot.kind is Kind.SCHEDULED:
         return slot._replace(is_unverified=True)
     return slot
 

@@ -8,8 +8,8 @@ from cronium_lint.server.dispatcher.catalog import Catalog
 from cronium_lint.server.dispatcher.decisions import must_not_overlap
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.job import JobKey
-from cronium_lint.server.model.matching import APPEARS_WITHIN, can_be_recognized, look_back_to
-from cronium_lint.server.model.slot import Slot
+from cronium_lint.server.model.matching import APPEARS_WITHIN, look_back_to
+from cronium_lint.server.model.slot import Kind, Slot
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class PrecheckPolicy:
         return Prechecks(
             identity=identity_is_in_doubt and not self.is_identified(repository.key),
             still_refused=slot.job in self._refused_jobs,
-            own_run=is_inherited and can_be_recognized(slot),
+            own_run=is_inherited and slot.kind is Kind.SCHEDULED,
             overlap=must_not_overlap(slot),
             last_idle=self._last_idle(slot),
             unverified_since=self._start_of_unverified_history(slot),

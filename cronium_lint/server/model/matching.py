@@ -1,11 +1,13 @@
 """Works out which run belongs to which slot, when GitHub didn't say. A run doesn't show its inputs."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from cronium_lint.base.durations import MINUTE, SECOND
+from cronium_lint.base.instants import EPOCH
 from cronium_lint.model.run import Run
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import State
@@ -42,35 +44,47 @@ def match_runs(
     found = _match_by_dispatch_id(job, searching, unowned)
 
     # What is left can only be told by its time, ref and actor.
-    candidates = [run for run in unowned if _is_unlabelled_and_ours(run, actor)]
-    sent = []
-    unanswered = []
-    unrecorded = []  # these have a run only if the ledger is a restored backup
-    for slot in searching:
-        if slot.id in found or _earliest_run(slot) < since:
-            continue
-        # One that is still `sending` counts as sent, so that its run isn't taken for that of a slot in doubt.
-        if slot.state in (State.SENT, State.SENDING):
-            sent.append(slot)
-        elif slot.state is State.UNKNOWN:
-            unanswered.append(slot)
-        else:
-            unrecorded.append(slot)
+    candidates = _Candidates(job, [run for run in unowned if _is_unlabelled_and_ours(run, actor)])
+    searching = [slot for slot in searching if slot.id not in found and _earliest_run(slot) >= since]
 
-    found_for_sent, remaining = _match_in_order(job, sent, candidates)
+    # One that is still `sending` counts as sent, so that its run isn't taken for that of a slot in doubt.
+    sent = [slot for slot in searching if slot.state in (State.SENT, State.SENDING)]
+    found_for_sent = _match_in_order(sorted(sent, key=_earliest_run), candidates)
     found.update(found_for_sent)
 
-    queued = [slot for slot in unrecorded if slot.state is State.QUEUED]
-    found.update(_match_if_unique(job, unanswered, remaining, rivals=unanswered + queued))
-
-    uncontested = [run for run in remaining if not _could_be_any_of(job, unanswered, run)]
-    found.update(_match_newest_first(job, unrecorded, uncontested))
-
-    ambiguous = set()
-    for slot in unanswered + unrecorded:
-        if slot.id not in found and any(_could_own(job, slot, run) for run in remaining):
-            ambiguous.add(slot.id)
+    in_doubt = [slot for slot in searching if slot.state not in (State.SENT, State.SENDING)]
+    candidates = candidates.without(found_for_sent.values())
+    found.update(_match_in_doubt(in_doubt, candidates))
+    ambiguous = {slot.id for slot in in_doubt if slot.id not in found and candidates.conceivable_for(slot)}
     return Matches(found, ambiguous)
+
+
+class _Candidates:
+    """A job's runs that have no owner yet, by the time of their creation."""
+
+    def __init__(self, job: Job, runs: Iterable[Run]) -> None:
+        self._job = job
+        self._runs = sorted((run for run in runs if run.created_at), key=_created_at)
+        self._clock_error = max((run.clock_error for run in self._runs), default=timedelta())
+
+    def without(self, taken: Iterable[Run]) -> "_Candidates":
+        taken_ids = {run.id for run in taken}
+        return _Candidates(self._job, [run for run in self._runs if run.id not in taken_ids])
+
+    def possible_for(self, slot: Slot) -> list[Run]:
+        """Return the runs that could be the slot's own, oldest first."""
+        return self._between(slot, _earliest_run(slot), _latest_run(slot))
+
+    def conceivable_for(self, slot: Slot) -> list[Run]:
+        """Like `possible_for`, but allow for all that is unknown about GitHub's clock."""
+        return self._between(
+            slot, _earliest_run(slot) - self._clock_error, _latest_run(slot) + self._clock_error
+        )
+
+    def _between(self, slot: Slot, first: datetime, last: datetime) -> list[Run]:
+        start = bisect_left(self._runs, first, key=_created_at)
+        end = bisect_right(self._runs, last, key=_created_at)
+        return [run for run in self._runs[start:end] if _is_on_ref_of(self._job, slot, run)]
 
 
 def _unowned_runs(runs: Iterable[Run], slots: Iterable[Slot]) -> list[Run]:
@@ -94,57 +108,67 @@ def _match_by_dispatch_id(job: Job, slots: Iterable[Slot], oldest_first: Iterabl
     return found
 
 
-def _match_in_order(job: Job, sent: Iterable[Slot], runs: Iterable[Run]) -> tuple[dict[int, Run], list[Run]]:
-    """Give each sent slot, oldest first, the first run that could be its own. Also return the runs left."""
+def _match_in_order(slots: Iterable[Slot], candidates: _Candidates) -> dict[int, Run]:
+    """Give each slot in turn the first run that could be its own and is still free."""
     found = {}
-    remaining = list(runs)
-    for slot in sorted(sent, key=_earliest_run):
-        for run in remaining:
-            if _could_own(job, slot, run):
+    taken = set()
+    for slot in slots:
+        for run in candidates.possible_for(slot):
+            if run.id not in taken:
                 found[slot.id] = run
-                remaining.remove(run)
+                taken.add(run.id)
                 break
-    return found, remaining
+    return found
 
 
-def _match_if_unique(
-    job: Job, slots: Iterable[Slot], runs: Sequence[Run], rivals: Sequence[Slot]
-) -> dict[int, Run]:
-    """Give a slot a run only if neither could belong with any other. `rivals` include the slots."""
-    found = {}
+def _match_in_doubt(slots: Sequence[Slot], candidates: _Candidates) -> dict[int, Run]:
+    """Pair the slots whose dispatch got no answer, and those that a restored backup has no send of."""
+    claimants = defaultdict(list)  # by run id
     for slot in slots:
-        possible = [run for run in runs if _could_own(job, slot, run)]
-        if len(possible) != 1:
+        for run in candidates.possible_for(slot):
+            claimants[run.id].append(slot)
+
+    # An unanswered slot gets a run only if neither could belong with any other that is still to be sent.
+    found = {}
+    contested = []
+    for slot in slots:
+        if slot.state is State.UNKNOWN:
+            possible = candidates.possible_for(slot)
+            contested += possible
+            if len(possible) == 1 and _is_only_open_one(slot, claimants[possible[0].id]):
+                found[slot.id] = possible[0]
+
+    # Of the others, the latest that could own a run gets it.
+    forgotten = [slot for slot in slots if slot.state is not State.UNKNOWN]
+    newest_first = sorted(forgotten, key=lambda slot: slot.send_at, reverse=True)
+    paired = _match_in_order(newest_first, candidates.without(contested))
+    for slot in forgotten:
+        if slot.id in paired and not _may_be_mixed_up(slot, paired, claimants):
+            found[slot.id] = paired[slot.id]
+    return found
+
+
+def _is_only_open_one(slot: Slot, claimants: Iterable[Slot]) -> bool:
+    return all(other is slot or other.is_unverified for other in claimants)
+
+
+def _may_be_mixed_up(slot: Slot, paired: Mapping[int, Run], claimants: Mapping[int, Sequence[Slot]]) -> bool:
+    """Return whether the slot's run could be that of another series, in a way that would matter."""
+    run = paired[slot.id]
+    for rival in claimants[run.id]:
+        if rival.entry.series == slot.entry.series:
             continue
-        claimants = [rival for rival in rivals if _could_own(job, rival, possible[0])]
-        if len(claimants) == 1:
-            found[slot.id] = possible[0]
-    return found
+        if rival.id not in paired:
+            return True
+        rivals_run = paired[rival.id]
+        could_be_swapped = any(claimant is slot for claimant in claimants[rivals_run.id])
+        if could_be_swapped and not (_is_plainly_ok(slot, run) and _is_plainly_ok(rival, rivals_run)):
+            return True
+    return False
 
 
-def _match_newest_first(job: Job, slots: Iterable[Slot], runs: Sequence[Run]) -> dict[int, Run]:
-    """Give each run to the latest slot that could own it.
-
-    Slots that were to be sent together are paired in order. If there are too few runs, none gets one.
-    """
-    together = defaultdict(list)
-    for slot in slots:
-        together[slot.send_at].append(slot)
-
-    found = {}
-    remaining = list(runs)
-    for send_at in sorted(together, reverse=True):
-        siblings = sorted(together[send_at], key=lambda slot: slot.id)
-        paired, remaining = _match_in_order(job, siblings, remaining)
-        left_out = [slot for slot in siblings if slot.id not in paired]
-        for slot_id, run in paired.items():
-            if not _could_be_any_of(job, left_out, run):
-                found[slot_id] = run
-    return found
-
-
-def _could_be_any_of(job: Job, slots: Iterable[Slot], run: Run) -> bool:
-    return any(_could_own(job, slot, run) for slot in slots)
+def _is_plainly_ok(slot: Slot, run: Run) -> bool:
+    return run.conclusion == "success" and not slot.entry.options.artifact
 
 
 def _is_unlabelled_and_ours(run: Run, actor: str | None) -> bool:
@@ -153,28 +177,21 @@ def _is_unlabelled_and_ours(run: Run, actor: str | None) -> bool:
     return not actor or run.actor in (None, actor)
 
 
-def can_be_recognized(slot: Slot) -> bool:
-    """Return whether the slot's run could be told by its time, if a restored backup didn't know of it.
-
-    A backfill or a repair has no deadline, so any later run could be its own.
-    """
-    return slot.kind in (Kind.SCHEDULED, Kind.MANUAL)
-
-
 def _may_have_run(slot: Slot) -> bool:
     if slot.state is State.QUEUED:
-        return can_be_recognized(slot)  # the ledger could be a backup from before it was sent
+        return slot.kind is Kind.SCHEDULED  # the ledger could be a backup from before it was sent
     return slot.is_unverified or slot.state in (State.SENDING, State.SENT, State.UNKNOWN)
 
 
-def _could_own(job: Job, slot: Slot, run: Run) -> bool:
-    ref = slot.ref or slot.entry.options.ref or job.repository.default_branch or ""
-    branch = ref.removeprefix("refs/heads/").removeprefix("refs/tags/")
-    if branch and run.branch and run.branch != branch:  # a backup may predate knowing the default branch
-        return False
-    if run.created_at is None:
-        return False
-    return _earliest_run(slot) <= run.created_at <= _latest_run(slot)
+def _is_on_ref_of(job: Job, slot: Slot, run: Run) -> bool:
+    ref = slot.ref or slot.entry.options.ref or job.repository.default_branch
+    if not ref or not run.branch:  # a backup may be from before the default branch was known
+        return True
+    return run.branch == ref.removeprefix("refs/heads/").removeprefix("refs/tags/")
+
+
+def _created_at(run: Run) -> datetime:
+    return run.created_at or EPOCH
 
 
 def _earliest_run(slot: Slot) -> datetime:
