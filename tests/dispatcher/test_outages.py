@@ -1,6 +1,7 @@
 """GitHub is down, slow, or answers 401 to a good credential."""
 
 from collections import Counter
+from datetime import timedelta
 from math import inf
 
 import pytest
@@ -11,7 +12,7 @@ from tests.support.world import JOB
 
 SENT = [("02:00", "sent", None)]
 QUEUED = [("02:00", "queued", None)]
-OUTAGE = "GitHub isn't answering, so runs are held up"
+OUTAGE = "Calls to GitHub are failing, so runs are held up"
 
 
 def schedule_crowd(world, size, options=""):
@@ -158,9 +159,10 @@ def test_an_outage_that_begins_within_a_burst_stops_the_rest_of_it(world, github
 
 
 def test_why_says_that_a_slot_waits_for_github(world, github, cronium):
-    world.start("'0 2 * * *'")
-    github.outage = 503
-    assert world.dispatch("02:00", status=1) == QUEUED
+    world.schedule("'0 2 * * *'")
+    with world.rig() as rig:
+        github.outage = 503
+        rig.run_until(at("2027-03-01 02:01"))
     assert "waiting for GitHub: GitHub answered 503" in cronium.json("why", JOB)["detail"]
 
 
@@ -187,3 +189,46 @@ def test_slots_in_doubt_make_one_alert(world, github, inbox):
     world.dispatch("02:00")
     world.dispatch("02:03")
     assert inbox.titles == ["3 runs may not have started"]
+
+
+def test_a_wrong_probe_holds_up_neither_once_nor_a_backfill(world, github, cronium):
+    world.start("'0 2 * * *'")
+    github.fail("GET", "/rate_limit", 502, times=inf)
+    assert world.dispatch("02:00") == SENT
+    world.runs[0].finish()
+    with world.rig() as rig:
+        cronium("trigger", JOB, "--at", "2027-02-20 02:00", "--yes", status=0)
+        rig.run_until(at("2027-03-01 02:01"))
+        rig.run_until(at("2027-03-01 02:02"))
+    assert len(world.runs) == 2
+
+
+def test_a_slot_that_is_resent_until_the_next_is_due_is_missed(world, github):
+    world.schedule("'0 2,3 * * *' idempotent deadline=2h")
+    github.fail("POST", "dispatches", 500, times=inf)
+    with world.rig() as rig:
+        rig.run_until(at("2027-03-01 03:05"))
+    assert (world.slots()[0].state, world.slots()[0].reason) == ("missed", "deadline")
+
+
+@pytest.mark.parametrize("option", ["idempotent", "skip-on-overtime"])
+def test_what_an_hours_outage_costs_is_one_alert_and_no_issue(world, github, inbox, option):
+    for number in range(4):
+        world.schedule(f"'{number * 10} 2 * * *' {option}", job=f"acme/app/w{number}.yml")
+    with world.rig() as rig:
+        rig.run_until(at("2027-03-02 01:59"))
+        for run in world.runs:
+            run.finish()
+        github.outage = 503
+        for minute in range(0, 60, 5):
+            rig.run_until(at(f"2027-03-02 02:{minute:02}"))
+            rig.watch()
+        github.outage = None
+        while all(slot.is_open for slot in world.slots("acme/app/w3.yml")[1:]) and option == "idempotent":
+            rig.run_until(world.clock() + timedelta(seconds=30))
+        rig.watch()
+    with world.ledger() as ledger, ledger.write() as tx:
+        tx.outbox.remove(pending for pending in tx.outbox.pending() if "acme" not in pending.alert.title)
+    world.cronium("watch")
+    assert inbox.titles == ["4 jobs did not run while GitHub was down"]
+    assert world.repository().issues == []

@@ -69,6 +69,8 @@ def test_an_outage_is_not_pacing(ledger, clock):
     rig.publish(rig.registry)
     rig.github.down = True
     rig.run_until(clock() + 3900 * SECOND)
+    rig.github.down = False
+    rig.watch()
     with ledger.read() as tx:
         assert tx.counters.all()["slots/missed/deadline"] == 6
 

@@ -108,7 +108,9 @@ class Delivery:
 
     def _without_gathering(self, queue: Sequence[Pending]) -> list[Pending]:
         """Leave out the alerts that still wait for more of their topic."""
-        if self._runs_once:
+        # A recovery must not overtake its failure.
+        has_recovery = any(pending.alert.tone == "success" for pending in queue)
+        if self._runs_once or has_recovery:
             return list(queue)
         now = self._ledger.clock()
         gathering = set()
@@ -171,9 +173,8 @@ def _as_messages(queue: Sequence[Pending]) -> list[_Message]:
         messages = [_combine(others, "alerts from cronium")]
     else:
         messages = [_Message(pending.alert, [pending]) for pending in others]
-    for topic, members in _by_topic(queue).items():
-        messages.append(_combine(members, topic))
-    return sorted(messages, key=lambda message: message.members[0].id)
+    gathered = [_combine(members, topic) for topic, members in _by_topic(queue).items()]
+    return gathered + messages  # none of the first is a recovery
 
 
 def _by_topic(queue: Sequence[Pending]) -> dict[str, list[Pending]]:

@@ -97,7 +97,9 @@ def review(slot: Slot, job: Job, pauses: Sequence[Pause], now: datetime, *, is_i
         return slot.closed(Reason.REMOVED, "the job is no longer marked idempotent")
 
     slot = _close_if_too_late(slot, job, now)
-    if not slot.is_open and is_inherited and slot.kind is Kind.SCHEDULED:
+    # What an outage has cost is looked into when GitHub is back, too, so that it is all reported together.
+    needs_look = is_inherited or slot.obstacle is Obstacle.UNREACHABLE
+    if not slot.is_open and needs_look and slot.kind is Kind.SCHEDULED:
         return slot._replace(is_unverified=True)
     return slot
 
@@ -109,6 +111,8 @@ def _close_if_too_late(slot: Slot, job: Job, now: datetime) -> Slot:
         detail = "it was still waiting when the next slot fell due"
         if slot.retry_at or slot.obstacle:
             detail += f" ({slot.detail})"
+        if slot.unanswered or slot.obstacle:  # it isn't the pace that it has lost to, and people must know
+            return slot.closed(Reason.DEADLINE, detail)
         return slot.closed(Reason.SUPERSEDED, detail)
     return slot
 

@@ -119,4 +119,4 @@ def _describe(held_up: list[Slot]) -> Trouble:
         f"{count(waiting, 'slot')} waiting, and {in_doubt:,} sent with no answer ({held_up[0].detail}). "
         "cronium keeps trying, and 'cronium status' lists them"
     )
-    return Trouble("outage", "GitHub isn't answering, so runs are held up", detail, _ALERT_AFTER)
+    return Trouble("outage", "Calls to GitHub are failing, so runs are held up", detail, _ALERT_AFTER)

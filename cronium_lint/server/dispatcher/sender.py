@@ -15,12 +15,18 @@ from cronium_lint.base.settings import Settings
 from cronium_lint.github.errors import NotConnected
 from cronium_lint.model.placeholders import local_time
 from cronium_lint.server.dispatcher import decisions
-from cronium_lint.server.dispatcher.calls import MOST_SEARCHES, Call, CallPool, GitHubCalls, Purpose
+from cronium_lint.server.dispatcher.calls import (
+    Call,
+    CallPool,
+    GitHubCalls,
+    Purpose,
+)
 from cronium_lint.server.dispatcher.catalog import Catalog
 from cronium_lint.server.dispatcher.outages import PROBE_AHEAD, OutageTrouble, Probe
 from cronium_lint.server.dispatcher.pacing import FairQueue, RateLimiter, without_waiting_backfills
 from cronium_lint.server.dispatcher.prechecks import PrecheckPolicy, Prechecks
 from cronium_lint.server.dispatcher.recorder import SlotRecorder
+from cronium_lint.server.dispatcher.searches import Searches
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.lease import Lease
 from cronium_lint.server.ledger.ledger import Transaction
@@ -69,7 +75,7 @@ class Sender:
         self._queue = FairQueue()
         self._rate_limiter = RateLimiter(settings.dispatches_per_minute)
         self._prechecked_at: dict[int, datetime] = {}  # by slot id
-        self._searched_for: set[int] = set()  # slot ids, with `runs_once`
+        self._searches = Searches(catalog, github, pool, runs_once=runs_once)
 
         self._probe = Probe(github, pool)
         self._outage_trouble = OutageTrouble(lease)
@@ -107,7 +113,8 @@ class Sender:
                     in_doubt.append(decisions.mark_unanswered(slot, detail, now))
             self._recorder.save(tx, in_doubt, now)
         for call in self._pool.all():
-            self._rate_limiter.reserve(call.scope)
+            if call.purpose is not Purpose.SEARCH:
+                self._rate_limiter.reserve(call.scope)
 
     def send(self, now: datetime, next_due: datetime) -> None:
         """Start as many calls as may be started. `next_due` is when the next schedule fires."""
@@ -149,6 +156,10 @@ class Sender:
         """
         for call in calls:
             self._pool.remove(call)
+            if call.purpose is Purpose.SEARCH:  # which has no place in the pace
+                self._searches.note_answer(call)
+                self.request_review_soon()
+                continue
             if call.is_dispatch:
                 self._probe.note_answer(call.answer, now)
             if call.is_dispatch and not isinstance(call.answer, NotConnected):
@@ -163,16 +174,16 @@ class Sender:
                 self._queue.put_first(call.slot)
             elif call.purpose is Purpose.IDENTIFY and is_unchanged:  # its other prechecks follow
                 self._queue.put_first(call.slot)
-            elif slot is None or slot.is_open or call.purpose in (Purpose.IDENTIFY, Purpose.SEARCH):
+            elif slot is None or slot.is_open or call.purpose is Purpose.IDENTIFY:
                 self.request_review_soon()
 
     def _needs_probe(self, now: datetime, next_due: datetime) -> bool:
         """Return whether a slot wants to be sent, or is about to."""
-        if self._has_slots_waiting_for_github or not self._queue.is_empty:
+        if self._has_slots_waiting_for_github:
             return True
         if self._runs_once or self._is_rate_limited:
             return False
-        return min(next_due, self._next_ready) <= now + PROBE_AHEAD
+        return not self._queue.is_empty or min(next_due, self._next_ready) <= now + PROBE_AHEAD
 
     # The review, which fills the queue from the ledger. That is how triggers, repairs and pauses get here.
 
@@ -207,7 +218,7 @@ class Sender:
         self._refill_queue(without_waiting_backfills(queued, open_slots, now), holds, now)
 
         in_doubt = [slot for slot in idle if slot.state is State.UNKNOWN]
-        self._start_searches(in_doubt, holds, now)
+        self._searches.start_due([slot for slot in in_doubt if self._held_until(slot, holds) <= now], now)
 
         self._outage_trouble.update(open_slots, now, is_up=self._was_up)
         self._is_rate_limited = bool(holds)
@@ -265,8 +276,7 @@ class Sender:
         self._next_ready = NEVER
         for slot in slots:
             ready_at = max(slot.ready_at, self._held_until(slot, holds))
-            # The probe could be wrong, so it may delay a slot but never cost it its run.
-            if not self._was_up and ready_at <= now < decisions.last_chance(slot):
+            if not self._was_up and ready_at <= now and self._waits_for_probe(slot, now):
                 waiting_for_github.append(slot)
                 ready_at = decisions.last_chance(slot)
             if ready_at > now:
@@ -279,6 +289,18 @@ class Sender:
         for slot in prechecked:
             self._queue.put_first(slot)
         self._note_waiting_for_github(waiting_for_github, now)
+
+    def _waits_for_probe(self, slot: Slot, now: datetime) -> bool:
+        """Return whether a slot may be held back for the probe, which could be wrong.
+
+        A precheck shows just as well that GitHub is up. So it takes the probe's place for a slot that has no
+        deadline, and under --once, which doesn't get to ask again.
+        """
+        if slot.kind in (Kind.BACKFILL, Kind.REPAIR):
+            return False
+        if self._runs_once and slot.kind is Kind.SCHEDULED and self._prechecks.is_inherited(slot):
+            return False
+        return now < decisions.last_chance(slot)
 
     def _note_waiting_for_github(self, slots: Sequence[Slot], now: datetime) -> None:
         """Once a probe has failed, record why these slots aren't being sent."""
@@ -293,27 +315,6 @@ class Sender:
         if changed:
             with self._lease.write() as tx:
                 self._recorder.save(tx, changed, now)
-
-    def _start_searches(self, in_doubt: Sequence[Slot], holds: dict[str, datetime], now: datetime) -> None:
-        """Search for the runs of dispatches that went unanswered."""
-        due = [slot for slot in in_doubt if self._search_is_due(slot, holds, now)]
-        due.sort(key=lambda slot: slot.ready_at)
-        free_threads = MOST_SEARCHES - self._pool.searches
-        for slot in due[:free_threads]:
-            scope = self._scope(slot)
-            self._rate_limiter.reserve(scope)
-            self._pool.start(
-                Purpose.SEARCH, slot, scope, partial(self._github.search_for_run, self._job(slot), slot)
-            )
-            if self._runs_once:
-                self._searched_for.add(slot.id)
-
-    def _search_is_due(self, slot: Slot, holds: dict[str, datetime], now: datetime) -> bool:
-        if self._held_until(slot, holds) > now:
-            return False
-        if self._runs_once:  # it won't be there at the proper time, so it searches now, and only once
-            return slot.id not in self._searched_for
-        return slot.ready_at <= now
 
     def _held_until(self, slot: Slot, holds: dict[str, datetime]) -> datetime:
         if not holds:

@@ -75,6 +75,10 @@ class Slot(NamedTuple):
         return self.retry_at or self.send_at
 
     @property
+    def was_lost_to_outage(self) -> bool:
+        return self.state is State.MISSED and (self.obstacle is Obstacle.UNREACHABLE or self.unanswered > 0)
+
+    @property
     def inputs(self) -> dict[str, str]:
         """The workflow's inputs, with their placeholders filled."""
         return {name: self.fill(template) for name, template in self.entry.options.inputs.items()}

@@ -47,14 +47,14 @@ def channel_alerts(
     notices: Sequence[Notice], configured: Collection[str], web_url: str
 ) -> list[tuple[str, Alert]]:
     """Return each channel and alert to send, in order. What happens to many jobs at once is one digest."""
-    totals = Counter(notice.event for notice in notices)
+    totals = Counter(notice.event for notice in notices if not is_due_to_outage(notice))
     last_events = {(notice.job.key, notice.label): notice.event for notice in notices}
 
     groups: dict[_Group, list[Alert]] = defaultdict(list)
     for position, notice in enumerate(notices):
         is_last_event = notice.event is last_events[notice.job.key, notice.label]
         own_position = None
-        if totals[notice.event] < DIGEST_FROM:
+        if totals[notice.event] < DIGEST_FROM or is_due_to_outage(notice):  # delivery gathers the latter
             own_position = position
         routed = route(alert_for(notice, web_url), notice.job.channels, configured)
         for channel, alert in routed.items():
@@ -100,7 +100,16 @@ def alert_for(notice: Notice, web_url: str) -> Alert:
     title = f"{name} {_HEADLINES[verdict.health]}"
     if notice.event is Event.ESCALATED:
         title = f"Escalated: {title}, and has been unhealthy on {BAD_DAYS_TO_ESCALATE} days in a row"
-    return Alert(_tone_of_problem(verdict.health), title, tuple(facts), link)
+    topic = None
+    if is_due_to_outage(notice):
+        topic = "jobs did not run while GitHub was down"
+    return Alert(_tone_of_problem(verdict.health), title, tuple(facts), link, topic)
+
+
+def is_due_to_outage(notice: Notice) -> bool:
+    """Return whether an incident opens only because GitHub was down, which is one event for all."""
+    slot = notice.verdict.slot
+    return notice.event is Event.OPENED and slot is not None and slot.was_lost_to_outage
 
 
 def issue_alert(notices: Sequence[Notice], state: JobState, web_url: str) -> Alert | None:

@@ -19,7 +19,7 @@ from cronium_lint.server.model.job import Job, JobKey
 from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.watchdog.evaluation import Evaluation, Notice
 from cronium_lint.server.watchdog.incidents import Event
-from cronium_lint.server.watchdog.notices import channel_alerts, is_outage, issue_alert
+from cronium_lint.server.watchdog.notices import channel_alerts, is_due_to_outage, is_outage, issue_alert
 from cronium_lint.server.watchdog.observations import Observations
 from cronium_lint.server.watchdog.selection import Selection
 
@@ -144,7 +144,9 @@ def _judged_slots_by_job(observed: Iterable[Observations]) -> dict[JobKey, list[
 
 def _deserves_issue(evaluation: Evaluation) -> bool:
     for notice in evaluation.notices:
-        if notice.event is Event.OPENED and notice.verdict.health is not Health.DISABLED:
+        if notice.verdict.health is Health.DISABLED or is_due_to_outage(notice):
+            continue
+        if notice.event is Event.OPENED:
             return True
     return False
 
