@@ -61,9 +61,9 @@ def _job_json(evaluation: Evaluation, *, dry_run: bool) -> dict[str, object]:
         "job": evaluation.job.name,
         "health": verdict.health,
         "detail": verdict.detail,
-        "cause": evaluation.state.cause,
-        "bad_days": evaluation.state.bad_days,
-        "escalated": evaluation.state.escalated,
+        "cause": evaluation.worst_state.cause,
+        "bad_days": evaluation.worst_state.bad_days,
+        "escalated": evaluation.worst_state.escalated,
         "repairable": is_repairable,
         "repair_queued": is_repairable and not dry_run,
         "slot": recorded_slot,
@@ -91,9 +91,9 @@ def _notes_on(evaluation: Evaluation, *, dry_run: bool) -> list[str]:
     notes = []
     if verdict.detail:
         notes.append(verdict.detail)
-    if evaluation.state.cause:
-        notes.append(f"likely cause: {evaluation.state.cause}")
-    if evaluation.state.escalated:
+    if evaluation.worst_state.cause:
+        notes.append(f"likely cause: {evaluation.worst_state.cause}")
+    if evaluation.worst_state.escalated:
         notes.append("escalated")
     if evaluation.repair and dry_run:
         notes.append("a real pass would queue a repair")

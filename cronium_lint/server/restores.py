@@ -7,7 +7,7 @@ are due. No alert or repair is based on such a slot until it has been verified h
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
@@ -29,7 +29,6 @@ from cronium_lint.server.model.slot import Kind, Slot
 log = logging.getLogger(__name__)
 
 _REPOSITORIES_AT_ONCE = 4
-_MOST_MISSES_IN_A_ROW = 10
 
 
 def read_unverified(tx: Transaction) -> dict[JobKey, datetime]:
@@ -39,7 +38,7 @@ def read_unverified(tx: Transaction) -> dict[JobKey, datetime]:
     return tx.slots.unverified_since()
 
 
-def verify_unverified(
+def look_for_runs(
     ledger: Ledger, github: GitHub, unverified: Mapping[JobKey, datetime]
 ) -> dict[int, GitHubError]:
     """Verify jobs that `read_unverified` has returned. Return what went wrong, by repository key."""
@@ -52,7 +51,7 @@ def verify_unverified(
     with ThreadPoolExecutor(_REPOSITORIES_AT_ONCE, thread_name_prefix="verify") as threads:
         futures = {}
         for key, repository in repositories.items():
-            futures[key] = threads.submit(_verify_repository, ledger, github, repository, since[key])
+            futures[key] = threads.submit(_look_in_repository, ledger, github, repository, since[key])
     errors = {}
     for key, future in futures.items():
         try:
@@ -62,14 +61,14 @@ def verify_unverified(
     return errors
 
 
-def verify_slots(tx: Transaction, job: Job, listed: RunList, actor: str | None, now: datetime) -> None:
+def settle_by_runs(tx: Transaction, job: Job, listed: RunList, actor: str | None, now: datetime) -> None:
     """Settle all of a job's unverified slots by its runs. Those older than the list stay as they are."""
     oldest = tx.slots.oldest_unverified(job.key)
     if oldest is None:
         return
     slots = tx.slots.touched_since(job.key, look_back_to(oldest))
     matches = match_runs(job, slots, listed.runs, actor, listed.since)
-    verified = _with_older_misses_judged(_after_look(slots, matches))
+    verified = _with_older_misses_judged(_settled(slots, matches))
 
     tx.slots.save_verified(verified, now)
     tx.counters.add(outcome_counters(verified))
@@ -81,36 +80,7 @@ def verify_slots(tx: Transaction, job: Job, listed: RunList, actor: str | None, 
         log.info("%s: %s had run without the ledger knowing", job.name, count(had_run, "slot"))
 
 
-def unrecorded_with_runs(github: GitHub, unrecorded: Iterable[tuple[Job, Slot]]) -> list[Slot]:
-    """Of slots that no dispatcher has dealt with, return those that have a run all the same.
-
-    That is for a ledger that has been restored, and whose dispatcher hasn't caught up yet. The slots that ran
-    before the backup was needed are the oldest, so the search ends when it stops finding any.
-    """
-    found = []
-    misses_in_a_row = 0
-    for job, slot in sorted(unrecorded, key=lambda job_and_slot: job_and_slot[1].send_at):
-        if misses_in_a_row == _MOST_MISSES_IN_A_ROW:
-            break
-        if _has_run(github, job, slot):
-            found.append(slot)
-            misses_in_a_row = 0
-        else:
-            misses_in_a_row += 1
-    return found
-
-
-def _has_run(github: GitHub, job: Job, slot: Slot) -> bool:
-    slot = slot._replace(state=State.MISSED, is_unverified=True)
-    try:
-        listed = newest_runs(github, job.repository.name, job.workflow, look_back_to(slot), most_pages=1)
-        actor = github.credentials.actor()
-    except GitHubError:
-        return False  # a dispatcher that is down is far likelier than a restore, and must be reported
-    return bool(match_runs(job, [slot], listed.runs, actor, listed.since).found)
-
-
-def _verify_repository(
+def _look_in_repository(
     ledger: Ledger, github: GitHub, repository: Repository, since: Mapping[str, datetime]
 ) -> None:
     """Verify a repository's jobs. One page of all its runs is often enough for every one of them."""
@@ -122,7 +92,7 @@ def _verify_repository(
         else:
             listed = newest_runs(github, repository.name, workflow, start)
         with ledger.write() as tx:
-            verify_slots(tx, Job(repository, workflow), listed, actor, ledger.clock())
+            settle_by_runs(tx, Job(repository, workflow), listed, actor, ledger.clock())
 
 
 def _newest_page(github: GitHub, repository: Repository, since: datetime) -> RunList:
@@ -138,7 +108,7 @@ def _newest_page(github: GitHub, repository: Repository, since: datetime) -> Run
         raise
 
 
-def _after_look(slots: Sequence[Slot], matches: Matches) -> list[Slot]:
+def _settled(slots: Sequence[Slot], matches: Matches) -> list[Slot]:
     """Return the unverified ones among a job's slots, as the search for their runs leaves them."""
     verified = []
     last_used = None  # the latest slot so far that counts for once-per

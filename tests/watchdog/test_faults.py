@@ -164,3 +164,16 @@ def test_check_tells_when_the_token_expires(world, github, cronium):
     github.token_expiry = "2027-09-01 08:00:00 UTC"
     world.schedule("'0 2 * * *'")
     assert "expires on Wed 2027-09-01 08:00 UTC" in cronium("dispatch", "--check", status=0).stdout
+
+
+def test_old_runs_that_cannot_be_read_hide_no_newer_failure_and_are_given_up(world, github, inbox):
+    world.start("'0 * * * *' artifact=report")
+    for time in ("01:00", "02:00", "03:00"):
+        world.dispatch(time)
+    for run in world.runs[:2]:
+        run.finish()
+        github.fail("GET", f"/{run.id}/artifacts", 500, times=inf)
+    world.runs[2].finish("failure")
+    assert world.watch()["health"] == "failed"
+    world.watch("2027-03-09 00:00")
+    assert [slot.verdict for slot in world.slots()] == ["unknown", "unknown", "failed"]

@@ -129,3 +129,22 @@ def test_pruning_keeps_what_each_series_is_judged_by(world, cronium):
     with world.ledger() as ledger:
         prune(ledger, Settings())
     assert world.watch()["health"] == "failed"
+
+
+def test_undoing_an_edit_does_not_bring_an_old_failure_back(world, inbox):
+    world.start(BACKUP, inputs=TASKS)
+    end_runs(world, "02:00", "failure")
+    world.start("'0 2 * * *' input.task=other", inputs=TASKS)
+    end_runs(world, "2027-03-02 02:00", "success")
+    world.start(BACKUP, inputs=TASKS)
+    assert (world.watch("04:00")["health"], len(inbox.titles)) == ("waiting", 2)
+    assert end_runs(world, "2027-03-03 02:00", "failure")["health"] == "failed"
+
+
+def test_one_series_run_shows_that_actions_is_on_again_for_all(world, github, inbox):
+    world.start(BACKUP, "'0 5 * * MON' input.task=weekly", inputs=TASKS)
+    github.fail("POST", "dispatches", 422, "Actions has been disabled for this repository", times=2)
+    for time in ("02:00", "05:00", "2027-03-02 02:00", "04:00"):
+        job = end_runs(world, time, "success")
+    assert job["health"] != "disabled"
+    assert inbox.titles == [f"{JOB} is disabled", f"{JOB} (input.task=backup) has recovered"]

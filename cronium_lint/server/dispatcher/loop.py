@@ -175,6 +175,7 @@ class Dispatcher:
             for old_key, new_key in changes.merged.items():
                 tx.slots.move(old_key, new_key)
                 tx.pauses.move(old_key, new_key)
+                tx.timestamps.delete(f"{timestamps.UNSEEN_SINCE}{old_key}")
             self._recorder.add(tx, slots, now)
             if update.troubles is not None:
                 tx.troubles.replace(Source.FOLLOWER, update.troubles, now)

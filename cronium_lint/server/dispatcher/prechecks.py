@@ -47,7 +47,7 @@ class PrecheckPolicy:
         identity_is_in_doubt = repository.github_id is None or is_inherited
         return Prechecks(
             identity=identity_is_in_doubt and not self.is_identified(repository.key),
-            still_refused=slot.job in self._refused_jobs,
+            still_refused=self.was_refused(slot.job),
             own_run=is_inherited and slot.kind is Kind.SCHEDULED,
             overlap=must_not_overlap(slot),
             last_idle=self._last_idle(slot),
@@ -66,6 +66,9 @@ class PrecheckPolicy:
 
     def note_identified(self, repository: int) -> None:
         self._identified.add(repository)
+
+    def was_refused(self, job: JobKey) -> bool:
+        return job in self._refused_jobs
 
     def note_refused(self, job: JobKey) -> None:
         self._refused_jobs.add(job)

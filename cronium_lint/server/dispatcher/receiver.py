@@ -36,7 +36,7 @@ from cronium_lint.server.model.matching import APPEARS_WITHIN, Matches, look_bac
 from cronium_lint.server.model.outcome import Reason, State
 from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.model.trouble import credential_trouble
-from cronium_lint.server.restores import verify_slots
+from cronium_lint.server.restores import settle_by_runs
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +91,9 @@ class Receiver:
         answer = call.answer
         match answer:
             case Accepted():
-                self._prechecks.note_accepted(slot.job)
+                if self._prechecks.was_refused(slot.job):
+                    self._prechecks.note_accepted(slot.job)
+                    tx.timestamps.delete(timestamps.actions_disabled_key(slot.job))
                 return slot.sent(answer.run_id, answer.run_url)
             case Identified():
                 return slot
@@ -111,7 +113,7 @@ class Receiver:
     def _after_prechecks(self, tx: Transaction, slot: Slot, runs: RunsListed, now: datetime) -> Slot:
         job = self._catalog.job(slot.job)
         if runs.older is not None:
-            verify_slots(tx, job, runs.older, runs.actor, now)
+            settle_by_runs(tx, job, runs.older, runs.actor, now)
         if runs.recent is not None:
             slot = decisions.after_own_run_check(slot, self._match_runs(tx, slot, runs))
         if runs.latest is None or not slot.is_open:

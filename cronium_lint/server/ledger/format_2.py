@@ -82,7 +82,7 @@ def _file_states_under_series(connection: Connection) -> None:
         state = {"series": {}, "disabled": old_state.pop("disabled"), "has_issue": old_state.pop("has_issue")}
         entry = _entry_of_slots(connection, job, old_state) or _current_entry(connection, job, old_state)
         if entry:
-            state["series"][entry.series] = {"label": label_of(entry), **old_state}
+            state["series"][entry.series] = {"label": label_of(entry), "left_at": None, **old_state}
         update = f"UPDATE cronium_watches SET state = :state WHERE {_OF_JOB}"
         connection.execute(text(update), {**job, "state": json.dumps(state)})
 

@@ -77,6 +77,7 @@ def _series_to_json(state: SeriesState) -> dict[str, Any]:
         "alerted_at": state.alerted_at,
         "recovered_at": state.recovered_at,
         "repaired_on": state.repaired_on,
+        "left_at": state.left_at,
     }
 
 
@@ -96,6 +97,7 @@ def _series_from_json(stored: Mapping[str, Any]) -> SeriesState:
         alerted_at=_optional(datetime.fromisoformat, stored["alerted_at"]),
         recovered_at=_optional(datetime.fromisoformat, stored["recovered_at"]),
         repaired_on=_optional(date.fromisoformat, stored["repaired_on"]),
+        left_at=_optional(datetime.fromisoformat, stored["left_at"]),
     )
 
 

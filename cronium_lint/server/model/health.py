@@ -57,6 +57,7 @@ class SeriesState:
     recovered_at: datetime | None = None
 
     repaired_on: date | None = None
+    left_at: datetime | None = None  # when it was edited away while unhealthy; earlier slots no longer count
 
     @property
     def is_settled(self) -> bool:

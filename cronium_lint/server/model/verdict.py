@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from cronium_lint.base.durations import SECOND, format_duration
-from cronium_lint.base.instants import EPOCH
+from cronium_lint.base.instants import NEVER
 from cronium_lint.server.model.health import Health, JobState, SeriesState
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import Obstacle, Reason, State
@@ -25,6 +25,13 @@ class Verdict:
     detail: str
     slot: Slot | None = None  # its id is 0 if no dispatcher was running to record it
 
+    @property
+    def slot_id(self) -> int:
+        """The id of its slot, or 0 if it is about none that is in the ledger."""
+        if self.slot is None:
+            return 0
+        return self.slot.id
+
 
 @dataclass(frozen=True)
 class Circumstances:
@@ -40,10 +47,20 @@ def assess(job: Job, latest: Mapping[str, Slot], state: JobState, circumstances:
     verdicts = []
     for series in series_of(job):
         verdict = None
-        if series.key in latest:
-            verdict = recall_verdict(latest[series.key], state.of(series.key), circumstances)
+        slot = slot_to_judge(series, latest, state)
+        if slot:
+            verdict = recall_verdict(slot, state.of(series.key), circumstances)
         verdicts.append(assess_series(series, verdict, circumstances, disabled=state.disabled))
     return verdict_of_job(job, verdicts)
+
+
+def slot_to_judge(series: Series, latest: Mapping[str, Slot], state: JobState) -> Slot | None:
+    """Return the series' latest slot, unless its incident was ended by an edit that has been undone since."""
+    slot = latest.get(series.key)
+    left_at = state.of(series.key).left_at
+    if slot and left_at and slot.send_at <= left_at:
+        return None
+    return slot
 
 
 def assess_series(
@@ -74,11 +91,13 @@ def verdict_of_job(job: Job, of_each_series: Sequence[Verdict]) -> Verdict:
     return replace(worst, detail=f"{worst.detail} ({label_of(worst.slot.entry, job.entries)})")
 
 
-def severity(verdict: Verdict) -> tuple[bool, int, float]:
+def severity(verdict: Verdict) -> tuple[bool, int, timedelta]:
     """Sort the worst verdict first, and of equal ones the newest. One without a slot says least."""
-    if verdict.slot is None:
-        return True, verdict.health.rank, 0
-    return False, verdict.health.rank, (EPOCH - verdict.slot.due).total_seconds()
+    has_no_slot = verdict.slot is None
+    age = timedelta()
+    if verdict.slot:
+        age = NEVER - verdict.slot.due
+    return has_no_slot, verdict.health.rank, age
 
 
 def recall_verdict(latest: Slot, state: SeriesState, circumstances: Circumstances) -> Verdict:

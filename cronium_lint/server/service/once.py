@@ -20,7 +20,7 @@ from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.model.trouble import Source, Trouble
-from cronium_lint.server.restores import read_unverified, verify_unverified
+from cronium_lint.server.restores import look_for_runs, read_unverified
 from cronium_lint.server.service.connections import open_follower, with_shared_budget
 from cronium_lint.server.service.housekeeping import forget_daemon, prune
 from cronium_lint.server.service.runtime import Runtime, require_usable_registry
@@ -71,7 +71,7 @@ def dispatch_once(runtime: Runtime) -> OnceResult:
     if github:
         with ledger.read() as tx:
             unverified = read_unverified(tx)
-        verify_unverified(ledger, github, unverified)  # what fails is tried again next time
+        look_for_runs(ledger, github, unverified)  # what fails is tried again next time
     if github and not options.dry_run:
         _run_periodic_tasks(options.settings, ledger, github)
     return _result(runtime, dispatcher)

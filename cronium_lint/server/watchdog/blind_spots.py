@@ -24,12 +24,14 @@ def record_blind_spots(
     for repository in looked_at:
         key = str(repository.key)
         error = errors.get(repository.key)
-        if error is None and key in unseen_since:
-            tx.timestamps.delete(timestamps.UNSEEN_SINCE + key)
-            del unseen_since[key]
-        elif error and unseen_since.get(key, now) >= now:  # the clock may have been set back
+        since = unseen_since.get(key)
+        if error is None:
+            if since:
+                tx.timestamps.delete(timestamps.UNSEEN_SINCE + key)
+                del unseen_since[key]
+        elif since is None or since > now:  # the first failure, or the clock has been set back
             tx.timestamps.set({timestamps.UNSEEN_SINCE + key: now})
-        elif error and now - unseen_since[key] >= _TROUBLE_AFTER:
+        elif now - since >= _TROUBLE_AFTER:
             example = f"{repository.name}: {error}"
 
     lasting = [since for since in unseen_since.values() if now - since >= _TROUBLE_AFTER]

@@ -1,4 +1,4 @@
-"""The third step of a pass: the health, incident and repair of each series of a job. This is pure."""
+"""The third step of a pass: the incident and the repair of each series of a job. This is pure."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,29 +13,12 @@ from cronium_lint.server.model.slot import Kind, Slot, requested
 from cronium_lint.server.model.verdict import (
     Circumstances,
     Verdict,
-    assess_series,
-    from_ledger,
     severity,
     verdict_of_job,
 )
+from cronium_lint.server.watchdog.assessment import Facts, assess_afresh, fresh_verdicts, is_overdue_run
 from cronium_lint.server.watchdog.incidents import Event, advance
 from cronium_lint.server.watchdog.repairs import why_not_repair
-
-
-@dataclass(frozen=True, kw_only=True)
-class Facts:
-    """What the ledger and GitHub say about one job."""
-
-    job: Job
-    state: JobState  # as the last pass left it
-    latest: Mapping[str, Slot]  # the slot that each series is judged by
-    same_instants: Sequence[Slot]  # every slot of their instants, where a repair is in question
-    fresh: Sequence[Verdict]  # this pass's verdicts on its slots, oldest first
-    causes: Mapping[int, str]  # the likely causes that this pass has found, by slot id
-    disabled: bool | None  # None if GitHub wasn't asked, or couldn't be
-    actions_disabled_at: datetime | None  # when it was last refused because Actions was switched off
-    # The slots that no dispatcher has dealt with, but whose runs are on GitHub, as after a restore.
-    ran_unrecorded: Collection[Slot] = ()
 
 
 @dataclass(frozen=True)
@@ -75,8 +58,7 @@ class Evaluation:
         return verdict_of_job(self.job, [each.verdict for each in self.series])
 
     @property
-    def state(self) -> SeriesState:
-        """The state of its worst series."""
+    def worst_state(self) -> SeriesState:
         return self.series[0].state
 
     @property
@@ -93,7 +75,9 @@ def evaluate(facts: Facts, circumstances: Circumstances) -> Evaluation:
     if facts.disabled is not None:
         disabled = facts.disabled
     all_series = series_of(facts.job)
-    verdicts = {series.key: _assess(series, facts, circumstances, disabled=disabled) for series in all_series}
+    verdicts = {
+        series.key: assess_afresh(series, facts, circumstances, disabled=disabled) for series in all_series
+    }
 
     workflow_is_busy = any(_is_under_way(verdict) for verdict in verdicts.values())
     reports_disabled = _series_that_reports_disabled(all_series, verdicts, facts.state, circumstances.now)
@@ -112,77 +96,18 @@ def evaluate(facts: Facts, circumstances: Circumstances) -> Evaluation:
     notices = _notices_of_former_series(facts, current_keys=verdicts.keys())
     for evaluation in evaluations:
         notices += evaluation.notices
-    states = {evaluation.key: evaluation.state for evaluation in evaluations}
+    states = _states_of_former_series(facts, verdicts.keys(), circumstances.now)
+    for evaluation in evaluations:
+        states[evaluation.key] = evaluation.state
     evaluations.sort(key=lambda evaluation: severity(evaluation.verdict))
     return Evaluation(facts.job, replace(facts.state, series=states, disabled=disabled), evaluations, notices)
 
 
-# Health.
-
-
-def _assess(series: Series, facts: Facts, circumstances: Circumstances, *, disabled: bool) -> Verdict:
-    on_slots = _verdict_on_slots(series, facts, circumstances)
-    verdict = assess_series(series, on_slots, circumstances, disabled=disabled)
-    if verdict.health is Health.DID_NOT_RUN and verdict.slot in facts.ran_unrecorded:
-        return Verdict(Health.UNKNOWN, "it has a run, which no dispatcher has recorded yet", verdict.slot)
-    return verdict
-
-
-def _verdict_on_slots(series: Series, facts: Facts, circumstances: Circumstances) -> Verdict | None:
-    """Return the verdict on the series' latest slot, unless an earlier run that is overdue is worse."""
-    latest = facts.latest.get(series.key)
-    if latest is None:
-        return None
-    if _is_enabled_again(latest, facts):
-        return Verdict(Health.WAITING, "the workflow has been enabled again", latest)
-
-    on_latest = from_ledger(latest, facts.state.of(series.key), circumstances)
-    overdue = []
-    for verdict in _fresh_verdicts(series.key, facts):
-        if _slot_id_of(verdict) == latest.id:
-            on_latest = verdict
-        elif _is_overdue_run(verdict):
-            overdue.append(verdict)
-    return min([*overdue, on_latest], key=lambda verdict: verdict.health.rank)
-
-
-def _fresh_verdicts(series: str, facts: Facts) -> list[Verdict]:
-    """Return this pass's verdicts on a series. A run that was overdue stays so while it can't be seen."""
-    state = facts.state.of(series)
-    verdicts = []
-    for verdict in facts.fresh:
-        slot = verdict.slot
-        if slot is None or slot.entry.series != series:
-            continue
-        is_unseen = verdict.health is Health.UNKNOWN and slot.verdict is None
-        if is_unseen and state.health is Health.OVERDUE and state.slot_id == slot.id:
-            verdict = Verdict(Health.OVERDUE, state.detail, slot)
-        verdicts.append(verdict)
-    return verdicts
-
-
-def _is_overdue_run(verdict: Verdict) -> bool:
-    """Return whether the verdict is about a run that is still going. That on an overtime skip is final."""
-    return verdict.health is Health.OVERDUE and verdict.slot is not None and verdict.slot.verdict is None
-
-
-def _is_enabled_again(slot: Slot, facts: Facts) -> bool:
-    """Return whether the slot was refused because its workflow was disabled, and that is over."""
-    reads_as_enabled = facts.disabled is False
-    if slot.reason is not Reason.DISABLED or not reads_as_enabled:
-        return False
-    # With Actions switched off for a whole repository, its workflows still read as enabled.
-    return facts.actions_disabled_at is None or facts.actions_disabled_at < slot.send_at
-
-
 def _is_under_way(verdict: Verdict) -> bool:
     """Return whether a series has a run that is going, or is about to start one."""
-    if verdict.health is Health.RUNNING or _is_overdue_run(verdict):
+    if verdict.health is Health.RUNNING or is_overdue_run(verdict):
         return True
     return verdict.slot is not None and verdict.slot.is_open and verdict.slot.kind is Kind.REPAIR
-
-
-# Incidents and repairs.
 
 
 def _evaluate_series(
@@ -208,8 +133,10 @@ def _evaluate_series(
 
     repair = None
     same_instant = [slot for slot in facts.same_instants if current.slot and slot.due == current.slot.due]
-    obstacle = why_not_repair(current, series, state, same_instant, circumstances, today)
-    if current.slot and obstacle is None and not workflow_is_busy:  # else it would be dropped, and be spent
+    reason_against = why_not_repair(current, series, state, same_instant, circumstances, today)
+    if (
+        current.slot and reason_against is None and not workflow_is_busy
+    ):  # else it would be dropped, and be spent
         repair = requested(current.slot, Kind.REPAIR, now, detail="")
         state = replace(state, repaired_on=today)
 
@@ -219,11 +146,11 @@ def _evaluate_series(
         health=current.health,
         detail=current.detail,
         cause=_cause_of(current, facts),
-        slot_id=_slot_id_of(current),
+        slot_id=current.slot_id,
     )
     notices = []
     for event, verdict in events:
-        action = _describe_action(obstacle, repair, is_current=verdict is current)
+        action = _describe_action(reason_against, repair, is_current=verdict is current)
         label = ""
         if series.has_siblings and verdict.health is not Health.DISABLED:
             label = state.label
@@ -253,9 +180,9 @@ def _verdicts_for_incident(series: Series, facts: Facts, current: Verdict, now: 
     if current.health is Health.PAUSED:
         return [current]
 
-    fresh = _fresh_verdicts(series.key, facts)
-    others = [verdict for verdict in fresh if _slot_id_of(verdict) != _slot_id_of(current)]
-    has_overdue_run = any(_is_overdue_run(verdict) for verdict in fresh)
+    fresh = fresh_verdicts(series.key, facts)
+    others = [verdict for verdict in fresh if verdict.slot_id != current.slot_id]
+    has_overdue_run = any(is_overdue_run(verdict) for verdict in fresh)
 
     verdicts = []
     for verdict in [*others, current]:
@@ -291,6 +218,24 @@ def _advance_incident(
     return advance(state, verdict.health, due, day, now)
 
 
+def _states_of_former_series(
+    facts: Facts, current_keys: Collection[str], now: datetime
+) -> dict[str, SeriesState]:
+    """Return what to remember of the series that were edited away while unhealthy, in case they come back."""
+    states = {}
+    for key, state in facts.state.series.items():
+        if key in current_keys:
+            continue
+        if state.problem:
+            states[key] = SeriesState(state.label, left_at=now)
+        elif state.left_at:
+            states[key] = SeriesState(state.label, left_at=state.left_at)
+    for verdict in facts.fresh:
+        if verdict.slot and verdict.slot.entry.series not in current_keys and verdict.health.is_problem:
+            states[verdict.slot.entry.series] = SeriesState(left_at=now)
+    return states
+
+
 def _notices_of_former_series(facts: Facts, current_keys: Collection[str]) -> list[Notice]:
     """Return the last word on each series that has been edited away."""
     notices = []
@@ -316,11 +261,11 @@ def _notices_of_former_series(facts: Facts, current_keys: Collection[str]) -> li
     return notices
 
 
-def _describe_action(obstacle: str | None, repair: Slot | None, *, is_current: bool) -> str:
+def _describe_action(reason_against: str | None, repair: Slot | None, *, is_current: bool) -> str:
     if not is_current:
         return "no repair, because a newer slot is due"
-    if obstacle:
-        return f"no repair, because {obstacle}"
+    if reason_against:
+        return f"no repair, because {reason_against}"
     if repair is None:
         return "one repair run follows when the workflow's other runs have ended"
     return "queued one repair run; if that works, a recovery message follows"
@@ -339,14 +284,7 @@ def _cause_of(verdict: Verdict, facts: Facts) -> str | None:
     if slot.id in facts.causes:
         return facts.causes[slot.id]
     state = facts.state.of(slot.entry.series)
-    was_judged_again = any(_slot_id_of(fresh) == slot.id for fresh in facts.fresh)
+    was_judged_again = any(fresh.slot_id == slot.id for fresh in facts.fresh)
     if slot.id == state.slot_id and not was_judged_again:
         return state.cause
     return None
-
-
-def _slot_id_of(verdict: Verdict) -> int:
-    """Return the id of the verdict's slot, or 0 if it is about none that is in the ledger."""
-    if verdict.slot is None:
-        return 0
-    return verdict.slot.id

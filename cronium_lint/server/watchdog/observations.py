@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import ParamSpec, TypeVar
 
-from cronium_lint.base.durations import MINUTE
+from cronium_lint.base.durations import DAY, MINUTE
 from cronium_lint.base.instants import NEVER
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import UNKNOWN_STATE, workflow_states
@@ -47,6 +47,7 @@ _MOST_PAGES = 15
 # The pass waits for every repository, so one that is slow or down is left for the next.
 _MOST_UNANSWERED_IN_A_ROW = 4
 _LONGEST_LOOK = 2 * MINUTE
+_LONGEST_UNREADABLE = 7 * DAY  # for the artifacts of a run
 
 
 @dataclass
@@ -107,7 +108,8 @@ class _Observer:
                 observations.verdicts[slot.id] = self._unseen(slot, error)
             return observations
 
-        for slot in self._query.sent:
+        # Newest first, so that old runs which can't be read don't use up the look.
+        for slot in sorted(self._query.sent, key=lambda slot: slot.send_at, reverse=True):
             observations.verdicts[slot.id] = self._judge_sent_slot(slot, found)
         self._judge_reruns()
         self._find_causes()
@@ -169,12 +171,15 @@ class _Observer:
     def _judge_sent_slot(self, slot: Slot, found: _FoundRuns) -> Verdict:
         if not slot.run_id and slot.job.workflow in found.errors:
             return self._unseen(slot, found.errors[slot.job.workflow])
+        run = found.by_slot_id.get(slot.id)
         try:
-            run = found.by_slot_id.get(slot.id)
             if run is None and slot.run_id:
                 run = self._get_run_if_exists(slot.run_id, found)
             return self._judge_run(slot, run)
         except GitHubError as error:
+            was_seen_ended = run is not None and run.finished
+            if was_seen_ended and self._now - slot.send_at > _LONGEST_UNREADABLE:
+                return judge_by_ledger(slot)  # unknown, for good
             return self._unseen(slot, error)
 
     def _get_run_if_exists(self, run_id: int, found: _FoundRuns) -> Run | None:

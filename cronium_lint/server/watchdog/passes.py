@@ -18,12 +18,14 @@ from cronium_lint.server.model.health import Health, JobState
 from cronium_lint.server.model.job import Job, JobKey
 from cronium_lint.server.model.slot import Slot
 from cronium_lint.server.model.verdict import Circumstances, Verdict
-from cronium_lint.server.restores import unrecorded_with_runs, verify_unverified
+from cronium_lint.server.restores import look_for_runs
+from cronium_lint.server.watchdog.assessment import Facts
 from cronium_lint.server.watchdog.blind_spots import record_blind_spots
-from cronium_lint.server.watchdog.evaluation import Evaluation, Facts, evaluate
+from cronium_lint.server.watchdog.evaluation import Evaluation
 from cronium_lint.server.watchdog.observations import Observations, observe
 from cronium_lint.server.watchdog.recording import Recorder
 from cronium_lint.server.watchdog.selection import BackgroundSelector, Selection, queries_for, select_all
+from cronium_lint.server.watchdog.unrecorded import evaluate_all
 
 _LOCK_TIMEOUT_SECONDS = 120
 _THREADS = 4
@@ -65,7 +67,7 @@ class Watchdog:
     def _make_pass(self, selection: Selection) -> list[Evaluation]:
         errors: dict[int, GitHubError] = {}  # by repository key
         if selection.unverified and not self._dry_run:
-            errors = verify_unverified(self._ledger, self._github, selection.unverified)
+            errors = look_for_runs(self._ledger, self._github, selection.unverified)
             with self._ledger.read() as tx:
                 selection = replace(selection, followed=tx.slots.followed())
 
@@ -82,42 +84,13 @@ class Watchdog:
         with self._ledger.read() as tx:
             circumstances = _read_circumstances(tx, self._ledger.clock())
             facts = _gather_facts(tx, observed, states, circumstances.now)
-        evaluations = self._evaluate(facts, circumstances)
+        evaluations = evaluate_all(self._github, facts, circumstances)
 
         if not self._dry_run:
             self._recorder.record(selection, states, observed, evaluations, circumstances.now)
             with self._ledger.write() as tx:
                 record_blind_spots(tx, selection.repositories.values(), errors, circumstances.now)
         return evaluations
-
-    def _evaluate(self, all_facts: Sequence[Facts], circumstances: Circumstances) -> list[Evaluation]:
-        """Evaluate each job. Before saying that a slot found no dispatcher, look for its run."""
-        evaluations = [evaluate(facts, circumstances) for facts in all_facts]
-        unrecorded = []
-        for facts, evaluation in zip(all_facts, evaluations, strict=True):
-            unrecorded += [(facts.job, slot) for slot in _newly_unrecorded(facts, evaluation)]
-
-        ran = defaultdict(list)
-        for slot in unrecorded_with_runs(self._github, unrecorded):
-            ran[slot.job].append(slot)
-        for index, facts in enumerate(all_facts):
-            if facts.job.key in ran:
-                evaluations[index] = evaluate(
-                    replace(facts, ran_unrecorded=ran[facts.job.key]), circumstances
-                )
-        return evaluations
-
-
-def _newly_unrecorded(facts: Facts, evaluation: Evaluation) -> list[Slot]:
-    """Return the slots that the evaluation is the first to call lost for want of a dispatcher."""
-    slots = []
-    for series in evaluation.series:
-        slot = series.verdict.slot
-        if slot is None or not slot.is_open or series.verdict.health is not Health.DID_NOT_RUN:
-            continue
-        if facts.state.of(series.key).problem_due != slot.due:
-            slots.append(slot)
-    return slots
 
 
 def _read_circumstances(tx: Transaction, now: datetime) -> Circumstances:

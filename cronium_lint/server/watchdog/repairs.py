@@ -28,7 +28,7 @@ def why_not_repair(
         return "the workflow must first be enabled on GitHub"
     if slot is None or not (verdict.health in _REPAIRABLE or _could_not_be_searched_for(slot)):
         return f"a run that is {verdict.health} is not repeated"
-    return _fault_of_slot(slot, series, same_instant) or _fault_of_timing(
+    return _reason_in_slot(slot, series, same_instant) or _reason_in_timing(
         slot, series, state, circumstances, today
     )
 
@@ -38,7 +38,7 @@ def _could_not_be_searched_for(slot: Slot) -> bool:
     return slot.state is State.UNKNOWN and not slot.is_open and slot.obstacle is Obstacle.UNREACHABLE
 
 
-def _fault_of_slot(slot: Slot, series: Series, same_instant: Sequence[Slot]) -> str | None:
+def _reason_in_slot(slot: Slot, series: Series, same_instant: Sequence[Slot]) -> str | None:
     if slot.state is State.REFUSED:
         return "GitHub would refuse it again"
     if slot.conclusion == STARTUP_FAILURE:
@@ -54,7 +54,7 @@ def _fault_of_slot(slot: Slot, series: Series, same_instant: Sequence[Slot]) -> 
     return None
 
 
-def _fault_of_timing(
+def _reason_in_timing(
     slot: Slot, series: Series, state: SeriesState, circumstances: Circumstances, today: date
 ) -> str | None:
     if slot.is_open:
