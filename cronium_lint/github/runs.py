@@ -110,8 +110,13 @@ def latest_and_unfinished_runs(
     for run in _candidates_beyond(github, repository, workflow, newest_page.items[-1], last_idle):
         if run.id in seen or not run.overlaps:
             continue
-        # A filtered list goes stale, so the run may have ended long ago.
-        run = mark_if_abandoned(github, repository, get_run(github, repository, run.id))
+        # A filtered list goes stale, so the run may have ended or been deleted long ago.
+        try:
+            run = mark_if_abandoned(github, repository, get_run(github, repository, run.id))
+        except Refused as refusal:
+            if is_not_found(refusal):
+                continue
+            raise
         if run.overlaps:
             return [*runs, run]
     return runs

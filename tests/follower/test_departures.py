@@ -106,3 +106,11 @@ def test_the_alert_waits_for_github(world, github, cronium, inbox):
     github.faults.clear()
     world.dispatch("01:01")
     assert_told(inbox, cronium, "was deleted")
+
+
+def test_a_repository_that_github_has_blocked(world, github, cronium, inbox):
+    world.start(ANNOTATION)
+    write_registry({})
+    github.fail("GET", "/repos", 451, "Repository access blocked", times=inf)
+    world.dispatch("01:00")
+    assert_told(inbox, cronium, "can no longer reach it")

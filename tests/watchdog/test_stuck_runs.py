@@ -35,7 +35,9 @@ def test_only_a_run_within_githubs_limits_blocks(world, github, days, options, s
     assert world.dispatch("02:00")[0][1] == state
 
 
-def test_a_stale_list_of_unfinished_runs_blocks_nothing(world, github):
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_a_stale_list_of_unfinished_runs_blocks_nothing(world, github, is_deleted):
+    github.fail("GET", r"/runs/\d", 404, "Not Found", times=is_deleted)
     world.start("'0 2 * * *' skip-on-overtime")
     add_old_run(world, 1, indexed_status="in_progress").finish()
     for _ in range(120):

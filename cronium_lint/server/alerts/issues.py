@@ -2,6 +2,7 @@
 
 import logging
 import re
+from contextlib import suppress
 from hashlib import sha256
 from urllib.parse import quote
 
@@ -58,7 +59,8 @@ def _update_existing(github: GitHub, job: Job, number: int, alert: Alert) -> boo
     """Reopen or close an issue, and add the alert as a comment. Return False if it is gone or locked."""
     try:
         if is_issue_locked(github, job.repository.name, number):
-            set_issue_state(github, job.repository.name, number, is_open=False)  # a new one takes its place
+            with suppress(Refused):  # a new one takes its place in any case
+                set_issue_state(github, job.repository.name, number, is_open=False)
             return False
         set_issue_state(github, job.repository.name, number, is_open=not _is_recovery(alert))
     except Refused as refusal:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from cronium_lint.base.durations import MINUTE
 from cronium_lint.github.client import GitHub
-from cronium_lint.github.errors import GitHubError, NotInstalled, Refused, Unauthorized, is_not_found
+from cronium_lint.github.errors import GitHubError, Refused, Unauthorized
 from cronium_lint.github.repositories import identify, list_workflow_files, read_blob
 from cronium_lint.model.run import Identity
 from cronium_lint.registry.export import export_files
@@ -87,10 +87,10 @@ def _find_causes(github: GitHub, repository: Repository, departures: Sequence[De
 def _identify_if_reachable(github: GitHub, name: str) -> Identity | None:
     try:
         return identify(github, name)
-    except Refused as refusal:
-        if is_not_found(refusal) or isinstance(refusal, NotInstalled):
-            return None
-        raise
+    except Unauthorized:
+        raise  # which says nothing about the repository
+    except Refused:
+        return None
 
 
 def _still_annotated(github: GitHub, repository: Identity, workflows: Sequence[str]) -> set[str] | None:

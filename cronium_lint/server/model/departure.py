@@ -41,8 +41,8 @@ EXPLANATIONS = {
         "If it should run, give the App access to the repository, and sync it or wait for a scan.",
     ),
     Cause.NOT_FOUND: Explanation(
-        "its repository was deleted, or cronium's token can no longer see it",
-        "If it should run, give the token access to the repository, and sync it or wait for a scan.",
+        "its repository was deleted, or cronium can no longer reach it",
+        "If it should run, give cronium access to the repository, and sync it or wait for a scan.",
     ),
     Cause.NAME_REUSED: Explanation(
         "another repository has taken its repository's name",
