@@ -64,8 +64,29 @@ def test_a_hold_reaches_the_other_processes():
 
 def test_calls_stop_where_the_reserve_for_dispatches_begins():
     budget = Budget(FakeSharedLimits(reserved=10))
-    budget.observe("acme", reply_with_quota(11))
+    budget.observe("acme", reply_with_quota(11), NOON)
     budget.admit("acme", NOON)
-    budget.observe("acme", reply_with_quota(10))
+    budget.observe("acme", reply_with_quota(10), NOON)
     with pytest.raises(RateLimited):
         budget.admit("acme", NOON)
+
+
+def test_dispatches_that_shrink_the_reserve_free_no_calls():
+    shared = FakeSharedLimits(reserved=10)
+    budget = Budget(shared)
+    budget.observe("acme", reply_with_quota(10), NOON)
+    shared.reserved = 5  # and so only five calls are left
+    with pytest.raises(RateLimited):
+        budget.admit("acme", NOON + MINUTE)
+    budget.admit("acme", NOON + 5 * MINUTE)  # one, to find out
+    with pytest.raises(RateLimited):
+        budget.admit("acme", NOON + 5 * MINUTE)
+
+
+def test_a_command_without_a_ledger_leaves_a_fifth_of_the_budget(cronium, github):
+    for number in range(30):
+        github.add(f"org{number}/app")
+    github.hourly_limit = 25
+    owners = [f"--org=org{number}" for number in range(30)]
+    assert "kept for dispatches" in cronium("sync", *owners, status=1).stderr
+    assert len(github.counted) == 20

@@ -1,9 +1,11 @@
 """What the watchdog makes of lists that time out, re-runs, locked issues and credentials that fall short."""
 
 from math import inf
+from time import sleep
 
 import pytest
 
+from cronium_lint.server.watchdog import recording
 from tests.support.fake_github.routing import Response
 from tests.support.fake_github.server import Fault
 from tests.support.world import JOB
@@ -177,3 +179,20 @@ def test_old_runs_that_cannot_be_read_hide_no_newer_failure_and_are_given_up(wor
     assert world.watch()["health"] == "failed"
     world.watch("2027-03-09 00:00")
     assert [slot.verdict for slot in world.slots()] == ["unknown", "unknown", "failed"]
+
+
+def test_wording_many_alerts_does_not_run_into_postgresqls_idle_timeout(
+    world, postgres, ran, inbox, monkeypatch
+):
+    monkeypatch.setenv("CRONIUM_STATE", postgres.new_database())
+    monkeypatch.setattr("cronium_lint.server.ledger.engines._IDLE_TIMEOUT_SECONDS", 1)
+    channel_alerts = recording.channel_alerts
+
+    def word_slowly(*arguments):
+        sleep(1.2)
+        return channel_alerts(*arguments)
+
+    monkeypatch.setattr(recording, "channel_alerts", word_slowly)
+    ran().finish("failure")
+    world.watch("02:10")
+    assert inbox.titles == [f"{JOB} failed"]

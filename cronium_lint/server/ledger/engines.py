@@ -12,6 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from cronium_lint.base.errors import missing_extra
 
 _SYNCHRONIZE_EVERY_SECONDS = 10
+_IDLE_TIMEOUT_SECONDS = 3
 _LOCK_TIMEOUT_SECONDS = 30  # after which a locked ledger counts as failing
 
 
@@ -38,7 +39,7 @@ def postgresql_engine(url: str) -> Engine:
         # libpq reads the URL itself, so that all its forms and options work.
         connection = psycopg.connect(url, connect_timeout=5, tcp_user_timeout=10_000)
         # A replica that freezes inside a transaction must not keep its locks.
-        connection.execute("SET idle_in_transaction_session_timeout = '3s'")
+        connection.execute(f"SET idle_in_transaction_session_timeout = '{_IDLE_TIMEOUT_SECONDS}s'")
         connection.execute(f"SET lock_timeout = '{_LOCK_TIMEOUT_SECONDS}s'")
         connection.commit()
         return connection

@@ -1,0 +1,66 @@
+"""What an organization's work costs from the hourly API budget, in simulated time."""
+
+from collections import Counter
+from datetime import timedelta
+
+import pytest
+
+from tests.support.organization import MIDNIGHT, MINUTE, organization, usual_schedules
+
+HOUR = timedelta(hours=1)
+
+
+@pytest.mark.parametrize("run_seconds", [(90, 210), (900, 1500)])
+def test_sending_and_following_a_run_takes_three_calls(tmp_path, run_seconds):
+    with organization(tmp_path, ["'0 0 * * *'"], 1, start=MIDNIGHT - MINUTE, run_seconds=run_seconds) as acme:
+        acme.run_until(MIDNIGHT + 32 * MINUTE)
+        assert [slot.verdict for slot in acme.slots()] == ["ok"]
+    paths = [request.path for request in acme.github.counted]
+    assert len([path for path in paths if "/runs" in path or "/dispatches" in path]) == 3
+    (life,) = acme.lives.values()
+    assert life.seen_at - life.ends_at <= (life.ends_at - MIDNIGHT) / 3 + MINUTE / 2
+
+
+def test_an_overtime_check_takes_one_call(tmp_path):
+    annotations = ["'*/15 * * * *' skip-on-overtime"]
+    with organization(tmp_path, annotations, 1, start=MIDNIGHT - MINUTE, run_seconds=(60, 120)) as acme:
+        acme.run_until(MIDNIGHT + 61 * MINUTE)
+    later = acme.counted_between(MIDNIGHT + 20 * MINUTE, acme.clock())  # the first two learn what is there
+    endings = Counter(request.path.rpartition("/")[2] for request in later)
+    assert (endings["dispatches"], endings["runs"]) == (3, 3)
+
+
+def test_an_old_run_that_is_re_run_still_blocks(world, github):
+    world.start("'0 * * * *' skip-on-overtime")
+    old = github.add_run(world.repository(), event="push").finish()
+    for _ in range(60):
+        github.add_run(world.repository(), event="push").finish()
+    world.dispatch("01:00")
+    world.runs[-1].finish()
+    old.rerun(world.clock())
+    assert world.dispatch("02:00") == [("02:00", "skipped", "overtime")]
+
+
+def test_a_tenth_of_the_midnight_hour_costs_what_forecast_says(tmp_path, cronium):
+    with organization(tmp_path, usual_schedules(60), 60, start=MIDNIGHT - 20 * MINUTE) as acme:
+        acme.run_until(MIDNIGHT + HOUR, scans=True)
+        assert "missed" not in {slot.state for slot in acme.slots()}
+    calls = len(acme.counted_between(MIDNIGHT, MIDNIGHT + HOUR))
+    cronium.clock.now = MIDNIGHT - MINUTE
+    (usage,) = cronium.json("forecast", "--registry", acme.registry)["credentials"]
+    assert calls == pytest.approx(usage["busiest_hour"]["all_calls"], rel=0.2)
+    assert calls <= 330  # of which 80 don't grow with the organization
+
+
+def test_on_a_tight_budget_the_watchdog_gives_way_says_so_and_catches_up(tmp_path):
+    annotations = ["'0 0 * * *'"] * 40 + ["'50 0 * * *' skip-on-overtime"] * 20
+    with organization(tmp_path, annotations, 60, start=MIDNIGHT - MINUTE, hourly_limit=160) as acme:
+        acme.run_until(MIDNIGHT + 55 * MINUTE)
+        assert [slot.state for slot in acme.slots()] == ["sent"] * 60
+        with acme.ledger.read() as tx:
+            (trouble,) = tx.troubles.all()
+        assert "kept for dispatches" in trouble.detail
+
+        acme.run_until(MIDNIGHT + 80 * MINUTE)
+        assert all(slot.verdict for slot in acme.slots())
+    assert 403 not in {request.response.status for request in acme.github.requests}
