@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from benchmarks.stage import (
+    LATENCY,
     NO_RATE_LIMIT,
+    ROUND_TRIP,
     ReadyProcess,
     Stage,
     open_stage,
@@ -24,8 +26,7 @@ from tests.support.rig import Rig
 
 CROWD = 1000
 CONCURRENCY = 50
-LATENCY = 0.1  # the seconds that github.cjs takes to answer
-MEASURED_SECONDS = 6
+MEASURED_SECONDS = 10
 GITHUB_PER_MINUTE = 180
 CRONIUM_PER_MINUTE = 150  # the default of --dispatches-per-minute
 
@@ -46,7 +47,7 @@ def main() -> None:
     limited_baseline = measure(Stage.baseline, per_minute=GITHUB_PER_MINUTE)
 
     # The floor is the least time that the concurrency, or the pace, allows.
-    concurrency_floor = CROWD / CONCURRENCY * LATENCY
+    concurrency_floor = CROWD / CONCURRENCY * (ROUND_TRIP + LATENCY)
     pace_floor = CROWD // CRONIUM_PER_MINUTE * 60
     rows = [
         table_row("no limit: cronium, 50 at a time", unlimited, floor=concurrency_floor),
@@ -93,7 +94,7 @@ def simulate() -> Result:
         for name, file_names in workflows.items():
             rig.github.add(name, files=dict.fromkeys(file_names, workflow().encode()))
         rig.start(workflows)
-        rig.run_until(due + timedelta(minutes=10), latency=timedelta(seconds=LATENCY))
+        rig.run_until(due + timedelta(minutes=10), latency=timedelta(seconds=ROUND_TRIP + LATENCY))
 
     dispatches = rig.github.dispatches
     statuses = [request.response.status for request in dispatches]
@@ -102,7 +103,8 @@ def simulate() -> Result:
 
 def summarize(statuses: list[int], seconds_to_last_arrival: float) -> Result:
     accepted = statuses.count(200)
-    return Result(accepted, refused=len(statuses) - accepted, seconds=seconds_to_last_arrival + LATENCY)
+    seconds = seconds_to_last_arrival + LATENCY + ROUND_TRIP / 2
+    return Result(accepted, refused=len(statuses) - accepted, seconds=seconds)
 
 
 def table_row(label: str, result: Result, floor: float | None = None) -> list[object]:

@@ -1,8 +1,11 @@
-"""A benchmark of how soon requests arrive when 20 of 10,000 schedules are due, also under other work."""
+"""A benchmark of how soon requests arrive when 20 of 10,000 schedules are due, also under other work.
+
+In the first two rows, each instant follows a minute with no dispatch, so no connection is left from the last.
+"""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from statistics import median
@@ -12,7 +15,6 @@ import urllib3
 from benchmarks.stage import (
     NO_RATE_LIMIT,
     LoggedRequest,
-    ReadyProcess,
     Stage,
     open_stage,
     print_table,
@@ -28,81 +30,121 @@ SCHEDULES = 10_000
 INSTANTS = 5
 DUE_AT_ONCE = 20
 SECONDS_APART = 3
+QUIET_INSTANTS = 3
+QUIET_SECONDS = 61
+SECONDS_TO_START = 25  # for both schedulers
 RUNS_TO_FOLLOW = 2500
 PORT = free_port()
 
 
 @dataclass(frozen=True)
 class Case:
-    """A row of the table: a scheduler, and the other work that it has to do."""
+    """A row of the table: cronium, with other work to do."""
 
     label: str
-    is_baseline: bool = False
     arguments: Sequence[str] = ()  # for `cronium dispatch`
     prepare: Callable[[Stage], None] | None = None  # called before the scheduler starts
     disturb: Callable[[Stage, datetime], None] | None = None  # called ahead of each due instant
     busy_with: str = ""  # part of the URL of the other work's requests, if it makes any
 
-    def start(self, stage: Stage) -> AbstractContextManager[ReadyProcess]:
-        if self.is_baseline:
-            return stage.baseline()
-        return stage.cronium(*NO_RATE_LIMIT, *self.arguments)
-
 
 def main() -> None:
     cases = [
-        Case("baseline", is_baseline=True),
-        Case("cronium"),
         Case("cronium, reloading every entry", disturb=reload_everything),
         Case("cronium, scanning", arguments=["--scan"], busy_with="/graphql"),
         Case("cronium, watching", prepare=leave_runs_to_follow, busy_with="/actions/runs"),
         Case("cronium, serving pages", arguments=["--listen", str(PORT)], disturb=view_pages),
     ]
-    rows = [measure(case) for case in cases]
-    print_table(["", "Arrived", "First", "Median", "Last", "Instants overlapped"], rows)
+    rows = measure_after_quiet_minutes()
+    for case in cases:
+        rows.append(measure(case))
+    header = ["", "Arrived", "First", "Median", "Last", "Last at each instant", "Instants overlapped"]
+    print_table(header, rows)
+
+
+def measure_after_quiet_minutes() -> list[list[str]]:
+    """Return the rows of the baseline and of cronium, which wait side by side but are due at other times."""
+    quiet_from = system_clock().replace(microsecond=0) + timedelta(seconds=SECONDS_TO_START)
+    first = quiet_from + timedelta(seconds=QUIET_SECONDS)
+    our_instants = instants_from(first, QUIET_INSTANTS, QUIET_SECONDS)
+    their_instants = [instant + timedelta(seconds=SECONDS_APART) for instant in our_instants]
+    quiet_for = their_instants[-1] - system_clock() + timedelta(seconds=SECONDS_APART)
+
+    with (
+        open_stage(registry_of(SCHEDULES, due_times_at(their_instants), quiet_for)) as theirs,
+        open_stage(registry_of(SCHEDULES, due_times_at(our_instants), quiet_for)) as ours,
+    ):
+        ours.warm_up()
+        with theirs.baseline(), ours.cronium(*NO_RATE_LIMIT):
+            if system_clock() > quiet_from:
+                raise RuntimeError("starting took so long that no quiet minute is left")
+            sleep_until(their_instants[-1], plus=2)
+        return [
+            table_row("baseline, after a quiet minute", theirs.requests(), their_instants),
+            table_row("cronium, after a quiet minute", ours.requests(), our_instants),
+        ]
 
 
 def measure(case: Case) -> list[str]:
     """Run a case, and return its row of the table."""
     first = quiet_moment(lead=10, length=INSTANTS * SECONDS_APART)
-    instants = [first + timedelta(seconds=SECONDS_APART * number) for number in range(INSTANTS)]
-    due_times = []  # one for each job that is due
-    for instant in instants:
-        due_times.extend([instant] * DUE_AT_ONCE)
-
-    with open_stage(registry_of(SCHEDULES, due_times)) as stage:
+    instants = instants_from(first, INSTANTS, SECONDS_APART)
+    with open_stage(registry_of(SCHEDULES, due_times_at(instants))) as stage:
         stage.warm_up()
         if case.prepare:
             case.prepare(stage)
-        with case.start(stage):
+        with stage.cronium(*NO_RATE_LIMIT, *case.arguments):
             if case.disturb:
                 for instant in instants:
                     case.disturb(stage, instant)
             sleep_until(instants[-1], plus=2)
-        requests = stage.requests()
+        return table_row(case.label, stage.requests(), instants, case.busy_with)
 
-    delays = delays_in_milliseconds(requests, due_times)
+
+def instants_from(first: datetime, count: int, seconds_apart: int) -> list[datetime]:
+    return [first + timedelta(seconds=seconds_apart * number) for number in range(count)]
+
+
+def due_times_at(instants: Sequence[datetime]) -> list[datetime]:
+    """Return a time for each job that is due."""
+    due_times = []
+    for instant in instants:
+        due_times.extend([instant] * DUE_AT_ONCE)
+    return due_times
+
+
+def table_row(
+    label: str, requests: Sequence[LoggedRequest], instants: Sequence[datetime], busy_with: str = ""
+) -> list[str]:
+    delays = []
+    lasts = []
+    for delays_at_instant in delays_in_milliseconds(requests, instants).values():
+        delays.extend(delays_at_instant)
+        lasts.append(f"{max(delays_at_instant):.0f}")
     overlapped = ""
-    if case.busy_with:
-        overlapped = f"{count_overlapped(requests, instants, case.busy_with)} of {INSTANTS}"
+    if busy_with:
+        overlapped = f"{count_overlapped(requests, instants, busy_with)} of {len(instants)}"
     return [
-        case.label,
-        f"{len(delays)} of {len(due_times)}",
+        label,
+        f"{len(delays)} of {len(instants) * DUE_AT_ONCE}",
         f"{min(delays):.0f} ms",
         f"{median(delays):.0f} ms",
         f"{max(delays):.0f} ms",
+        ", ".join(lasts),
         overlapped,
     ]
 
 
-def delays_in_milliseconds(requests: Sequence[LoggedRequest], due_times: Sequence[datetime]) -> list[float]:
-    """Return how late each due job's dispatch arrived. A job whose dispatch never did is left out."""
+def delays_in_milliseconds(
+    requests: Sequence[LoggedRequest], instants: Sequence[datetime]
+) -> dict[datetime, list[float]]:
+    """Return how late each instant's dispatches arrived. One that never did is left out."""
     arrivals = {request.url: request.arrived_at for request in requests}
-    delays = []
-    for number, due in enumerate(due_times):
+    delays = defaultdict(list)
+    for number, due in enumerate(due_times_at(instants)):
         url = f"/repos/acme/r{number}/actions/workflows/w0.yml/dispatches"
         if url in arrivals:
-            delays.append(1000 * (arrivals[url] - due.timestamp()))
+            delays[due].append(1000 * (arrivals[url] - due.timestamp()))
     return delays
 
 

@@ -2,11 +2,13 @@
 
 A stage is a scratch folder with a registry, and a fake GitHub (github.cjs) in a process of its own. Either
 cronium or the baseline (baseline.cjs, a Node script with a timer for each schedule) can be started on it.
+The fake serves HTTPS, and both trust its certificate on top of their usual CA bundle.
 """
 
 import json
 import os
 import random
+import ssl
 import subprocess
 import sys
 import tempfile
@@ -25,12 +27,15 @@ from cronium_lint.schedule.parse import parse_schedule
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.job import Repository, record_to_json
+from tests.support.certificates import write_certificate
 from tests.support.peers import CASES, peer_file
 
 HERE = Path(__file__).parent
 REGISTRY_FILE = "cronium-registry.json"
 WORKFLOWS_EACH = 5  # in each repository
 NO_RATE_LIMIT = ("--dispatches-per-minute", "9999")
+LATENCY = 0.1  # the seconds that github.cjs takes to answer
+ROUND_TRIP = 0.015  # the seconds that network.cjs adds
 
 # Real schedules fire on whole minutes. These seconds of each minute are clear of them.
 FIRST_QUIET_SECOND = 5
@@ -59,11 +64,15 @@ class Stage:
         self.folder = folder
         self.registry = registry
         self.api_url = ""
+        self.certificate = write_certificate(folder)
         self.env = {
             "PATH": os.environ["PATH"],
             "HOME": str(folder),
             "GITHUB_TOKEN": "benchmark",
             "NODE_PATH": str(peer_file("node_modules").resolve()),
+            "PYTHONPATH": str(HERE.resolve().parent),  # this checkout, whichever one is installed
+            "SSL_CERT_FILE": str(_write_ca_bundle(folder, self.certificate.path)),
+            "NODE_EXTRA_CA_CERTS": str(self.certificate.path),
         }
         self.publish()
 
@@ -86,7 +95,8 @@ class Stage:
 
     def requests(self) -> list[LoggedRequest]:
         """Return the requests that the fake GitHub has received."""
-        rows = urllib3.request("GET", f"{self.api_url}/log").json()
+        with urllib3.PoolManager(ca_certs=str(self.certificate.path)) as client:
+            rows = client.request("GET", f"{self.api_url}/log").json()
         return [LoggedRequest(*row) for row in rows]
 
     def cronium(self, *arguments: str) -> AbstractContextManager[ReadyProcess]:
@@ -127,7 +137,7 @@ def open_stage(registry: dict[str, Any], per_minute: int | None = None) -> Itera
     """Yield a new stage. With `per_minute`, its GitHub refuses the dispatches above that rate."""
     with tempfile.TemporaryDirectory(prefix="cronium-bench-") as folder:
         stage = Stage(Path(folder), registry)
-        command = ["node", HERE / "github.cjs", REGISTRY_FILE, str(per_minute or "")]
+        command = ["node", HERE / "github.cjs", REGISTRY_FILE, *stage.certificate, str(per_minute or "")]
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
             stage.api_url = server.stdout.readline().strip()
             try:
@@ -189,6 +199,16 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 def _print_row(cells: Sequence[object]) -> None:
     line = " | ".join(str(cell) for cell in cells)
     print(f"| {line} |", flush=True)
+
+
+def _write_ca_bundle(folder: Path, certificate: Path) -> Path:
+    """Write the system's whole CA bundle and one more certificate to a file, and return its path."""
+    system_bundle = ssl.get_default_verify_paths().cafile
+    if system_bundle is None:
+        raise RuntimeError("the system's CA bundle wasn't found: set SSL_CERT_FILE")
+    bundle = folder / "ca-bundle.pem"
+    bundle.write_bytes(Path(system_bundle).read_bytes() + b"\n" + certificate.read_bytes())
+    return bundle
 
 
 def _draw_real_crons(count: int, quiet_for: timedelta) -> list[str]:

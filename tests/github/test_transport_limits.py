@@ -5,17 +5,12 @@ import socket
 import ssl
 import time
 import tracemalloc
-from ipaddress import ip_address
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from cronium_lint.base.instants import EPOCH, NEVER
 from cronium_lint.github.errors import NoAnswer, NotConnected
 from cronium_lint.github.transport import Transport
+from tests.support.certificates import write_certificate
 from tests.support.http import loopback_server, raw_server
 
 OK = b"HTTP/1.1 200 OK\r\n"
@@ -218,10 +213,10 @@ def test_a_connection_is_reused_after_a_whole_reply(reply):
 
 
 def test_tls_carries_replies_and_has_the_same_deadline(tmp_path, monkeypatch):
-    certificate = write_certificate(tmp_path / "loopback.pem")
-    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    certificate = write_certificate(tmp_path)
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate.path))
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate)
+    context.load_cert_chain(*certificate)
 
     def talk(connection):
         with context.wrap_socket(connection, server_side=True) as secured:
@@ -239,18 +234,6 @@ def test_tls_carries_replies_and_has_the_same_deadline(tmp_path, monkeypatch):
         assert get(transport, url).body == b"ok"
         with pytest.raises(NoAnswer, match="Timeout"):
             get(transport, url)
-
-
-def write_certificate(path):
-    """Write a self-signed certificate for loopback, together with its key, and return the path."""
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name.from_rfc4514_string("CN=loopback")
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, EPOCH, NEVER)
-    addresses = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
-    certificate = builder.add_extension(addresses, critical=False).sign(key, hashes.SHA256())
-    key_text = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    path.write_bytes(certificate.public_bytes(Encoding.PEM) + key_text)
-    return path
 
 
 def test_a_malformed_address_sent_nothing():
