@@ -6,11 +6,15 @@ Every exchange is limited in its total time, and in the size of its reply.
 import http.client
 import io
 import socket
+import ssl
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
+from queue import LifoQueue
 from threading import Lock
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -27,7 +31,8 @@ _MOST_CONNECT_TIMEOUTS = 4  # in all, for the name's lookup, each of its address
 _MOST_BYTES = 32 * 1024**2  # a page of runs has 1.3 MB, and GitHub runs no workflow of over 0.5 MB
 _MOST_BYTES_WITH_TAIL = 1024**3  # these only pass through memory
 # A firewall may drop an idle connection silently, and a dispatch sent into it would end as `unknown`.
-_POOL_LIFETIME_SECONDS = 30
+_MOST_IDLE_SECONDS = 30
+_READY_FOR_SECONDS = 10  # the least time for which open_connections leaves them usable
 _CHUNK_BYTES = 64 * 1024
 
 
@@ -52,15 +57,6 @@ class Exchange(Protocol):
         """
 
 
-@dataclass(frozen=True)
-class _Pool:
-    """The connections to one origin."""
-
-    connections: urllib3.PoolManager | urllib3.HTTPConnectionPool
-    is_proxied: bool
-    created_at: float  # in monotonic time
-
-
 class Transport:
     """The Exchange that uses the network. It keeps up to `connections` connections to each origin.
 
@@ -80,7 +76,8 @@ class Transport:
         self._timeout = urllib3.Timeout(total=timeout_seconds, connect=connect_timeout_seconds)
         self._most_bytes = most_bytes
         self._most_bytes_with_tail = most_bytes_with_tail
-        self._pools: dict[str, _Pool] = {}
+        self._pools: dict[str, _ConnectionPool | urllib3.ProxyManager] = {}  # by origin
+        self._tls_context: ssl.SSLContext | None = None
         self._lock = Lock()
 
     def __call__(
@@ -94,9 +91,9 @@ class Transport:
         try:
             pool = self._pool_for(origin)
             target = url
-            if not pool.is_proxied:
+            if isinstance(pool, _ConnectionPool):  # a proxy needs the whole address
                 target = url.removeprefix(origin)
-            response = pool.connections.urlopen(
+            response = pool.urlopen(
                 method, target, headers=headers, body=body, redirect=False, preload_content=False
             )
             content = self._read_body(response, tail)
@@ -104,6 +101,17 @@ class Transport:
             raise _classify(error, address.netloc) from error
         reply_headers = {name.lower(): value for name, value in response.headers.items()}
         return Reply(response.status, reply_headers, content)
+
+    def open_connections(self, url: str, count: int) -> None:
+        """Open connections to the origin of `url` until `count` are idle, or its pool is full.
+
+        It sends no request, and does nothing through a proxy. A failure is left for a request to find.
+        """
+        with suppress(ValueError, HTTPError, NotConnected, RuntimeError):  # the last: no thread can start
+            address = urlsplit(url)
+            pool = self._pool_for(f"{address.scheme}://{address.netloc}")
+            if isinstance(pool, _ConnectionPool):
+                pool.open_connections(count)
 
     def _read_body(self, response: urllib3.BaseHTTPResponse, tail: int | None) -> bytes:
         try:
@@ -121,32 +129,43 @@ class Transport:
         finally:
             response.release_conn()
 
-    def _pool_for(self, origin: str) -> _Pool:
+    def _pool_for(self, origin: str) -> "_ConnectionPool | urllib3.ProxyManager":
         with self._lock:
-            pool = self._pools.get(origin)
-            if pool is None or time.monotonic() - pool.created_at > _POOL_LIFETIME_SECONDS:
-                pool = self._new_pool(origin)
-                self._pools[origin] = pool
-            return pool
+            if origin not in self._pools:
+                self._pools[origin] = self._new_pool(origin)
+            return self._pools[origin]
 
-    def _new_pool(self, origin: str) -> _Pool:
-        now = time.monotonic()
+    def _new_pool(self, origin: str) -> "_ConnectionPool | urllib3.ProxyManager":
         options: dict[str, Any] = {
             "maxsize": self._connections,
             "retries": False,  # a repeated POST could start a workflow twice
             "timeout": self._timeout,
         }
+        if origin.startswith("https:"):
+            if self._tls_context is None:
+                self._tls_context = _new_tls_context()
+            options["ssl_context"] = self._tls_context
         pool_classes = {"http": _ConnectionPool, "https": _TlsConnectionPool}
 
         proxy = _proxy_for(origin)
         if proxy:
             proxy_manager = _new_proxy_manager(proxy, options)
             proxy_manager.pool_classes_by_scheme = pool_classes
-            return _Pool(proxy_manager, is_proxied=True, created_at=now)
+            return proxy_manager
 
         manager = urllib3.PoolManager(**options)
         manager.pool_classes_by_scheme = pool_classes
-        return _Pool(manager.connection_from_url(origin), is_proxied=False, created_at=now)
+        return cast(_ConnectionPool, manager.connection_from_url(origin))
+
+
+def _new_tls_context() -> ssl.SSLContext:
+    """Return the context that urllib3 would make for each connection. Loading its CA bundle is slow."""
+    try:
+        context = urllib3.util.create_urllib3_context()
+        context.load_default_certs()
+    except OSError as error:
+        raise NotConnected(f"can't set up TLS: {error}") from error
+    return context
 
 
 def _classify(error: Exception, host: str) -> GitHubError:
@@ -241,6 +260,26 @@ class _Connection(HTTPConnection):
     """
 
     response_class = _DeadlineResponse
+    _last_heard_at = 0.0  # from the server, in monotonic time
+
+    @property
+    def idle_seconds(self) -> float:
+        return time.monotonic() - self._last_heard_at
+
+    @property
+    def is_connected(self) -> bool:
+        """Whether it may carry a request. urllib3 asks before each one, and otherwise connects anew."""
+        if self.idle_seconds > _MOST_IDLE_SECONDS:
+            return False
+        if super().is_connected:
+            return True
+        # urllib3 takes anything to read for a hang-up, but TLS 1.3 sends tickets after the handshake.
+        return isinstance(self.sock, ssl.SSLSocket) and _is_open_and_silent(self.sock)
+
+    def getresponse(self) -> urllib3.HTTPResponse:  # type: ignore[override]
+        response = super().getresponse()
+        self._last_heard_at = time.monotonic()
+        return response
 
     def connect(self) -> None:
         started_at = time.monotonic()
@@ -253,6 +292,22 @@ class _Connection(HTTPConnection):
         seconds_taken = time.monotonic() - started_at
         if isinstance(self.timeout, int | float) and seconds_taken > _MOST_CONNECT_TIMEOUTS * self.timeout:
             raise ConnectTimeoutError(self, "connecting took too long")
+        self._last_heard_at = time.monotonic()
+
+
+def _is_open_and_silent(sock: ssl.SSLSocket) -> bool:
+    """Read what has arrived on an idle socket, and return whether it was only TLS's own messages."""
+    timeout = sock.gettimeout()
+    sock.setblocking(False)
+    try:
+        sock.recv(1)
+    except ssl.SSLWantReadError:
+        return True
+    except OSError:
+        return False
+    finally:
+        sock.settimeout(timeout)
+    return False
 
 
 class _TlsConnection(_Connection, HTTPSConnection):
@@ -260,8 +315,58 @@ class _TlsConnection(_Connection, HTTPSConnection):
 
 
 class _ConnectionPool(urllib3.HTTPConnectionPool):
-    ConnectionCls = _Connection
+    """A pool that can open its connections ahead of their requests.
+
+    urllib3 keeps a stack with a place for each connection that isn't in use, and None in an empty place. It
+    is changed here in place, so that a request never finds an idle connection taken away.
+    """
+
+    ConnectionCls: type[Any] = _Connection
+    pool: LifoQueue[_Connection | None]
+
+    def open_connections(self, count: int) -> None:
+        self._close_unready()
+        with self.pool.mutex:
+            places = len(self.pool.queue)
+            ready = places - self.pool.queue.count(None)
+        missing = min(count, places) - ready
+        if missing <= 0:
+            return
+        with ThreadPoolExecutor(missing, thread_name_prefix="connect") as threads:
+            for _ in range(missing):
+                threads.submit(self._open_connection)
+
+    def _close_unready(self) -> None:
+        """Close the connections that are dead or will soon have been idle too long. Put the rest on top."""
+        with self.pool.mutex:
+            ready = []
+            for connection in self.pool.queue:
+                if connection is None:
+                    continue
+                will_last = connection.idle_seconds + _READY_FOR_SECONDS <= _MOST_IDLE_SECONDS
+                if will_last and connection.is_connected:
+                    ready.append(connection)
+                else:
+                    connection.close()
+            empty_places = [None] * (len(self.pool.queue) - len(ready))
+            self.pool.queue[:] = [*empty_places, *ready]
+
+    def _open_connection(self) -> None:
+        connection = cast(_Connection, self._new_conn())
+        try:
+            connection.connect()
+        except HTTPError:
+            connection.close()
+            return
+        with self.pool.mutex:
+            if None in self.pool.queue:
+                self.pool.queue.remove(None)
+                self.pool.queue.append(connection)
+            else:  # requests have taken the empty places meanwhile
+                connection.close()
 
 
-class _TlsConnectionPool(urllib3.HTTPSConnectionPool):
+class _TlsConnectionPool(_ConnectionPool, urllib3.HTTPSConnectionPool):
+    """The same, over TLS."""
+
     ConnectionCls = _TlsConnection
