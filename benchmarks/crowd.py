@@ -1,6 +1,7 @@
 """A benchmark of 1,000 schedules that are due at one instant, with and without GitHub's secondary limit."""
 
 import logging
+import math
 import tempfile
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -26,7 +27,7 @@ from tests.support.rig import Rig
 
 CROWD = 1000
 CONCURRENCY = 50
-MEASURED_SECONDS = 10
+MEASURED_SECONDS = 15  # the baseline has 1,000 handshakes to make
 GITHUB_PER_MINUTE = 180
 CRONIUM_PER_MINUTE = 150  # the default of --dispatches-per-minute
 
@@ -75,7 +76,7 @@ def measure(
         dispatches = [request for request in stage.requests() if request.url.endswith("/dispatches")]
 
     statuses = [request.status for request in dispatches]
-    last_arrival = max(request.arrived_at for request in dispatches)
+    last_arrival = max((request.arrived_at for request in dispatches), default=math.inf)
     return summarize(statuses, seconds_to_last_arrival=last_arrival - due.timestamp())
 
 

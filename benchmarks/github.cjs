@@ -87,9 +87,9 @@ function answer(url, body, now) {
 
 const tls = { cert: readFileSync(certificate), key: readFileSync(key) };
 const server = require("https").createServer(tls, (request, response) => {
-  const now = (performance.timeOrigin + performance.now()) / 1000;
   let body = "";
   request.on("data", (chunk) => (body += chunk)).on("end", () => {
+    const now = (performance.timeOrigin + performance.now()) / 1000;
     if (request.url === "/log") return response.end(JSON.stringify(log));
     const [status, document, headers] = answer(request.url, body, now);
     log.push([now, request.url, status]);
