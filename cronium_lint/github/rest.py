@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlencode, urljoin, urlsplit
 
@@ -259,8 +260,13 @@ def _number_in_header(reply: Reply, name: str) -> int | None:
 
 def date_of(reply: Reply) -> datetime | None:
     """Return when the server wrote the reply, by its own clock, if it says."""
+    return _parse_date(reply.headers.get("date", ""))
+
+
+@lru_cache(maxsize=8)  # the replies of one second have the same date
+def _parse_date(text: str) -> datetime | None:
     try:
-        return parsedate_to_datetime(reply.headers.get("date", "")).replace(tzinfo=UTC)  # it is always in GMT
+        return parsedate_to_datetime(text).replace(tzinfo=UTC)  # it is always in GMT
     except (ValueError, OverflowError):
         return None
 
