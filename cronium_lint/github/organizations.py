@@ -1,8 +1,9 @@
 """The calls that read the workflows of a whole organization in a few requests."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import GitHubError, NoAnswer, Refused, is_not_found
@@ -11,6 +12,8 @@ from cronium_lint.github.rest import MOST_PAGES_OF_ACCOUNT
 from cronium_lint.github.values import flag_of, list_of, message_of, name_of, object_id_of, well_formed
 from cronium_lint.model.names import is_workflow_file
 from cronium_lint.model.run import Identity
+
+_T = TypeVar("_T")
 
 FOLDER_IDS = """
 query FolderIds($ids: [ID!]!) {
@@ -59,7 +62,8 @@ def folder_ids(
     github: GitHub, owner: str, repositories: Sequence[ListedRepository]
 ) -> Iterator[tuple[ListedRepository, str | GitHubError]]:
     """Yield each repository with the `oid` of its workflow folder, or with the error that hid it."""
-    for repository, node in _query_in_batches(github, owner, FOLDER_IDS, repositories, _IDS_AT_ONCE):
+    query = partial(_query_batch, github, owner, FOLDER_IDS)
+    for repository, node in in_batches(query, repositories, _IDS_AT_ONCE):
         if isinstance(node, GitHubError):
             yield repository, node
             continue
@@ -75,7 +79,8 @@ def folders(
     github: GitHub, owner: str, repositories: Sequence[ListedRepository]
 ) -> Iterator[tuple[ListedRepository, Folder | GitHubError]]:
     """Yield each repository with its workflow folder, or with the error that hid it."""
-    for repository, node in _query_in_batches(github, owner, FOLDER_TEXTS, repositories, _TEXTS_AT_ONCE):
+    query = partial(_query_batch, github, owner, FOLDER_TEXTS)
+    for repository, node in in_batches(query, repositories, _TEXTS_AT_ONCE):
         if isinstance(node, GitHubError):
             yield repository, node
             continue
@@ -131,10 +136,15 @@ def _read_folder(github: GitHub, repository: str, tree: Any) -> Folder:
     files = {}
     with well_formed():
         for entry in list_of(tree.get("entries", [])):  # a file in the folder's place has none
-            is_regular_file = name_of(entry["type"]) == "blob" and entry.get("mode") != _SYMLINK_MODE
-            if is_regular_file and is_workflow_file(entry["name"]):
+            if is_workflow_entry(entry):
                 files[entry["name"]] = _read_file(github, repository, entry)
         return Folder(oid=object_id_of(tree["oid"]), files=files)
+
+
+def is_workflow_entry(entry: Any) -> bool:
+    """Return whether an entry of the workflow folder, as GraphQL gives it, is a workflow."""
+    is_regular_file = name_of(entry["type"]) == "blob" and entry.get("mode") != _SYMLINK_MODE
+    return is_regular_file and is_workflow_file(entry["name"])
 
 
 def _read_file(github: GitHub, repository: str, entry: Any) -> bytes:
@@ -147,10 +157,10 @@ def _read_file(github: GitHub, repository: str, entry: Any) -> bytes:
     return read_blob(github, repository, object_id_of(entry["oid"]))
 
 
-def _query_in_batches(
-    github: GitHub, owner: str, query: str, repositories: Sequence[ListedRepository], batch_size: int
-) -> Iterator[tuple[ListedRepository, Any]]:
-    """Yield each repository with its node, or with the error that hid it.
+def in_batches(
+    query: Callable[[Sequence[_T]], list[Any]], repositories: Sequence[_T], batch_size: int
+) -> Iterator[tuple[_T, Any]]:
+    """Yield each repository, in order, with what `query` returns for it, or with the error that hid it.
 
     A batch that gets no answer may have timed out, so it is halved. Any other error, or too many
     failures in a row, is the result for all the remaining repositories.
@@ -160,7 +170,7 @@ def _query_in_batches(
     while remaining:
         batch = remaining[:batch_size]
         try:
-            nodes = _query_batch(github, owner, query, batch)
+            nodes = query(batch)
             failures_in_a_row = 0
         except GitHubError as error:
             failures_in_a_row += 1

@@ -18,6 +18,7 @@ from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import GitHubError
 from cronium_lint.github.organizations import Folder, ListedRepository
 from cronium_lint.github.rest import Server
+from cronium_lint.github.summaries import Detail, Summary, summarize
 from cronium_lint.github.transport import Reply
 from cronium_lint.model.run import Identity
 from tests.audit.fake_history import commit
@@ -63,6 +64,10 @@ TOKEN_CALLS = {
     "repositories": (list[ListedRepository], lambda g: organizations.list_repositories(g, "acme")),
     "folder_ids": (str | GitHubError, lambda g: next(organizations.folder_ids(g, "acme", LISTED))[1]),
     "folders": (Folder | GitHubError, lambda g: next(organizations.folders(g, "acme", LISTED))[1]),
+    "summarize": (
+        dict[str, Summary | GitHubError],
+        lambda g: summarize(g, [NAME], Detail.FILE_NAMES),
+    ),
     "scheduled_runs": (dict[int, datetime], lambda g: history.scheduled_runs(g, NAME, FILE, NOW - DAY, NOW)),
     "commits_of": (list[history.Commit], lambda g: list(history.commits_of(g, IDENTITY, FILE))),
     "content_at": (bytes, lambda g: history.content_at(g, NAME, FILE, COMMIT)),

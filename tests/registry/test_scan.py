@@ -13,6 +13,7 @@ from cronium_lint.base.durations import MINUTE
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import RateLimited
 from cronium_lint.github.organizations import FOLDER_IDS, FOLDER_TEXTS
+from cronium_lint.github.summaries import NAMES_AT_ONCE, summaries_query
 from tests.support.fake_github.routes_app import app_environment
 from tests.support.fake_github.routing import Response
 from tests.support.fake_github.server import Fault
@@ -43,7 +44,8 @@ def test_queries_are_valid_for_githubs_own_schema():
     schema = build_schema(
         peer_file("node_modules/@octokit/graphql-schema/schema.graphql").read_text(), assume_valid=True
     )
-    assert [validate(schema, parse(query)) for query in (FOLDER_IDS, FOLDER_TEXTS)] == [[], []]
+    for query in (FOLDER_IDS, FOLDER_TEXTS, summaries_query(1), summaries_query(NAMES_AT_ONCE)):
+        assert validate(schema, parse(query)) == []
     assert validate(schema, parse(FOLDER_TEXTS.replace("isTruncated", "isCut")))
 
 

@@ -1,6 +1,8 @@
-"""The fake GitHub's GraphQL endpoint, which serves the workflow folders of repositories."""
+"""The fake GitHub's GraphQL endpoint, which serves repositories and their workflow folders."""
 
-from graphql import GraphQLError, build_schema, graphql_sync
+from functools import cache
+
+from graphql import GraphQLError, build_schema, execute_sync, parse, validate
 
 from tests.support.fake_github.routing import Response, error, route
 from tests.support.fake_github.state import blob_id
@@ -10,10 +12,14 @@ REGULAR_FILE_MODE = 0o100644
 
 # The part of GitHub's schema that cronium asks for. A test checks the queries against the whole.
 SCHEMA = build_schema("""
-type Query { nodes(ids: [ID!]!): [Node]! }
+type Query { nodes(ids: [ID!]!): [Node]!, repository(owner: String!, name: String!): Repository }
 interface Node { id: ID! }
 interface GitObject { oid: String! }
-type Repository implements Node { id: ID!, object(expression: String): GitObject }
+type Repository implements Node {
+  id: ID!, databaseId: Int, nameWithOwner: String!, isArchived: Boolean!, isFork: Boolean!
+  defaultBranchRef: Ref, object(expression: String): GitObject
+}
+type Ref { name: String! }
 type Tree implements GitObject { oid: String!, entries: [TreeEntry!] }
 type TreeEntry { name: String!, type: String!, mode: Int!, oid: String!, object: GitObject }
 type Blob implements GitObject {
@@ -24,12 +30,15 @@ type Blob implements GitObject {
 
 @route("POST", "/graphql")
 def run_query(github, request):
+    """Answer a query. A test sets `github.has_graphql = False` for a server such as Gitea."""
+    if not getattr(github, "has_graphql", True):
+        return error(404, "Not Found")
     query = request.body["query"]
     variables = request.body["variables"]
     max_nodes = MAX_NODES
     if "text" in query:
         max_nodes = github.texts_in_time
-    if len(variables["ids"]) > max_nodes:
+    if len(variables.get("ids", ())) > max_nodes:
         return error(502, "This may be the result of a timeout")
 
     repositories = {f"R_{repository.id}": repository for repository in github.repositories}
@@ -37,8 +46,37 @@ def run_query(github, request):
     def resolve_nodes(info, ids):
         return [_repository_node(github, repositories.get(node_id)) for node_id in ids]
 
-    result = graphql_sync(SCHEMA, query, root_value={"nodes": resolve_nodes}, variable_values=variables)
+    by_name = _visible_by_name(github, request)
+
+    def resolve_repository(info, owner, name):
+        repository = by_name.get(f"{owner}/{name}".lower())
+        if repository is None:
+            raise GraphQLError(f"Could not resolve to a Repository with the name '{owner}/{name}'.")
+        return _repository_node(github, repository)
+
+    root = {"nodes": resolve_nodes, "repository": resolve_repository}
+    result = execute_sync(SCHEMA, _parse_valid(query), root_value=root, variable_values=variables)
     return Response(200, result.formatted)
+
+
+@cache
+def _parse_valid(query):
+    document = parse(query)
+    assert validate(SCHEMA, document) == []
+    return document
+
+
+def _visible_by_name(github, request):
+    """Return the repositories that the caller sees, by their present and former names in lower case."""
+    former = {}
+    present = {}
+    for repository in github.repositories:
+        is_the_installations = repository.owner == request.installation and repository.is_seen_by_app
+        if request.installation is None or is_the_installations:
+            present[repository.name.lower()] = repository
+            for name in repository.former_names:
+                former[name.lower()] = repository
+    return former | present
 
 
 def _repository_node(github, repository):
@@ -52,13 +90,24 @@ def _repository_node(github, repository):
             return None
         return _tree(github, repository.files)
 
-    return {"__typename": "Repository", "object": resolve_object}
+    return {
+        "__typename": "Repository",
+        "id": f"R_{repository.id}",
+        "databaseId": repository.id,
+        "nameWithOwner": repository.name,
+        "isArchived": repository.archived,
+        "isFork": repository.fork,
+        "defaultBranchRef": {"name": repository.default_branch},
+        "object": resolve_object,
+    }
 
 
 def _tree(github, files):
-    entries = [_tree_entry(github, name, content) for name, content in sorted(files.items())]
+    def resolve_entries(info):
+        return [_tree_entry(github, name, content) for name, content in sorted(files.items())]
+
     oid = blob_id(repr(files).encode())  # not git's id of the tree, but it changes whenever a file does
-    return {"__typename": "Tree", "oid": oid, "entries": entries}
+    return {"__typename": "Tree", "oid": oid, "entries": resolve_entries}
 
 
 def _tree_entry(github, name, content):
