@@ -54,6 +54,15 @@ const folder = (name, withText) => ({
     return { name: file, type: "blob", mode: 0o100644, oid: oid(text), object };
   }),
 });
+const summaries = (variables) => {
+  const data = {};
+  for (let index = 0; `name${index}` in variables; index++) {
+    const name = `${variables[`owner${index}`]}/${variables[`name${index}`]}`;
+    const flags = { isArchived: false, isFork: false };
+    data[`r${index}`] = { id: name, databaseId: identity(name).id, nameWithOwner: name, defaultBranchRef: { name: "main" }, ...flags };
+  }
+  return data;
+};
 let log = [], accepted = [], runs = 0;
 
 function answer(url, body, now) {
@@ -72,7 +81,7 @@ function answer(url, body, now) {
   }
   if (path === "/graphql") {
     const { query, variables } = JSON.parse(body);
-    if (!variables?.ids) return [404, { message: "Not Found" }];
+    if (!variables.ids) return [200, { data: summaries(variables) }];
     return [200, { data: { nodes: variables.ids.map((id) => ({ folder: folder(id, query.includes("text")) })) } }];
   }
   if (path === "/orgs/acme/repos") {

@@ -1,15 +1,16 @@
 """A cache of exports by the content of their workflow folder, so that only changed folders are fetched.
 
-It is not kept in the registry, which would then change with every edit of any workflow, and where it could
-be forged.
+Scans and verification share it. It is not kept in the registry, which would then change with every edit
+of any workflow, and where it could be forged.
 """
 
 import json
 import logging
 from collections.abc import Mapping
-from dataclasses import asdict
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
+from threading import Lock
 
 from cronium_lint import __version__
 from cronium_lint.base.errors import CroniumError
@@ -22,40 +23,55 @@ _MOST_FOLDERS = 25_000
 
 
 class ScanCache:
-    """A least-recently-used cache of exports. It is kept in the file at `path`, or only in memory."""
+    """A thread-safe, least-recently-used cache of exports, in the file at `path` or only in memory."""
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
-        self._exports: dict[str, Export] = {}  # least recently used first
         self._changed = False
-        if path:
-            self._exports = _load(path)
+        self._lock = Lock()
+
+    @cached_property
+    def _exports(self) -> dict[str, Export]:
+        """The exports, least recently used first. A process that never uses them doesn't read the file."""
+        if self._path is None:
+            return {}
+        return _load(self._path)
 
     def get(self, key: str) -> Export | None:
-        export = self._exports.pop(key, None)
-        if export is not None:
-            self._exports[key] = export  # moves it to the end
+        with self._lock:
+            export = self._exports.pop(key, None)
+            if export is not None:
+                self._exports[key] = export  # moves it to the end
         return export
 
     def put(self, key: str, export: Export) -> Export:
         """Store an export, and return it."""
-        self._exports[key] = export
-        self._changed = True
+        with self._lock:
+            self._exports[key] = export
+            self._changed = True
         return export
 
     def save(self) -> None:
         """Write the most recently used exports to the file. A failure is only logged."""
-        if not self._path or not self._changed:
-            return
-        most_recent = list(self._exports.items())[-_MOST_FOLDERS:]
-        self._exports = dict(most_recent)
-        self._changed = False
-        content = json.dumps({key: asdict(export) for key, export in most_recent})
-        try:
-            self._path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            write_atomically(self._path, content.encode())
-        except (OSError, CroniumError):
-            log.warning("can't write %s, so a new process will fetch every workflow again", self._path)
+        with self._lock:
+            if not self._path or not self._changed:
+                return
+            self._changed = False
+            for key in list(self._exports)[:-_MOST_FOLDERS]:
+                del self._exports[key]
+            content = json.dumps({key: vars(export) for key, export in self._exports.items()})
+            try:
+                self._path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+                write_atomically(self._path, content.encode())
+            except (OSError, CroniumError):
+                log.warning("can't write %s, so a new process will fetch every workflow again", self._path)
+
+
+def open_scan_cache(environ: Mapping[str, str], api_url: str, *, dry_run: bool) -> ScanCache:
+    """Return the cache for a server. A dry run's is only in memory."""
+    if dry_run:
+        return ScanCache(path=None)
+    return ScanCache(cache_path(environ, "scan", api_url))
 
 
 def cache_path(environ: Mapping[str, str], purpose: str, api_url: str) -> Path:

@@ -183,6 +183,7 @@ def test_a_second_name_that_was_seen_while_github_was_down_doubles_nothing(world
     repository = world.repository()
     repository.rename("acme/new")
     world.sync("acme/new")
+    github.has_graphql = False
     github.fail("GET", "/repos/acme/new$", 500, times=2)
     world.dispatch("01:00")
     world.dispatch("02:00")
@@ -244,6 +245,7 @@ def test_a_slot_that_once_per_would_skip_is_not_missed(world):
 
 
 def test_the_default_branch_by_name_and_by_omission_is_one_run(world, github):
+    github.has_graphql = False
     github.fail("GET", "/repos/acme/app$", 500, times=2)
     world.start("'0 2 * * *'", "'0 2 * * *' ref=main")
     world.dispatch("02:00")
@@ -264,6 +266,7 @@ def test_the_registrys_id_carries_a_rename_while_github_is_down(world, github):
     repository = world.repository()
     repository.rename("acme/new")
     write_registry({"acme/new": world.records["acme/app"] | {"id": repository.id}})
+    github.has_graphql = False
     github.fail("GET", "/repos/acme/new$", 500)
     assert world.dispatch("02:01") == [("02:00", *SENT)]
 

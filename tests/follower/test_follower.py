@@ -16,8 +16,9 @@ from tests.support.repo import Repo, workflow
 from tests.support.world import REGISTRY, write_registry
 
 
-@pytest.fixture
-def follower(github, clock):
+@pytest.fixture(params=[True, False], ids=["graphql", "rest"])
+def follower(request, github, clock):
+    github.has_graphql = request.param
     lookups = Lookups(GitHub.connect(github.url, {"GITHUB_TOKEN": TOKEN}, clock), ScanCache(None))
     return RegistryFollower(FileStore(REGISTRY), lookups, (), (), clock)
 
@@ -33,7 +34,6 @@ def test_a_name_that_passes_to_another_repository_is_verified_again(world, githu
     new = github.add("acme/app")
     new.write(workflow("'0 2 * * *'" if has_id else "'0 9 * * *'"))
     clock.advance(minutes=16)
-    assert follower.poll(5).is_empty
     update = follower.poll(5)
     assert f'"id":{new.id}' in update.records["acme/app"]
     assert [one.title for one in update.troubles] == [

@@ -4,6 +4,7 @@ from math import inf
 
 import pytest
 
+from tests.support.fake_github import routes_graphql
 from tests.support.fake_github.routes_app import app_environment
 from tests.support.repo import workflow
 from tests.support.world import write_registry
@@ -17,8 +18,18 @@ def verifying(monkeypatch):
     monkeypatch.setenv("CRONIUM_VERIFY", "true")
 
 
+@pytest.fixture(autouse=True, params=[True, False], ids=["graphql", "rest"])
+def either_api(request, github):
+    github.has_graphql = request.param
+
+
 def forged(schedule):
     return {"acme/payments": {"workflows": {"pay.yml": [{"schedule": schedule}]}}}
+
+
+def hide_folders_from_graphql(monkeypatch):
+    """Make GraphQL give a null for every workflow folder, with no error."""
+    monkeypatch.setattr(routes_graphql, "_tree", lambda github, files: None)
 
 
 def run_through(world, *times):
@@ -72,6 +83,7 @@ def test_an_honest_removal_stops_the_job(world, github, how, alerts):
 def test_while_the_branch_cannot_be_read_it_keeps_what_it_had(world, github, route):
     world.start("'0 2 * * *'", job=PAYMENTS)
     world.schedule("'0 3 * * *'", job=PAYMENTS)
+    github.unreadable.add("acme/payments")
     github.fail("GET", route, 500, times=inf)
     assert run_through(world, "01:00", "02:00", "03:00") == ["02:00"]
     assert world.alerts() == ["acme/payments can't be verified, and keeps the schedules that it had"]
@@ -98,14 +110,18 @@ def test_a_rename_is_no_forgery(world):
 def test_a_restart_fetches_no_workflow_again(world, github):
     world.start("'0 2 * * *'", job=PAYMENTS)
     world.dispatch("01:00")
-    assert len(github.calls("GET", "/blobs/")) == 1
+    text_queries = [call for call in github.calls("POST", "/graphql") if "text" in call.body["query"]]
+    assert len(github.calls("GET", "/blobs/") + text_queries) == 1
 
 
 @pytest.mark.parametrize("times", [1, 2, inf])
 @pytest.mark.parametrize("is_listed", [True, False])
-def test_a_spurious_404_for_the_workflows_folder_removes_nothing(world, github, times, is_listed):
+def test_a_spurious_404_for_the_workflows_folder_removes_nothing(
+    world, github, monkeypatch, times, is_listed
+):
     world.start("'0 2 * * *'", job=PAYMENTS)
     write_registry(world.records if is_listed else {})
+    hide_folders_from_graphql(monkeypatch)
     github.fail("GET", "/contents/", 404, "Not Found", times=times)
     assert run_through(world, "02:00") == ["02:00"]
 
@@ -116,9 +132,10 @@ def test_deleting_the_last_workflow_stops_the_job_before_any_sync(world):
     assert [world.dispatch(time) for time in ("01:00", "02:00")] == [[], []]
 
 
-def test_a_404_from_the_branch_lets_no_forged_removal_through(world, github):
+def test_a_404_from_the_branch_lets_no_forged_removal_through(world, github, monkeypatch):
     world.start("'0 2 * * *'", job=PAYMENTS)
     write_registry({})
+    hide_folders_from_graphql(monkeypatch)
     github.fail("GET", "/contents/", 404, "No commit found for the ref main")
     assert run_through(world, "01:00", "02:00") == ["02:00"]
 
@@ -130,12 +147,12 @@ def as_app(monkeypatch, github):
         monkeypatch.setenv(name, value)
 
 
-def test_an_owner_that_uninstalled_the_app_is_dropped_with_its_trouble(world, github, cronium, as_app):
+def test_an_owner_that_uninstalled_the_app_is_dropped_with_its_trouble(world, github, as_app):
     world.schedule("'0 2 * * *'")
     world.start("'0 2 * * *'", job="beta/x/a.yml")
     github.installations.remove("beta")
     world.dispatch("00:30")
-    cronium("sync", "--all", status=0)
+    write_registry({"acme/app": world.records["acme/app"]})  # as a scan does
     world.dispatch("01:00")
     assert world.dispatch("02:00") == [("02:00", "sent", None)]
     refused = "GitHub refuses cronium's credential"

@@ -88,7 +88,7 @@ def test_a_slow_repository_delays_no_other(world, github, daemons):
 
 
 def test_the_worker_is_restarted_and_a_renamed_default_branch_is_followed(world, running):
-    eventually(lambda: world.github.calls("GET", "/repos/acme/app$"))
+    eventually(lambda: world.github.calls("POST", "/graphql"))
     (worker,) = children_of(running)
     os.kill(worker, signal.SIGKILL)
     running.wait_for("is being restarted")

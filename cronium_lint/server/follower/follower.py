@@ -13,12 +13,20 @@ from datetime import datetime, timedelta
 
 from cronium_lint.base.durations import MINUTE, SECOND
 from cronium_lint.base.instants import Clock
-from cronium_lint.github.errors import CredentialRefused, GitHubError, NotInstalled, RateLimited, is_not_found
+from cronium_lint.github.errors import (
+    CredentialRefused,
+    GitHubError,
+    NotInstalled,
+    RateLimited,
+    Refused,
+    is_not_found,
+)
 from cronium_lint.model.run import Identity
 from cronium_lint.registry.document import Document, RegistryError, RegistryUnreachable, read_record
 from cronium_lint.registry.export import Export
 from cronium_lint.registry.stores import FileStore, Store, read_existing
-from cronium_lint.server.follower.lookups import Found, Lookups
+from cronium_lint.server.follower.answers import Found
+from cronium_lint.server.follower.lookups import Lookups
 from cronium_lint.server.follower.records import (
     RegistryRecord,
     describe_disagreement,
@@ -42,7 +50,9 @@ _SYNC_LAG = 10 * MINUTE  # an honest sync follows its merge within this
 _UNREACHABLE_ALERT_AFTER = 2 * MINUTE
 _RETRY = MINUTE
 _REFRESH = 15 * MINUTE
-_REFRESH_SPACING = 3.6 * SECOND  # at most 1,000 requests an hour, however many repositories
+_REFRESH_SPACING = 3.6 * SECOND  # by REST: at most 1,000 requests an hour, however many repositories
+_VERIFY_BY_GRAPHQL = 2.5 * MINUTE  # so that a change is noticed within 3 minutes
+_VERIFY_BY_REST = 14.5 * MINUTE  # and within 15
 _RENAME_TIMEOUT_SECONDS = 1
 
 
@@ -54,6 +64,7 @@ class _Followed:
     record: RegistryRecord | None = None  # what the registry says
     in_force: str | None = None  # the record that the dispatcher has been given, as JSON
     identity: Identity | None = None  # what GitHub last said
+    export: Export | None = None  # what the default branch last said
     is_unverified: bool = False  # the default branch hasn't been seen to agree with `record`
     failing_since: datetime | None = None  # when verifying it first failed
     trouble: Trouble | None = None
@@ -115,7 +126,7 @@ class RegistryFollower:
 
         if self._may_be_in_a_rename():  # which should reach the dispatcher as one update
             timeout = max(timeout, _RENAME_TIMEOUT_SECONDS)
-        for key, answer in self._lookups.collect(self._needs_verifying, self._clock(), timeout):
+        for key, answer in self._lookups.collect(self._clock(), timeout):
             if isinstance(answer, GitHubError):
                 self._handle_failure(self._follow(key), answer)
             else:
@@ -218,7 +229,7 @@ class RegistryFollower:
         else:
             self._end_trouble(followed)
             # At a random time, so that a restart doesn't look everything up at once.
-            self._lookups.schedule(followed.key, self._clock() + random.random() * self._refresh_interval())
+            self._lookups.schedule(followed.key, self._clock() + random.random() * self._rest_interval())
 
     def _verify(self, followed: _Followed, *, is_urgent: bool) -> None:
         followed.is_unverified = True
@@ -232,22 +243,23 @@ class RegistryFollower:
 
     def _handle_found(self, followed: _Followed, found: Found) -> None:
         self._update.note_credential_accepted(self._lookups.scope(followed.key))
-        if found.export:
-            self._handle_default_branch(followed, found.identity, found.export)
-        elif not self._lookups.verifies:
+        is_unchanged = followed.identity == found.identity and followed.export == found.export
+        if found.export is None:
             self._check_id(followed, found.identity)
-        elif followed.identity and followed.identity.id != found.identity.id:
-            self._verify(followed, is_urgent=True)  # what we verified was another repository
-            return
+        elif is_unchanged and not followed.is_unverified:
+            self._mark_verified(followed)
+        else:
+            self._handle_default_branch(followed, found.identity, found.export)
 
         if followed.identity != found.identity:
             self._learn_identity(followed, followed.name, found.identity)
         if not followed.is_live:
             self._forget(followed)
-        elif followed.is_unverified:
-            self._lookups.schedule(followed.key, self._clock() + self._retry_interval(followed))
-        else:
-            self._lookups.schedule(followed.key, self._clock() + self._refresh_interval())
+            return
+        wait = self._refresh_interval(found)
+        if followed.is_unverified:
+            wait = min(wait, self._retry_interval(followed))
+        self._lookups.schedule(followed.key, self._clock() + wait)
 
     def _check_id(self, followed: _Followed, identity: Identity) -> None:
         if followed.record is None:
@@ -268,13 +280,15 @@ class RegistryFollower:
         text = None
         if workflows:
             text = record_to_json(identity.id, workflows)
+        followed.export = export
         followed.identity = None  # so that it is sent again, along with the record
 
         successor = self._followed.get(identity.name.lower())
         if successor and successor is not followed and successor.record:
             # It was renamed, and the registry has the new name too.
-            self._put_in_force(successor, identity.name, text or successor.in_force)
-            self._learn_identity(successor, identity.name, identity)
+            if followed.in_force:  # else `text` lacks the last good forms, which the successor has
+                self._put_in_force(successor, identity.name, text or successor.in_force)
+                self._learn_identity(successor, identity.name, identity)
             self._put_in_force(followed, followed.name, None)
             self._mark_verified(followed)
             return
@@ -282,6 +296,7 @@ class RegistryFollower:
         self._put_in_force(followed, followed.name, text)
         disagreement = describe_disagreement(followed.record, identity, workflows)
         if disagreement:
+            followed.is_unverified = True
             title = f"The registry disagrees with the default branch of {identity.name}"
             followed.trouble = self._update.confirm(
                 Trouble(VERIFY_PREFIX + followed.key, title, disagreement, _SYNC_LAG)
@@ -302,6 +317,11 @@ class RegistryFollower:
             self._forget(followed)
             return
 
+        # A refresh that is forbidden will go on failing. An outage is left to pass, or all would alert.
+        is_forbidden = isinstance(error, Refused) and not isinstance(error, CredentialRefused) and not is_gone
+        if self._lookups.verifies and is_forbidden:
+            followed.is_unverified = True
+
         # Anyone can put a stranger's repository in the registry, and that says nothing about our credential.
         is_a_strangers = is_uninstalled and followed.in_force is None
         if isinstance(error, CredentialRefused) and not is_a_strangers:
@@ -314,8 +334,10 @@ class RegistryFollower:
 
         if followed.is_unverified:
             wait = self._retry_interval(followed)
+        elif self._lookups.verifies and not isinstance(error, CredentialRefused):
+            wait = min(self._retry_interval(followed), _VERIFY_BY_REST)
         elif is_not_found(error):
-            wait = self._refresh_interval()
+            wait = self._rest_interval()
         else:
             wait = _RETRY
         if isinstance(error, RateLimited):
@@ -332,7 +354,18 @@ class RegistryFollower:
             return _REFRESH
         return _RETRY
 
-    def _refresh_interval(self) -> timedelta:
+    def _refresh_interval(self, found: Found) -> timedelta:
+        """Return how soon to look again. GraphQL is asked more often, since it spends no REST budget."""
+        if self._lookups.verifies and found.by_graphql:
+            return _VERIFY_BY_GRAPHQL
+        if self._lookups.verifies:
+            return _VERIFY_BY_REST
+        if found.by_graphql:
+            return _REFRESH
+        return self._rest_interval()
+
+    def _rest_interval(self) -> timedelta:
+        """Return how often REST can afford to refresh each identity."""
         return max(_REFRESH, self._number_of_records * _REFRESH_SPACING)
 
     # Bookkeeping.
@@ -346,9 +379,6 @@ class RegistryFollower:
         del self._followed[followed.key]
         self._lookups.cancel(followed.key)
         self._update.unsent.names_changed = True
-
-    def _needs_verifying(self, key: str) -> bool:
-        return self._followed[key].is_unverified
 
     def _records_in_force(self) -> dict[str, str]:
         return {key: followed.in_force for key, followed in self._followed.items() if followed.in_force}

@@ -1,36 +1,35 @@
 """Looks up the registry's repositories on GitHub in the background, each when its time has come."""
 
 import time
-from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from datetime import datetime
-from hashlib import sha256
 from heapq import heappop, heappush
 
+from cronium_lint.base.durations import SECOND
 from cronium_lint.github.client import GitHub
-from cronium_lint.github.errors import GitHubError, NoAnswer, is_not_found
-from cronium_lint.github.repositories import identify, list_workflow_files, read_blob
-from cronium_lint.model.run import Identity
-from cronium_lint.registry.export import Export, export_files
+from cronium_lint.github.errors import GitHubError
+from cronium_lint.github.summaries import NAMES_AT_ONCE, NoGraphQL
 from cronium_lint.registry.scan_cache import ScanCache
+from cronium_lint.server.follower.answers import Answers, Found, ask_graphql, ask_rest
 
 _AT_ONCE = 8
+_TAKE_ALONG = 10 * SECOND  # look-ups start this early to share a batch with one that is due
 
 
 @dataclass(frozen=True)
-class Found:
-    """The answer to a look-up."""
+class _Waiting:
+    """A look-up that waits for a thread."""
 
-    identity: Identity
-    export: Export | None  # what the default branch says, if the repository was to be verified
+    scope: str
+    needs_rest: bool = False  # GraphQL has just failed to answer it
 
 
 @dataclass(frozen=True)
-class _Running:
-    """A look-up that has been started."""
+class _Batch:
+    """Look-ups that have been started together. By REST, there is only one."""
 
-    future: Future[Found | GitHubError]
+    names: set[str]  # those whose answer is still wanted
     is_urgent: bool
 
 
@@ -44,16 +43,18 @@ class Lookups:
         self._github = github
         self._cache = cache
         self.verifies = github is not None and cache is not None
+        self._has_graphql: bool | None = None  # until the server shows which
         self._threads = ThreadPoolExecutor(_AT_ONCE, "lookup")
-        self._urgent: dict[str, None] = {}  # an ordered set
         self._scheduled_at: dict[str, datetime] = {}
         self._heap: list[tuple[datetime, str]] = []  # of `_scheduled_at`, and of times that it has replaced
-        self._running: dict[str, _Running] = {}
+        self._urgent: dict[str, _Waiting] = {}  # oldest first
+        self._due: dict[str, _Waiting] = {}  # likewise
+        self._running: dict[Future[Answers], _Batch] = {}
 
     @property
     def has_urgent(self) -> bool:
         """Whether an urgent look-up has yet to be answered."""
-        return bool(self._urgent) or any(running.is_urgent for running in self._running.values())
+        return bool(self._urgent) or any(batch.is_urgent and batch.names for batch in self._running.values())
 
     def scope(self, name: str) -> str:
         """Return the name of the credential with which a repository is looked up."""
@@ -62,9 +63,10 @@ class Lookups:
         return self._github.scope(name)
 
     def schedule(self, name: str, at: datetime) -> None:
-        if self._github is None:
+        """Look a repository up at this time, unless it is waiting to be looked up urgently."""
+        if self._github is None or name in self._urgent:
             return
-        self._running.pop(name, None)  # its answer may be older than what made us ask again
+        self.cancel(name)  # a running look-up's answer may be older than what made us ask again
         self._scheduled_at[name] = at
         heappush(self._heap, (at, name))
 
@@ -72,80 +74,97 @@ class Lookups:
         """Look a repository up before all that are merely due."""
         if self._github is None:
             return
-        self._running.pop(name, None)
-        self._urgent[name] = None
+        self.cancel(name)
+        self._urgent[name] = _Waiting(self.scope(name))
 
     def cancel(self, name: str) -> None:
-        self._urgent.pop(name, None)
         self._scheduled_at.pop(name, None)
-        self._running.pop(name, None)
+        self._urgent.pop(name, None)
+        self._due.pop(name, None)
+        for batch in self._running.values():
+            batch.names.discard(name)
 
-    def collect(
-        self, needs_verifying: Callable[[str], bool], now: datetime, timeout: float
-    ) -> list[tuple[str, Found | GitHubError]]:
+    def collect(self, now: datetime, timeout: float) -> list[tuple[str, Found | GitHubError]]:
         """Start the look-ups that are due, and return the answers that come within `timeout` seconds."""
         answers = []
         deadline = time.monotonic() + timeout
+        self._queue_due(now)
         while True:
-            self._start_due(needs_verifying, now)
+            self._start_batches()
             if not self._running:
                 break
-            futures = [running.future for running in self._running.values()]
-            done, _ = wait(futures, max(deadline - time.monotonic(), 0), FIRST_COMPLETED)
-            for name, running in list(self._running.items()):
-                if running.future in done:
-                    del self._running[name]
-                    answers.append((name, running.future.result()))
+            done, _ = wait(self._running, max(deadline - time.monotonic(), 0), FIRST_COMPLETED)
+            for future in done:
+                answers += self._finish_batch(future)
             if time.monotonic() >= deadline:
                 break
         if self._cache and not self._running:
             self._cache.save()
         return answers
 
-    def _start_due(self, needs_verifying: Callable[[str], bool], now: datetime) -> None:
-        while len(self._running) < _AT_ONCE:
-            is_urgent = bool(self._urgent)
-            name = self._next_due(now)
-            if name is None:
-                return
-            self.cancel(name)
-            future = self._threads.submit(self._look_up, name, needs_verifying(name))
-            self._running[name] = _Running(future, is_urgent)
-
-    def _next_due(self, now: datetime) -> str | None:
-        if self._urgent:
-            return next(iter(self._urgent))
-        while self._heap and self._heap[0][0] <= now:
+    def _queue_due(self, now: datetime) -> None:
+        horizon = now
+        while self._heap and self._heap[0][0] <= horizon:
             at, name = heappop(self._heap)
             if self._scheduled_at.get(name) == at:
-                return name
-        return None
+                del self._scheduled_at[name]
+                self._due[name] = _Waiting(self.scope(name))
+                horizon = now + _TAKE_ALONG
 
-    def _look_up(self, name: str, verify: bool) -> Found | GitHubError:
+    def _start_batches(self) -> None:
+        while len(self._running) < _AT_ONCE:
+            queue = self._urgent or self._due
+            if not queue:
+                return
+            first_name, first = next(iter(queue.items()))
+            if first.needs_rest or self._has_graphql is False:
+                names = [first_name]
+                future = self._threads.submit(self._ask_rest, first_name)
+            else:
+                names = _batch_in(queue, first.scope)
+                future = self._threads.submit(self._ask_graphql, names)
+            for name in names:
+                del queue[name]
+            self._running[future] = _Batch(set(names), is_urgent=queue is self._urgent)
+
+    def _finish_batch(self, future: Future[Answers]) -> list[tuple[str, Found | GitHubError]]:
+        """Return a batch's answers, and queue the look-ups that it has left for REST."""
+        batch = self._running.pop(future)
+        answers = future.result()
+        queue = self._due
+        if batch.is_urgent:
+            queue = self._urgent
+        wanted = []
+        for name in sorted(batch.names):
+            if name in answers:
+                wanted.append((name, answers[name]))
+            else:
+                queue[name] = _Waiting(self.scope(name), needs_rest=True)
+        return wanted
+
+    def _ask_graphql(self, names: list[str]) -> Answers:
         assert self._github is not None
         try:
-            identity = identify(self._github, name)
-        except GitHubError as error:
-            return error
-        if not verify or self._cache is None:
-            return Found(identity, export=None)
-        try:
-            return Found(identity, _read_default_branch(self._github, identity, self._cache))
-        except GitHubError as error:
-            if is_not_found(error):
-                # The repository has just answered, so this 404 mustn't pass for its deletion.
-                return NoAnswer(error.message, error.fix)
-            return error
+            answers = ask_graphql(self._github, names, self._cache)
+        except NoGraphQL:
+            if self._has_graphql is None:  # once it has answered, a 404 is a glitch
+                self._has_graphql = False
+            return {}
+        if any(isinstance(answer, Found) for answer in answers.values()):
+            self._has_graphql = True
+        return answers
+
+    def _ask_rest(self, name: str) -> Answers:
+        assert self._github is not None
+        return {name: ask_rest(self._github, name, self._cache)}
 
 
-def _read_default_branch(github: GitHub, repository: Identity, cache: ScanCache) -> Export:
-    """Export the workflows of the default branch. This uses REST, so that it works on every server."""
-    if repository.archived:
-        return export_files({})
-    blob_ids = list_workflow_files(github, repository, certain=True)
-    cache_key = sha256(repr(sorted(blob_ids.items())).encode()).hexdigest()
-    cached = cache.get(cache_key)
-    if cached:
-        return cached
-    files = {name: read_blob(github, repository.name, blob_id) for name, blob_id in blob_ids.items()}
-    return cache.put(cache_key, export_files(files))
+def _batch_in(queue: dict[str, _Waiting], scope: str) -> list[str]:
+    """Return the first names of a scope that one query can look up."""
+    names = []
+    for name, waiting in queue.items():
+        if waiting.scope == scope and not waiting.needs_rest:
+            names.append(name)
+            if len(names) == NAMES_AT_ONCE:
+                break
+    return names

@@ -12,7 +12,7 @@ from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import CredentialRefused, GitHubError, Unauthorized
 from cronium_lint.github.rest import Server
 from cronium_lint.github.transport import Transport
-from cronium_lint.registry.scan_cache import ScanCache, cache_path
+from cronium_lint.registry.scan_cache import ScanCache
 from cronium_lint.registry.stores import open_store
 from cronium_lint.server.follower.follower import RegistryFollower
 from cronium_lint.server.follower.lookups import Lookups
@@ -63,16 +63,15 @@ def try_credential(github: GitHub, ledger: Ledger | None) -> bool:
 
 
 def open_follower(
-    settings: Settings, ledger: Ledger, github: GitHub | None, *, dry_run: bool
+    settings: Settings, ledger: Ledger, github: GitHub | None, cache: ScanCache
 ) -> RegistryFollower:
     """Return a follower that starts from what the ledger holds."""
-    cache = None
-    if settings.verifies and dry_run:
-        cache = ScanCache(path=None)
-    elif settings.verifies:
-        cache = ScanCache(cache_path(os.environ, "verify", settings.api_url))
+    if settings.verifies:
+        lookups = Lookups(github, cache)
+    else:
+        lookups = Lookups(github, cache=None)
     with ledger.read() as tx:
         repositories = tx.repositories.all()
         troubles = tx.troubles.all()
     store = open_store(settings, os.environ)
-    return RegistryFollower(store, Lookups(github, cache), repositories, troubles, ledger.clock)
+    return RegistryFollower(store, lookups, repositories, troubles, ledger.clock)

@@ -1,6 +1,7 @@
 """`dispatch --once`: plan what is due, send it, and return."""
 
 import logging
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from datetime import timedelta
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.settings import Settings
 from cronium_lint.github.client import GitHub
+from cronium_lint.registry.scan_cache import open_scan_cache
 from cronium_lint.server.alerts.delivery import Delivery
 from cronium_lint.server.check_ins import CheckIns
 from cronium_lint.server.check_ins.heartbeat import ping_heartbeat
@@ -55,9 +57,10 @@ def dispatch_once(runtime: Runtime) -> OnceResult:
     github = None
     if runtime.github:
         github = with_shared_budget(runtime.github, ledger, dry_run=options.dry_run)
+    cache = open_scan_cache(os.environ, options.settings.api_url, dry_run=options.dry_run)
     if github and options.scan:
-        Scanner(options, ledger, github).scan()
-    follower = open_follower(options.settings, ledger, github, dry_run=options.dry_run)
+        Scanner(options, ledger, github, cache).scan()
+    follower = open_follower(options.settings, ledger, github, cache)
     update = follower.poll(timeout=_LOOKUPS_TIMEOUT_SECONDS)
 
     dispatcher = runtime.begin_term()

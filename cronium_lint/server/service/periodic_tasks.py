@@ -7,6 +7,7 @@ from functools import partial
 
 from cronium_lint.base.durations import HOUR, MINUTE, SECOND
 from cronium_lint.github.client import GitHub
+from cronium_lint.registry.scan_cache import ScanCache
 from cronium_lint.server.alerts.delivery import Delivery
 from cronium_lint.server.check_ins import CheckIns
 from cronium_lint.server.check_ins.heartbeat import ping_heartbeat
@@ -34,7 +35,7 @@ class Task:
 
 
 def periodic_tasks(
-    options: DispatchOptions, ledger: Ledger, github: GitHub, is_healthy: Callable[[], bool]
+    options: DispatchOptions, ledger: Ledger, github: GitHub, cache: ScanCache, is_healthy: Callable[[], bool]
 ) -> list[Task]:
     settings = options.settings
     delivery = Delivery(settings, ledger, github)
@@ -51,7 +52,7 @@ def periodic_tasks(
     if options.watch:
         tasks.append(Task("watching", 15 * SECOND, Watchdog(settings, ledger, github).follow))
     if options.scan:
-        tasks.append(Task("scanning", 3 * MINUTE, Scanner(options, ledger, github).scan))
+        tasks.append(Task("scanning", 3 * MINUTE, Scanner(options, ledger, github, cache).scan))
     if settings.heartbeat_url:
         ping = partial(_ping_if_healthy, settings.heartbeat_url, is_healthy)
         tasks.append(Task("pinging heartbeat-url", MINUTE, ping))

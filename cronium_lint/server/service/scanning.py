@@ -11,7 +11,7 @@ from cronium_lint.github.client import GitHub
 from cronium_lint.model.names import is_repository_name, owner_of
 from cronium_lint.registry.document import Document
 from cronium_lint.registry.scan import MassRemoval, scan_edit
-from cronium_lint.registry.scan_cache import ScanCache, cache_path
+from cronium_lint.registry.scan_cache import ScanCache
 from cronium_lint.registry.stores import open_store
 from cronium_lint.registry.sync import EditResult, SyncResult, sync
 from cronium_lint.server.ledger.ledger import Ledger
@@ -33,12 +33,12 @@ _MOST_UNREAD_NAMED = 5
 class Scanner:
     """Keeps the registry up to date with the organizations' workflows."""
 
-    def __init__(self, options: DispatchOptions, ledger: Ledger, github: GitHub) -> None:
+    def __init__(self, options: DispatchOptions, ledger: Ledger, github: GitHub, cache: ScanCache) -> None:
         self._options = options
         self._ledger = ledger
         self._github = github
         self._store = open_store(options.settings, os.environ)
-        self._cache = ScanCache(cache_path(os.environ, "scan", options.settings.api_url))
+        self._cache = cache
         self._owners_scanned: set[str] = set()  # an owner stays of interest after its last job has gone
 
     def scan(self) -> None:

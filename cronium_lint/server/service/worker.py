@@ -14,6 +14,7 @@ from threading import Event, Lock, Thread
 
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.logs import start_logging
+from cronium_lint.registry.scan_cache import open_scan_cache
 from cronium_lint.server.follower.follower import RegistryFollower
 from cronium_lint.server.ledger.ledger import LedgerError
 from cronium_lint.server.model.update import RegistryUpdate
@@ -47,6 +48,7 @@ class Worker:
         self._github = github_for_dispatches(options.settings, self._ledger.clock, dry_run=options.dry_run)
         if self._github:
             self._github = with_shared_budget(self._github, self._ledger, dry_run=options.dry_run)
+        self._cache = open_scan_cache(os.environ, options.settings.api_url, dry_run=options.dry_run)
 
         self._term = STANDING_BY
         self._is_leader = Event()
@@ -88,7 +90,9 @@ class Worker:
                 )
             if self._options.dry_run or self._github is None:
                 return
-            tasks = periodic_tasks(self._options, self._ledger, self._github, self._monitor.is_surely_healthy)
+            tasks = periodic_tasks(
+                self._options, self._ledger, self._github, self._cache, self._monitor.is_surely_healthy
+            )
         except CroniumError as error:
             self._send(StartupFailure(error.message, error.fix))
             return
@@ -126,9 +130,7 @@ class Worker:
         self._follower = None
         # A new term starts from the ledger too, since another replica may have been the leader.
         if follower is None or term != self._follower_term:
-            follower = open_follower(
-                self._options.settings, self._ledger, self._github, dry_run=self._options.dry_run
-            )
+            follower = open_follower(self._options.settings, self._ledger, self._github, self._cache)
             must_report = True
             update = follower.poll()
         else:
