@@ -2,12 +2,88 @@ import sys
 
 import pytest
 
-from tests.support.world import JOB
+from tests.support.repo import workflow
+from tests.support.world import JOB, write_registry
 
 
 def problems(cronium, *arguments, **options):
     checks = cronium.json("dispatch", "--check", *arguments, status=1, **options)["checks"]
     return {check["subject"]: check["detail"] for check in checks if check["result"] == "problem"}
+
+
+def notes(cronium, status):
+    checks = cronium.json("dispatch", "--check", status=status)["checks"]
+    return [check["detail"] for check in checks if check["subject"] == "repositories"]
+
+
+def register(world, count, schedule="0 2 * * *"):
+    for number in range(count):
+        world.github.add(f"acme/r{number}").write(workflow(f"'{schedule}'"))
+        world.records[f"acme/r{number}"] = {"workflows": {"nightly.yml": [{"schedule": schedule}]}}
+    write_registry(world.records)
+
+
+@pytest.mark.parametrize("is_app", [False, True])
+def test_500_repositories_cost_50_calls(world, github, cronium, monkeypatch, is_app):
+    if is_app:
+        world.use_app(monkeypatch)
+    register(world, 500)
+
+    [note] = notes(cronium, status=0)
+
+    assert len(github.requests) == 50
+    read = len(github.calls("GET", "/actions/workflows$"))
+    assert f"was read for {read} of 500 repositories" in note
+    assert "the watchdog" in note
+
+
+def test_what_is_missing_is_found_in_the_last_of_many_repositories(world, github, cronium):
+    register(world, 120)
+    world.repository("acme/r116").files.clear()
+    world.repository("acme/r117").files = {"other.yml": b""}
+    world.repository("acme/r118").archived = True
+    github.repositories.remove(world.repository("acme/r119"))
+
+    found = problems(cronium)
+
+    assert list(found) == ["acme/r116/nightly.yml", "acme/r117/nightly.yml", "acme/r118", "acme/r119"]
+    assert found["acme/r117/nightly.yml"] == "the workflow is not on the default branch"
+    assert len(github.requests) <= 50
+
+
+def test_what_graphql_does_not_answer_for_is_checked_within_the_50_calls(world, github, cronium):
+    register(world, 60)
+    github.unreadable = set(world.records)
+
+    [note] = notes(cronium, status=0)
+
+    assert note.startswith("36 of 60 repositories weren't checked")
+    assert len(github.requests) <= 50
+
+
+def test_without_graphql_every_repository_is_checked(world, github, cronium):
+    github.has_graphql = False
+    register(world, 60)
+    world.repository("acme/r59").disabled["nightly.yml"] = "disabled_manually"
+
+    assert list(problems(cronium)) == ["acme/r59/nightly.yml"]
+    assert notes(cronium, status=1) == []
+
+
+@pytest.mark.parametrize("has_graphql", [True, False])
+def test_it_leaves_the_dispatchers_reserve_alone(world, github, cronium, clock, has_graphql):
+    github.has_graphql = has_graphql
+    register(world, 60, schedule="30 2 * * *")
+    world.dispatch()
+    clock.set("02:00")
+    github.hourly_limit = 80
+    github.requests.clear()
+
+    [note] = notes(cronium, status=0)
+
+    assert "kept for dispatches" in note
+    in_flight = 8
+    assert len(github.calls("GET")) <= 20 + in_flight
 
 
 def test_it_says_what_it_cannot_test(world, cronium):
@@ -37,6 +113,7 @@ def test_alerts_with_no_channel_are_problems(world, cronium, inbox):
 def test_an_address_where_nothing_is_found_accepts_nothing(world, cronium):
     world.schedule("'0 2 * * *'")
     world.github.fail("GET", "", 404, times=10)
+    world.github.fail("POST", "", 404, times=10)
 
     assert "/api/v1" in problems(cronium)["credential"]
 

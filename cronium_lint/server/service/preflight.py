@@ -1,12 +1,14 @@
 """`dispatch --check`, which really uses each setting and credential, and changes nothing."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import Clock, readable
@@ -14,7 +16,11 @@ from cronium_lint.base.settings import Settings, is_postgresql_url
 from cronium_lint.base.text import count
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import workflow_states
+from cronium_lint.github.errors import GitHubError, RateLimited
 from cronium_lint.github.repositories import identify
+from cronium_lint.github.rest import PAGE_SIZE
+from cronium_lint.github.summaries import Detail, NoGraphQL, Summary, summarize
+from cronium_lint.github.transport import Exchange, Reply
 from cronium_lint.model.options import DEFAULT_CHANNEL
 from cronium_lint.registry.document import empty_registry, read_record
 from cronium_lint.registry.export import jobs_in
@@ -22,12 +28,15 @@ from cronium_lint.registry.stores import open_store, read_existing
 from cronium_lint.server.alerts.channels import open_channels
 from cronium_lint.server.check_ins import try_services
 from cronium_lint.server.ledger.ledger import Ledger, NoLedger
+from cronium_lint.server.service.connections import with_shared_budget
 from cronium_lint.server.service.options import DispatchOptions
 from cronium_lint.server.web.listener import require_server_extra
 
 Severity = Literal["ok", "note", "problem", "fatal"]
 
 _REPOSITORIES_AT_ONCE = 8
+_MOST_CALLS = 50  # on a server that has GraphQL
+_OVER_MOST_CALLS = f"--check stops at {_MOST_CALLS} calls"
 _UNTESTED = "write access to Actions and Issues can't be tested without using it, so check that it is granted"
 _API_URL_HINT = "check the token, and api-url: it ends in /api/v3 on Enterprise Server, and /api/v1 on Gitea"
 _STATES_IN_WORDS = {
@@ -53,6 +62,22 @@ class _RepositoryCheck:
 
     was_read: bool
     problems: list[Check]  # what would keep its jobs from running
+    cut_short: str = ""  # why REST wasn't asked the rest, if it wasn't
+
+
+class _CallCounter:
+    """An Exchange that counts the requests which pass through it, those for an App's tokens included."""
+
+    def __init__(self, exchange: Exchange) -> None:
+        self._exchange = exchange
+        self._calls = 0
+
+    def __call__(self, *arguments: Any, **options: Any) -> Reply:
+        self._calls += 1
+        return self._exchange(*arguments, **options)
+
+    def has_room_for(self, calls: int) -> bool:
+        return self._calls + calls <= _MOST_CALLS
 
 
 def run_checks(options: DispatchOptions, clock: Clock) -> list[Check]:
@@ -67,16 +92,21 @@ def run_checks(options: DispatchOptions, clock: Clock) -> list[Check]:
 
     try:
         github = GitHub.connect(settings.api_url, os.environ, clock)
+        counter = _CallCounter(github.server.exchange)
+        github.server.exchange = counter
         actor = github.credentials.actor()
     except CroniumError as error:
         return [Check("credential", "fatal", str(error)), *local_checks]
-    with ThreadPoolExecutor(_REPOSITORIES_AT_ONCE) as threads:
-        repositories = list(threads.map(partial(_check_repository, github), records.keys(), records.values()))
+    with ExitStack() as stack:
+        ledger = _open_current_ledger(stack, settings.state, clock)
+        if ledger:
+            github = with_shared_budget(github, ledger, dry_run=True)
+        repositories = _check_repositories(github, counter, records)
 
     checks = _check_credential(settings.api_url, actor, repositories) + _check_expiry(github) + local_checks
     for repository in repositories:
         checks += repository.problems
-    return checks
+    return checks + _note_what_was_cut_short(repositories)
 
 
 def _attempt(subject: str, function: Callable[[], str]) -> Check:
@@ -112,6 +142,17 @@ def _try_ledger(state: str, clock: Clock) -> str:
             fix = "check that its folder exists and is writable"
             raise CroniumError(f"{state} can't be created", fix) from None
         return "there is none yet, and the dispatcher will create it"
+
+
+def _open_current_ledger(stack: ExitStack, state: str, clock: Clock) -> Ledger | None:
+    """Return the ledger, if there is one that can be used without migrating it."""
+    try:
+        ledger = stack.enter_context(Ledger(state, clock, migrate=False))
+    except CroniumError:  # `_try_ledger` reports that
+        return None
+    if ledger.is_outdated:
+        return None
+    return ledger
 
 
 def _try_page() -> str:
@@ -155,31 +196,121 @@ def _check_record(name: str, record: object, channels: Collection[str]) -> list[
     return checks
 
 
-def _check_repository(github: GitHub, name: str, record: object) -> _RepositoryCheck:
+def _check_repositories(
+    github: GitHub, counter: _CallCounter, records: Mapping[str, object]
+) -> list[_RepositoryCheck]:
+    """Check every repository by GraphQL, and by REST as many as the calls allow. Without GraphQL, all."""
+    files = {name: _registered_files(name, record) for name, record in records.items()}
+    try:
+        summaries = _summarize_all(github, records)
+    except NoGraphQL:
+        with ThreadPoolExecutor(_REPOSITORIES_AT_ONCE) as threads:
+            return list(threads.map(partial(_check_by_rest, github), files.keys(), files.values()))
+
+    checks = {}
+    for name in records:  # first those of which nothing is known
+        if name in summaries:
+            continue
+        if counter.has_room_for(2):
+            checks[name] = _check_by_rest(github, name, files[name])
+        else:
+            checks[name] = _RepositoryCheck(was_read=False, problems=[], cut_short=_OVER_MOST_CALLS)
+    for name, summary in summaries.items():
+        if isinstance(summary, GitHubError):
+            checks[name] = _failed(name, summary, was_read=False)
+        else:
+            checks[name] = _check_summary(github, counter, name, files[name], summary)
+    return [checks[name] for name in records]
+
+
+def _registered_files(name: str, record: object) -> list[str]:
     try:
         workflows, _ = read_record(name, record)
     except CroniumError:  # `_check_record` reports that
-        workflows = {}
+        return []
+    return list(workflows)
 
+
+def _summarize_all(github: GitHub, names: Collection[str]) -> dict[str, Summary | GitHubError]:
+    by_scope = defaultdict(list)
+    for name in names:
+        by_scope[github.scope(name)].append(name)
+    summaries = {}
+    for names_in_scope in by_scope.values():
+        summaries.update(summarize(github, names_in_scope, Detail.FILE_NAMES))
+    return summaries
+
+
+def _check_summary(
+    github: GitHub, counter: _CallCounter, name: str, files: Sequence[str], summary: Summary
+) -> _RepositoryCheck:
+    identity = summary.repository.identity
+    if identity.archived:
+        return _archived(name)
+
+    states = dict.fromkeys(summary.file_names, "active")  # only REST tells which are disabled
+    pages = len(summary.file_names) // PAGE_SIZE + 1
+    if not counter.has_room_for(pages):
+        return _RepositoryCheck(True, _check_states(name, files, states), cut_short=_OVER_MOST_CALLS)
+    try:
+        states_by_rest = workflow_states(github, identity.name)
+    except RateLimited as error:
+        return _RepositoryCheck(True, _check_states(name, files, states), cut_short=error.message)
+    except CroniumError as error:
+        return _failed(name, error, was_read=True)
+    states = {file: state for file, state in states_by_rest.items() if file in summary.file_names}
+    return _RepositoryCheck(was_read=True, problems=_check_states(name, files, states))
+
+
+def _check_by_rest(github: GitHub, name: str, files: Sequence[str]) -> _RepositoryCheck:
     try:
         identity = identify(github, name)
     except CroniumError as error:
-        return _RepositoryCheck(was_read=False, problems=[Check(name, "problem", str(error))])
+        return _failed(name, error, was_read=False)
     if identity.archived:
-        archived = Check(name, "problem", "the repository is archived, so no workflow can run")
-        return _RepositoryCheck(was_read=True, problems=[archived])
+        return _archived(name)
     try:
         states = workflow_states(github, name)
     except CroniumError as error:
-        return _RepositoryCheck(was_read=True, problems=[Check(name, "problem", str(error))])
+        return _failed(name, error, was_read=True)
+    return _RepositoryCheck(was_read=True, problems=_check_states(name, files, states))
 
+
+def _check_states(name: str, files: Sequence[str], states: Mapping[str, str]) -> list[Check]:
     problems = []
-    for file in workflows:
+    for file in files:
         state = states.get(file, "deleted")
         if state != "active":
             words = _STATES_IN_WORDS.get(state, state.replace("_", " "))
             problems.append(Check(f"{name}/{file}", "problem", f"the workflow is {words}"))
-    return _RepositoryCheck(was_read=True, problems=problems)
+    return problems
+
+
+def _archived(name: str) -> _RepositoryCheck:
+    problem = Check(name, "problem", "the repository is archived, so no workflow can run")
+    return _RepositoryCheck(was_read=True, problems=[problem])
+
+
+def _failed(name: str, error: CroniumError, *, was_read: bool) -> _RepositoryCheck:
+    if isinstance(error, RateLimited):  # which is no fault of the repository's
+        return _RepositoryCheck(was_read, problems=[], cut_short=error.message)
+    return _RepositoryCheck(was_read, problems=[Check(name, "problem", str(error))])
+
+
+def _note_what_was_cut_short(repositories: Sequence[_RepositoryCheck]) -> list[Check]:
+    """Return one note for all that wasn't asked, if there is any."""
+    cut_short = [repository for repository in repositories if repository.cut_short]
+    if not cut_short:
+        return []
+    total = len(repositories)
+    unread = len([repository for repository in cut_short if not repository.was_read])
+    if unread:
+        what = f"{unread:,} of {total:,} repositories weren't checked"
+    else:
+        read = total - len(cut_short)
+        what = f"whether workflows are disabled was read for {read:,} of {total:,} repositories"
+    detail = f"{what}, because {cut_short[0].cut_short}; the watchdog notices if the others' jobs don't run"
+    return [Check("repositories", "note", detail)]
 
 
 def _check_credential(
@@ -196,7 +327,7 @@ def _check_credential(
     if any(repository.was_read for repository in repositories):
         return [Check("credential", "ok", f"{api_url} accepts it"), untested]
     detail = f"{api_url} named no user for it, and no repository was read; {_API_URL_HINT}"
-    if repositories:
+    if any(not repository.cut_short for repository in repositories):
         return [Check("credential", "problem", detail)]
     return [Check("credential", "note", detail)]
 
