@@ -1,5 +1,6 @@
 """What look-ups and verification cost, and how soon they notice a change."""
 
+import os
 from datetime import timedelta
 from math import inf
 
@@ -12,7 +13,6 @@ from cronium_lint.registry.stores import FileStore
 from cronium_lint.server.follower.follower import RegistryFollower
 from cronium_lint.server.follower.lookups import Lookups
 from tests.support.clock import eventually
-from tests.support.fake_github import TOKEN
 from tests.support.repo import workflow
 from tests.support.world import REGISTRY, write_registry
 
@@ -45,7 +45,7 @@ def start_follower(github, clock, *, verify=True):
     cache = None
     if verify:
         cache = ScanCache(None)
-    lookups = Lookups(GitHub.connect(github.url, {"GITHUB_TOKEN": TOKEN}, clock), cache)
+    lookups = Lookups(GitHub.connect(github.url, os.environ, clock), cache)
     follower = RegistryFollower(FileStore(REGISTRY), lookups, (), (), clock)
     follower.poll(30)
     github.requests.clear()
@@ -147,12 +147,13 @@ def test_a_stray_404_does_not_end_the_use_of_graphql(world, github, clock):
     assert take_calls(github) == (0, 6)
 
 
-def test_a_404_for_an_apps_token_says_nothing_of_graphql(world, github, monkeypatch):
+def test_a_404_for_an_apps_token_says_nothing_of_graphql(world, github, clock, monkeypatch):
     world.use_app(monkeypatch)
-    register(world, 30)
+    register(world, 3)
     github.fail("POST", "/access_tokens", 404)
-    result = world.cronium("dispatch", "--check", status=0)
-    assert "--check stops at 50 calls" in result.stdout
+    follower = start_follower(github, clock)
+    [update] = [update for update in follow(follower, clock, minutes=10) if update.records]
+    assert (len(update.records), github.calls("GET", "^/repos")) == (3, [])
 
 
 def test_unchanged_refreshes_come_in_whole_batches_and_send_nothing(world, github, clock):
