@@ -94,6 +94,7 @@ def command(
         alarm = LedgerAlarm(settings, dry_run=dry_run)  # for start-up, after which the worker raises it
         with alarm.raised_on_failure(), open_runtime(options, clock) as runtime:
             serve(runtime, supervisor)
+            supervisor.stop()  # first: the last to close SQLite moves its write-ahead log into the file
 
 
 def _refuse_conflicts(options: DispatchOptions) -> None:

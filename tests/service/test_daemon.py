@@ -186,3 +186,8 @@ def test_a_stray_print_in_the_worker_breaks_nothing(world, daemons, tmp_path):
     daemon = daemons("--no-watch", env={"PYTHONPATH": str(tmp_path)})
     eventually(lambda: "ready" in daemon.log or "being restarted" in daemon.log)
     assert "ready: 1 job" in daemon.log
+
+
+def test_a_daemon_that_has_stopped_leaves_the_whole_ledger_in_one_file(running):
+    assert running.stop() == 0
+    assert not Path("cronium.db-wal").exists()

@@ -75,6 +75,10 @@ class Supervisor:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        """End the worker, if it is still running."""
         self._is_closing = True
         process = self._worker.process
         process.terminate()
@@ -82,6 +86,7 @@ class Supervisor:
             process.wait(_EXIT_TIMEOUT_SECONDS)
         except subprocess.TimeoutExpired:
             process.kill()
+            process.wait()
 
     def start(self, options: DispatchOptions, wake: Callable[[], None]) -> None:
         """Give the worker its options. `wake` is called whenever there is something to `receive`."""
