@@ -17,6 +17,7 @@ from cronium_lint.github.client import GitHub
 from cronium_lint.github.rest import Server
 from cronium_lint.registry.document import dump_registry
 from cronium_lint.registry.export import export_files
+from cronium_lint.registry.scan_cache import ScanCache
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.service.connections import open_follower, with_shared_budget
 from cronium_lint.server.service.options import DispatchOptions
@@ -87,8 +88,9 @@ class Organization:
         settings = Settings(registry=str(self.registry), api_url=self.github.url, issues=False)
         server = Server(self.github.url, self.github.exchange, self.clock)
         client = with_shared_budget(GitHub(server, find_credentials(server, environ)), ledger, dry_run=False)
-        self._follower = open_follower(settings, ledger, client, dry_run=False)
-        self._scanner = Scanner(DispatchOptions(settings, scan=True, owners=["acme"]), ledger, client)
+        cache = ScanCache(path=None)
+        self._follower = open_follower(settings, ledger, client, cache)
+        self._scanner = Scanner(DispatchOptions(settings, scan=True, owners=["acme"]), ledger, client, cache)
         self._watchdog = Watchdog(settings, ledger, client)
         self._next_scan = self.clock()
 
@@ -174,8 +176,7 @@ def organization(folder, annotations, repositories, *, start, run_seconds=(60, 9
     """Yield an Organization on a new ledger in `folder`, at the instant `start`."""
     options = {"hourly_limit": 5000, "as_app": False, **options}
     with Ledger(str(Path(folder, "cronium.db")), FakeClock(start), create=True) as ledger:
-        with patch.dict("os.environ", XDG_CACHE_HOME=str(folder)):
-            simulated = Organization(ledger, annotations, repositories, run_seconds=run_seconds, **options)
+        simulated = Organization(ledger, annotations, repositories, run_seconds=run_seconds, **options)
         # Waiting for GitHub's limit of calls a minute passes simulated time, too.
         with patch("cronium_lint.github.budget.time", simulated):
             yield simulated

@@ -95,7 +95,7 @@ class LedgerLimits:
         if tx.timestamps.get(timestamps.DISPATCHER_HEARTBEAT) is None:
             extra = costs.INHERITED_SLOT
         span = HOUR + _RECOUNT_SCHEDULES_EVERY
-        calls = {scope: _calls_due(served, now, span, extra) for scope, served in by_scope.items()}
+        calls = {scope: _calls_due(tx, served, now, span, extra) for scope, served in by_scope.items()}
         return _Schedules(now, calls, repositories)
 
     def _count_queue(self, tx: Transaction, now: datetime) -> _Queue:
@@ -109,6 +109,8 @@ class LedgerLimits:
                 continue
             scope = self._github.scope(repository.name)
             calls[scope] += costs.calls_to_send(slot.entry)
+            if slot.entry.options.skip_on_overtime and tx.slots.last_sent(slot.job, before=slot.due) is None:
+                calls[scope] += costs.FIRST_OVERTIME_CHECK
             if slot.send_at <= term_began:
                 calls[scope] += costs.INHERITED_SLOT
             elif repository.github_id is None:
@@ -117,17 +119,21 @@ class LedgerLimits:
 
 
 def _calls_due(
-    repositories: Iterable[Repository], now: datetime, span: timedelta, extra_per_slot: int
+    tx: Transaction, repositories: Iterable[Repository], now: datetime, span: timedelta, extra_per_slot: int
 ) -> Counter[datetime]:
     """Count the calls that are needed at each instant of the coming `span`."""
     calls_by_schedule: Counter[Schedule] = Counter()
     calls: Counter[datetime] = Counter()
     for repository in repositories:
         schedules = []
-        for entries in repository.workflows.values():
-            for entry in entries:
+        for job in repository.jobs:
+            for entry in job.entries:
                 calls_by_schedule[entry.schedule] += costs.calls_to_send(entry) + extra_per_slot
                 schedules.append(entry.schedule)
+                if entry.options.skip_on_overtime:
+                    due = entry.schedule.next_after(now)
+                    if due <= now + span and tx.slots.last_sent(job.key, before=due) is None:
+                        calls[due] += costs.FIRST_OVERTIME_CHECK
         if schedules and repository.github_id is None:
             first_due = min(schedule.next_after(now) for schedule in schedules)
             calls[first_due] += costs.ID_LOOKUP
