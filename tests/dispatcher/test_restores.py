@@ -188,3 +188,28 @@ def test_runs_are_matched_on_githubs_clock(world, github, host_is_ahead_by, back
     with world.forgotten():
         run_at(world, "02:00")
     assert (world.dispatch(back_at), len(world.runs)) == ([("02:00", "sent", None)], 1)
+
+
+@pytest.mark.parametrize("is_recorded", [False, True])
+def test_a_backfill_is_dropped_if_its_slot_turns_out_to_have_run(world, cronium, is_recorded):
+    world.start("'0 2,3 * * *'")
+    with world.forgotten():
+        run_at(world, "02:00")
+    world.clock.set("05:00")
+    if is_recorded:
+        with world.rig() as rig:  # which doesn't look for the runs
+            rig.run_until(world.clock())
+    cronium("trigger", JOB, "--from", "02:00", "--to", "03:00", "--yes", status=0)
+    run_at(world, "05:01", "05:04")
+    backfills = [(slot.due.hour, slot.state) for slot in world.slots() if slot.kind == "backfill"]
+    assert (backfills, len(world.runs)) == ([(2, "skipped"), (3, "sent")], 2)
+
+
+def test_a_backfill_with_again_is_sent_all_the_same(world, cronium):
+    world.start("'0 2 * * *'")
+    with world.forgotten():
+        run_at(world, "02:00")
+    world.clock.set("05:00")
+    cronium("trigger", JOB, "--at", "02:00", "--again", "--yes", status=0)
+    world.dispatch("05:01")
+    assert len(world.runs) == 2

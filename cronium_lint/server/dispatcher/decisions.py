@@ -245,6 +245,15 @@ def skip_if_duplicate(slot: Slot, same_instant: Sequence[Slot]) -> Slot:
     return slot
 
 
+def skip_if_run(backfill: Slot, same_instant: Sequence[Slot]) -> Slot:
+    """Skip a backfill whose scheduled slot has turned out to have run, as it may in a restored backup."""
+    for other in same_instant:
+        is_original = other.kind is Kind.SCHEDULED and other.entry.series == backfill.entry.series
+        if is_original and other.state in (State.SENT, State.UNKNOWN):
+            return backfill.closed(Reason.SUPERSEDED, "a run of the scheduled slot has been found since")
+    return backfill
+
+
 def _do_same_work(slot: Slot, other: Slot) -> bool:
     with_same_id = other._replace(dispatch_id=slot.dispatch_id)  # ${dispatch_id} differs for any two slots
     return other.ref == slot.ref and with_same_id.inputs == slot.inputs

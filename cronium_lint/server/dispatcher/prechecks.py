@@ -92,7 +92,7 @@ class PrecheckPolicy:
 
     def _start_of_unverified_history(self, slot: Slot) -> datetime | None:
         """Return how far back to list runs, if the slot depends on earlier ones that may have run."""
-        if not slot.entry.depends_on_history:
+        if not (slot.entry.depends_on_history or slot.unless_run):
             return None
         with self._ledger.read() as tx:
             oldest = tx.slots.oldest_unverified(slot.job)

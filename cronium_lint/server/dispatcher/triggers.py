@@ -91,6 +91,8 @@ def queue_slots(
     """
     renewed = [requested(slot, slot.kind, now, slot.detail) for slot in confirmed]
     slots = not_yet_run(tx, job, renewed, now, again=again)
+    if not again:
+        slots = [slot._replace(unless_run=slot.kind is Kind.BACKFILL) for slot in slots]
     tx.slots.add(slots, now)
     return slots
 

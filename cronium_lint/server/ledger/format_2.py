@@ -17,6 +17,7 @@ _STATEMENTS = (
     "ALTER TABLE cronium_slots ADD COLUMN blocked_since BIGINT",
     "ALTER TABLE cronium_slots ADD COLUMN is_unverified BOOLEAN DEFAULT FALSE NOT NULL",
     "ALTER TABLE cronium_slots ADD COLUMN run_attempt INTEGER DEFAULT 1 NOT NULL",
+    "ALTER TABLE cronium_slots ADD COLUMN unless_run BOOLEAN DEFAULT FALSE NOT NULL",
     "CREATE INDEX cronium_slots_changed_in_job ON cronium_slots (repository, workflow, changed_at)",
     # The new name makes an older watchdog that is still running fail, instead of writing the old JSON.
     "ALTER TABLE cronium_watches RENAME COLUMN memory TO state",

@@ -359,6 +359,7 @@ def _new_row(slot: Slot, now: datetime) -> dict[str, Any]:
         "entry": slot.entry.text,
         "series": slot.entry.series,
         "send_at": slot.send_at,
+        "unless_run": slot.unless_run,
         **_dispatcher_columns(slot, now),
         **_watchdog_columns(slot),
     }
@@ -435,6 +436,7 @@ def _from_row(row: Any) -> Slot:
         send_at=row.send_at,
         kind=Kind(row.kind),
         variant=row.variant,
+        unless_run=row.unless_run,
         id=row.id,
         state=State(row.state),
         reason=reason,

@@ -39,6 +39,7 @@ class Slot(NamedTuple):
     send_at: datetime  # `due` plus the job's spread; for a slot that isn't scheduled, when it was asked for
     kind: Kind = Kind.SCHEDULED
     variant: int = 0  # tells apart the slots of one instant, which differ in ref or inputs
+    unless_run: bool = False  # for a backfill: it is dropped if the scheduled slot turns out to have run
     id: int = 0  # 0 until it is in the ledger
 
     # The dispatcher writes these.

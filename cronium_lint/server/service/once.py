@@ -95,10 +95,16 @@ def _send_and_record(runtime: Runtime, dispatcher: Dispatcher) -> None:
     while not runtime.is_stopping:
         dispatcher.record()
         dispatcher.send()
-        if not dispatcher.is_busy:
+        if dispatcher.is_busy:
+            runtime.sleep_until(dispatcher.next_send())
+        elif dispatcher.has_unwritten_history:
+            _write_history(runtime, dispatcher)
+        else:
             break
-        runtime.sleep_until(dispatcher.next_send())
     runtime.finish_calls(dispatcher)
+
+
+def _write_history(runtime: Runtime, dispatcher: Dispatcher) -> None:
     while dispatcher.has_unwritten_history and not runtime.is_stopping:
         dispatcher.write_history()
 
