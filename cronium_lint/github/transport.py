@@ -20,7 +20,13 @@ from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
-from urllib3.exceptions import ConnectTimeoutError, HTTPError, NewConnectionError, ProxyError
+from urllib3.exceptions import (
+    ConnectTimeoutError,
+    HTTPError,
+    NewConnectionError,
+    ProxyError,
+    ReadTimeoutError,
+)
 
 from cronium_lint.base.redaction import keep_password_secret
 from cronium_lint.github.errors import GitHubError, NoAnswer, NotConnected
@@ -177,6 +183,8 @@ def _classify(error: Exception, host: str) -> GitHubError:
     if isinstance(cause, NewConnectionError | ConnectTimeoutError):
         reason = cause.__cause__ or "timed out"
         return NotConnected(f"can't connect to {host}: {reason}", "check api-url and the network")
+    if isinstance(cause, ReadTimeoutError | TimeoutError):
+        return NoAnswer(f"{host} gave no answer in time")
     return NoAnswer(f"{host} gave no answer ({type(cause).__name__})")
 
 

@@ -58,7 +58,7 @@ class SlotLog:
         sent_at = slot.attempted_at or slot.send_at
         text = f"sent after {format_duration(sent_at - slot.send_at)}"
         if slot.detail:
-            text += f" {slot.detail}"
+            text += f" ({slot.detail})"
         if slot.run_url:
             text += f" {slot.run_url}"
         return text

@@ -121,7 +121,8 @@ def meaning_of(reason: Reason | NewerReason) -> Meaning:  # noqa: C901
                 state=State.REFUSED,
                 log_level=logging.ERROR,
                 earns_ping=False,
-                advice="Give the credential write access to the repository's Actions and then: {trigger}",
+                advice="If the repository is archived, unarchive it. If not, give the credential write "
+                "access to its Actions. Then: {trigger}",
             )
         case Reason.BAD_REQUEST:
             return Meaning(

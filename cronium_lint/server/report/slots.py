@@ -103,6 +103,8 @@ def next_step(job: Job, slot: Slot) -> str:
         return "Nothing, if it was meant to leave the registry. Else run 'cronium lint' and 'cronium sync'."
     if slot.is_open and slot.obstacle is Obstacle.UNAUTHORIZED:
         return "It is retried until its deadline. If the 401 lasts, replace the token or the App's key."
+    if slot.is_open and slot.state is State.UNKNOWN:
+        return "Wait, and don't trigger it: its run may have started, and the dispatcher is looking for it."
     if slot.is_open:
         return "Wait: the dispatcher is still working on it."
     if slot.obstacle in _ADVICE_BY_OBSTACLE:
