@@ -3,7 +3,18 @@
 import sys
 from importlib import import_module
 
-NAMES = ("punctuality", "crowd", "budget", "startup", "backlog", "ledger", "end_to_end", "simulation", "lint")
+NAMES = (
+    "punctuality",
+    "crowd",
+    "budget",
+    "verification",
+    "startup",
+    "backlog",
+    "ledger",
+    "end_to_end",
+    "simulation",
+    "lint",
+)
 
 
 def main() -> None:

@@ -22,7 +22,7 @@ from cronium_lint.github.errors import (
     Refused,
     Unauthorized,
 )
-from cronium_lint.github.transport import Exchange, Reply
+from cronium_lint.github.transport import Exchange, Reply, Transport
 from cronium_lint.github.values import json_of, message_of
 
 PAGE_SIZE = 100
@@ -79,6 +79,11 @@ class Server:
         if api_has_path:
             return url
         return url.replace("://api.", "://", 1)
+
+    def open_connections(self, count: int) -> None:
+        """Have connections ready, so that as many requests need no handshake."""
+        if isinstance(self.exchange, Transport):
+            self.exchange.open_connections(self.api_url, count)
 
     def send(self, method: str, path: str, token: str, body: object = None, etag: str | None = None) -> Reply:
         """Send a request to a path of the API, or to a full URL on this server, and return the reply.

@@ -6,6 +6,7 @@ from math import inf
 
 import pytest
 
+from cronium_lint.github.rest import Server
 from tests.support.clock import at
 from tests.support.repo import workflow
 from tests.support.world import JOB
@@ -232,3 +233,12 @@ def test_what_an_hours_outage_costs_is_one_alert_and_no_issue(world, github, inb
     world.cronium("watch")
     assert inbox.titles == ["4 jobs did not run while GitHub was down"]
     assert world.repository().issues == []
+
+
+def test_connections_are_opened_just_before_a_burst(world, monkeypatch):
+    opened = []
+    monkeypatch.setattr(Server, "open_connections", lambda _, count: opened.append((world.clock(), count)))
+    schedule_crowd(world, 30)
+    with world.rig(concurrency=20) as rig:
+        rig.run_until(at("2027-03-01 02:01"))
+    assert opened == [(at("2027-03-01 01:59:58"), 20)]

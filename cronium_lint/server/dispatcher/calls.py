@@ -28,7 +28,8 @@ log = logging.getLogger(__name__)
 _T = TypeVar("_T")
 
 MOST_SEARCHES = 4  # at once
-EXTRA_THREADS = MOST_SEARCHES + 1  # with the probe's, beside the `concurrency` calls that lead to dispatches
+# Beside the `concurrency` calls that lead to dispatches. One is the probe's, and one opens connections.
+EXTRA_THREADS = MOST_SEARCHES + 2
 
 # Two minutes after a claim, another leader may give up on it and send an idempotent slot again. A dispatch
 # that has been held up for this long is dropped, so that it can't arrive as well.
@@ -92,6 +93,9 @@ class GitHubCalls:
         with suppress(Refused, RateLimited):
             self._github.credentials.ping()
         return Answering()
+
+    def open_connections(self, count: int) -> None:
+        self._github.server.open_connections(count)
 
     def identify(self, job: Job) -> Identified:
         return Identified(identify(self._github, job.repository.name))
@@ -179,6 +183,9 @@ class OfflineCalls(DryRunCalls):
 
     def probe(self) -> Answering:
         return Answering()
+
+    def open_connections(self, count: int) -> None:
+        """There is no server to connect to."""
 
     def identify(self, job: Job) -> Identified:
         return Identified(None)

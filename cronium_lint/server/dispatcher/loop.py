@@ -32,6 +32,7 @@ from cronium_lint.server.model.update import RegistryUpdate
 log = logging.getLogger(__name__)
 
 _HEARTBEAT_EVERY = 5 * SECOND
+_CONNECT_AHEAD = 3 * SECOND
 _CLOCK_JITTER = SECOND  # a clock that steps back by less is simply waited for
 _SLOTS_PER_TRANSACTION = 2000
 _TIME_FOR_HISTORY = SECOND / 2  # that one part of it may take
@@ -58,6 +59,7 @@ class Dispatcher:
         self._pool = pool
         self._clock = lease.ledger.clock
         self._last_heartbeat: datetime | None = None
+        self._connected_for: datetime | None = None  # a due instant
         now = self._clock()
 
         with lease.ledger.read() as tx:
@@ -95,6 +97,7 @@ class Dispatcher:
         self.plan()
         self.record()  # the answers to earlier steps' calls. One may be a rate limit, which `send` must heed.
         self.send()
+        self._connect_ahead()
         self._beat()
         if self._has_time_for_history():
             self.write_history()
@@ -153,6 +156,7 @@ class Dispatcher:
             self._recorder.add(tx, slots, now)
             if self._planner.unwritten is None:
                 tx.timestamps.set_unwritten_history(None)
+                self._sender.request_review()  # backfills have waited for this
 
     def next_send(self) -> datetime:
         """Return when `send` will next have something to do, unless a call ends sooner."""
@@ -197,6 +201,13 @@ class Dispatcher:
 
     def flush_log(self) -> None:
         self._log.flush()
+
+    def _connect_ahead(self) -> None:
+        """Open connections shortly before each due instant, so that no dispatch waits for a handshake."""
+        next_due = self.next_due
+        if next_due != self._connected_for and next_due - self._clock() <= _CONNECT_AHEAD:
+            self._connected_for = next_due
+            self._sender.open_connections(self._planner.count_next_due())
 
     def _has_time_for_history(self) -> bool:
         """Return whether there is history to write, and doing so would keep no slot waiting."""

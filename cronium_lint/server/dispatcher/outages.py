@@ -63,7 +63,7 @@ class Probe:
             self._note_up(now)
             return False
         if self.failure is None:
-            log.warning("slots will wait, because GitHub isn't answering: %s", result)
+            log.warning("slots will wait until GitHub works again: %s", result)
         self.failure = result
         self._last_result = now
         return True
@@ -77,7 +77,7 @@ class Probe:
 
     def _note_up(self, now: datetime) -> None:
         if self.failure:
-            log.info("GitHub is answering again")
+            log.info("GitHub works again")
         self.failure = None
         self._last_result = now
 
@@ -89,6 +89,10 @@ class OutageTrouble:
         self._lease = lease
         self._is_open: bool | None = None  # None until this term has stated it
         self._stated_at = EPOCH
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._is_open)
 
     def update(self, open_slots: Iterable[Slot], now: datetime, *, is_up: bool) -> None:
         held_up = [slot for slot in open_slots if _is_held_up(slot, now, is_up=is_up)]
@@ -113,10 +117,5 @@ def _is_held_up(slot: Slot, now: datetime, *, is_up: bool) -> bool:
 
 
 def _describe(held_up: list[Slot]) -> Trouble:
-    in_doubt = sum(slot.state is not State.QUEUED for slot in held_up)
-    waiting = len(held_up) - in_doubt
-    detail = (
-        f"{count(waiting, 'slot')} waiting, and {in_doubt:,} sent with no answer ({held_up[0].detail}). "
-        "cronium keeps trying, and 'cronium status' lists them"
-    )
+    detail = f"{count(len(held_up), 'slot')} held up, and cronium keeps trying ({held_up[0].detail})"
     return Trouble("outage", "Calls to GitHub are failing, so runs are held up", detail, _ALERT_AFTER)

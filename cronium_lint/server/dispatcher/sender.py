@@ -6,13 +6,14 @@ lets it look as if it had not been sent.
 
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import Future
 from datetime import datetime, timedelta
 from functools import partial
 
 from cronium_lint.base.durations import HOUR, SECOND
 from cronium_lint.base.instants import EPOCH, NEVER
 from cronium_lint.base.settings import Settings
-from cronium_lint.github.errors import NotConnected
+from cronium_lint.github.errors import GitHubError, NotConnected
 from cronium_lint.model.placeholders import local_time
 from cronium_lint.server.dispatcher import decisions
 from cronium_lint.server.dispatcher.calls import (
@@ -78,6 +79,7 @@ class Sender:
         self._searches = Searches(catalog, github, pool, runs_once=runs_once)
 
         self._probe = Probe(github, pool)
+        self._opening: Future[GitHubError | None] | None = None  # of connections
         self._outage_trouble = OutageTrouble(lease)
         self._was_up = False  # at the last review
         self._has_slots_waiting_for_github = False
@@ -132,6 +134,12 @@ class Sender:
             self._claim_and_dispatch(slots, now)
         self.is_in_burst = not self._queue.is_empty and self._pool.concurrent == self._concurrency
 
+    def open_connections(self, slots: int) -> None:
+        """Start to open the connections that this many slots are about to need."""
+        if self._opening is None or self._opening.done():
+            count = min(slots, self._concurrency)
+            self._opening = self._pool.submit(partial(self._github.open_connections, count))
+
     def next_send(self, now: datetime) -> datetime:
         """Return when `send` will next have something to do, unless a call ends sooner."""
         if self._queue.is_empty or self.is_in_burst:
@@ -176,6 +184,8 @@ class Sender:
                 self._queue.put_first(call.slot)
             elif slot is None or slot.is_open or call.purpose is Purpose.IDENTIFY:
                 self.request_review_soon()
+        if self._outage_trouble.is_open and self._pool.is_empty:
+            self.request_review_soon()  # which ends it, if these were the last slots held up
 
     def _needs_probe(self, now: datetime, next_due: datetime) -> bool:
         """Return whether a slot wants to be sent, or is about to."""
@@ -212,6 +222,8 @@ class Sender:
                 oldest = min(min(slot.due, slot.send_at) for slot in idle)
                 pauses = tx.pauses.since(oldest)
                 holds = _holds_in_force(tx, now)
+            if any(slot.unless_run for slot in idle) and tx.timestamps.unwritten_history():
+                idle = [slot for slot in idle if not slot.unless_run]  # their originals may be part of it
 
         queued = [slot for slot in idle if slot.state is State.QUEUED]
         queued = self._close_unwanted(queued, pauses, now)
@@ -406,6 +418,11 @@ def _claim(tx: Transaction, job: Job, slot: Slot, unsaved: Sequence[Slot], now: 
     if slot.kind is Kind.SCHEDULED and slot.entry.options.once_per:
         first, last = once_per_period(slot)
         slot = apply_once_per(slot, _slots_due_between(tx, unsaved, job.key, first, last))
+        if not slot.is_open:
+            return slot
+
+    if slot.unless_run:
+        slot = decisions.skip_if_run(slot, tx.slots.of_job(job.key, slot.due, slot.due))
         if not slot.is_open:
             return slot
 
