@@ -63,7 +63,7 @@ def dripping(start, drop, end, finished):
     ],
 )
 def test_a_dripping_reply_is_given_up(start, drop, end, tail):
-    with dripping(start, drop, end, []) as url, pytest.raises(NoAnswer, match="Timeout"):
+    with dripping(start, drop, end, []) as url, pytest.raises(NoAnswer, match="no answer in time"):
         get(Transport(timeout_seconds=0.15), url, tail)
 
 
@@ -232,7 +232,7 @@ def test_tls_carries_replies_and_has_the_same_deadline(tmp_path, monkeypatch):
     with raw_server(talk) as url:
         url = url.replace("http", "https")
         assert get(transport, url).body == b"ok"
-        with pytest.raises(NoAnswer, match="Timeout"):
+        with pytest.raises(NoAnswer, match="no answer in time"):
             get(transport, url)
 
 

@@ -48,10 +48,17 @@ def test_it_says_when_the_hourly_budget_is_overdrawn(cronium):
 
     [token] = cronium.json("forecast", "--hourly-budget", 109)["credentials"]
 
-    assert token["busiest_hour"] == {"from": "2027-03-01T02:40:00Z", "calls": 110}
+    assert token["busiest_hour"] == {
+        "from": "2027-03-01T02:40:00Z",
+        "calls": 110,
+        "watching_calls": 85 * 2 + 2 * 12,  # for each run, and for each repository every five minutes
+        "scan_calls": 20,
+        "all_calls": 324,
+    }
     assert token["overdrawn_at"] == "2027-03-01T03:20:00Z"
     assert "overdrawn at Mon 2027-03-01 03:20" in cronium("forecast", "--hourly-budget", 109).stdout
-    assert "holds" in cronium("forecast", "--hourly-budget", 110).stdout
+    assert "the watchdog will fall behind" in cronium("forecast", "--hourly-budget", 110).stdout
+    assert "API calls holds.\n" in cronium("forecast", "--hourly-budget", 324).stdout
 
 
 def test_one_slot_counts_once(cronium):

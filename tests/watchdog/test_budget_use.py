@@ -41,7 +41,7 @@ def test_an_old_run_that_is_re_run_still_blocks(world, github):
     assert world.dispatch("02:00") == [("02:00", "skipped", "overtime")]
 
 
-def test_a_tenth_of_the_midnight_hour_costs_what_forecast_says(tmp_path, cronium):
+def test_a_small_midnight_hour_costs_what_forecast_says(tmp_path, cronium):
     with organization(tmp_path, usual_schedules(60), 60, start=MIDNIGHT - 20 * MINUTE) as acme:
         acme.run_until(MIDNIGHT + HOUR, scans=True)
         assert "missed" not in {slot.state for slot in acme.slots()}
@@ -54,7 +54,7 @@ def test_a_tenth_of_the_midnight_hour_costs_what_forecast_says(tmp_path, cronium
 
 def test_on_a_tight_budget_the_watchdog_gives_way_says_so_and_catches_up(tmp_path):
     annotations = ["'0 0 * * *'"] * 40 + ["'50 0 * * *' skip-on-overtime"] * 20
-    with organization(tmp_path, annotations, 60, start=MIDNIGHT - MINUTE, hourly_limit=160) as acme:
+    with organization(tmp_path, annotations, 60, start=MIDNIGHT - MINUTE, hourly_limit=250) as acme:
         acme.run_until(MIDNIGHT + 55 * MINUTE)
         assert [slot.state for slot in acme.slots()] == ["sent"] * 60
         with acme.ledger.read() as tx:
