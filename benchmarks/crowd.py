@@ -27,7 +27,7 @@ from tests.support.rig import Rig
 
 CROWD = 1000
 CONCURRENCY = 50
-MEASURED_SECONDS = 15  # the baseline has 1,000 handshakes to make
+MEASURED_SECONDS = 25  # the baseline has 1,000 handshakes to make
 GITHUB_PER_MINUTE = 180
 CRONIUM_PER_MINUTE = 150  # the default of --dispatches-per-minute
 

@@ -18,7 +18,7 @@ from cronium_lint.server.model.outcome import State
 
 _RECOUNT_SCHEDULES_EVERY = 5 * MINUTE  # which is slow
 _RECOUNT_QUEUE_EVERY = 15 * SECOND
-# For retries and searches, and for the calls that other threads and commands make before they know.
+# For retries, searches and triggers, and for the calls that other threads and commands make before they know.
 _LEAST_MARGIN = 25
 _MARGIN_SHARE = 1 / 20
 
@@ -61,8 +61,6 @@ class LedgerLimits:
         for due, calls in schedules.calls.get(scope, Counter()).items():
             if queue.planned_through < due <= until:
                 needed += calls
-        if not needed:
-            return 0
         return needed + _LEAST_MARGIN + int(needed * _MARGIN_SHARE)
 
     def held_until(self, scope: str) -> datetime | None:
