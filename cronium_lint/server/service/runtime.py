@@ -118,9 +118,10 @@ def open_runtime(options: DispatchOptions, clock: Clock) -> Iterator[Runtime]:
             github.server.clock = ledger.clock
 
         lease = stack.enter_context(Lease(ledger))
-        threads = stack.enter_context(
-            ThreadPoolExecutor(options.settings.concurrency + EXTRA_THREADS, "call")
-        )
+        thread_count = options.settings.concurrency + EXTRA_THREADS
+        threads = stack.enter_context(ThreadPoolExecutor(thread_count, "call"))
+        if not options.once:
+            _start_threads(threads, thread_count)
         runtime = Runtime(options, lease, github, threads)
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGTERM, signal.SIGINT):
@@ -133,6 +134,16 @@ def require_usable_registry(dispatcher: Dispatcher, update: RegistryUpdate) -> N
     """Raise if the registry is broken at start-up, and there is no last good one to fall back on."""
     if update.registry_error and not dispatcher.catalog.has_records:
         raise CroniumError(update.registry_error)
+
+
+def _start_threads(threads: ThreadPoolExecutor, count: int) -> None:
+    """Make the pool start its threads now. Otherwise the first burst would wait for each in turn."""
+    may_end = threading.Event()
+    try:
+        for _ in range(count):
+            threads.submit(may_end.wait)
+    finally:
+        may_end.set()
 
 
 def _check_options(options: DispatchOptions, *, is_first_start: bool) -> None:
