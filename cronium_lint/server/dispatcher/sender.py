@@ -74,6 +74,7 @@ class Sender:
         self._runs_once = runs_once
 
         self._queue = FairQueue()
+        self._queued_scopes: set[str] = set()  # those of the queue's slots, and perhaps more
         self._rate_limiter = RateLimiter(settings.dispatches_per_minute)
         self._prechecked_at: dict[int, datetime] = {}  # by slot id
         self._searches = Searches(catalog, github, pool, runs_once=runs_once)
@@ -179,9 +180,9 @@ class Sender:
             is_unchanged = slot is call.slot
             if call.purpose is Purpose.PRECHECK and is_unchanged:  # it has passed
                 self._prechecked_at[call.slot.id] = now
-                self._queue.put_first(call.slot)
+                self._put_first(call.slot)
             elif call.purpose is Purpose.IDENTIFY and is_unchanged:  # its other prechecks follow
-                self._queue.put_first(call.slot)
+                self._put_first(call.slot)
             elif slot is None or slot.is_open or call.purpose is Purpose.IDENTIFY:
                 self.request_review_soon()
         if self._outage_trouble.is_open and self._pool.is_empty:
@@ -298,9 +299,15 @@ class Sender:
             else:
                 ready.append(slot)
         self._queue.refill(ready)
+        one_per_repository = {slot.job.repository: slot for slot in ready}
+        self._queued_scopes = {self._scope(slot) for slot in one_per_repository.values()}
         for slot in prechecked:
-            self._queue.put_first(slot)
+            self._put_first(slot)
         self._note_waiting_for_github(waiting_for_github, now)
+
+    def _put_first(self, slot: Slot) -> None:
+        self._queue.put_first(slot)
+        self._queued_scopes.add(self._scope(slot))
 
     def _waits_for_probe(self, slot: Slot, now: datetime) -> bool:
         """Return whether a slot may be held back for the probe, which could be wrong.
@@ -353,6 +360,8 @@ class Sender:
             return in_use < most_per_repository and self._rate_limiter.has_room(self._scope(slot), now)
 
         while self._pool.concurrent + len(taken) < self._concurrency:
+            if not any(self._rate_limiter.has_room(scope, now) for scope in self._queued_scopes):
+                break  # without going through the whole queue
             slot = self._queue.take(may_go)
             if slot is None:
                 break

@@ -244,9 +244,8 @@ class Slots(Queries):
         last_refusals = (
             select(_c.repository, _c.workflow, func.max(_c.due).label("due"))
             .where(IS_REFUSED)
-            .group_by(
-                _c.repository + 0, _c.repository, _c.workflow
-            )  # "+ 0" keeps it on the index of refusals
+            # "+ 0" keeps SQLite on the index of refusals.
+            .group_by(_c.repository + 0, _c.repository, _c.workflow)
             .subquery()
         )
         was_sent_since = exists().where(
