@@ -8,9 +8,12 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
+from statistics import median
 from subprocess import DEVNULL
 from typing import Any
 
@@ -26,6 +29,7 @@ from tests.support.postgres import running_postgres
 
 DAY = timedelta(days=1)
 MINUTE = timedelta(minutes=1)
+TURNS = 5
 
 
 def main() -> None:
@@ -37,13 +41,19 @@ def main() -> None:
 
 def after_refusals() -> None:
     """Compare a start after 90 days of refused slots with one on an empty ledger."""
+    sizes = (0, 1, 10)
+    turns = defaultdict(list)
+    with ExitStack() as stack:
+        stages = {size: stack.enter_context(_stage_with_refusals(size)) for size in sizes}
+        for _ in range(TURNS):
+            for size, stage in stages.items():
+                with stage.cronium() as process:
+                    turns[size].append(cpu_seconds(process.pid))
+    empty = median(turns[0])
     rows = []
-    empty_seconds = _cpu_until_ready(disabled_jobs=0)
-    for disabled_jobs in (1, 10):
-        seconds = _cpu_until_ready(disabled_jobs)
-        rows.append(
-            [disabled_jobs, f"{seconds:.2f} s", f"{seconds / empty_seconds:.2f}× {empty_seconds:.2f} s"]
-        )
+    for size in sizes[1:]:
+        seconds = median(turns[size])
+        rows.append([size, f"{seconds:.2f} s", f"{seconds / empty:.2f}× {empty:.2f} s"])
     print_table(["`*/5` jobs disabled for 90 days", "CPU until ready", "Against an empty ledger"], rows)
 
 
@@ -101,7 +111,8 @@ def unhealthy_pass() -> None:
     print_table(["Unhealthy jobs", "A pass on half a core", "Exit status", "Alerts"], rows)
 
 
-def _cpu_until_ready(disabled_jobs: int) -> float:
+@contextmanager
+def _stage_with_refusals(disabled_jobs: int) -> Iterator[Stage]:
     now = system_clock()
     with open_stage(_registry_with(10, "*/5 * * * *")) as stage:
         stage.warm_up()
@@ -112,11 +123,7 @@ def _cpu_until_ready(disabled_jobs: int) -> float:
                     slot = slots_at(job, due, job.entries)[0].closed(Reason.DISABLED, "it is disabled")
                     refused.append(slot._replace(verdict=Health.DISABLED))
                 tx.slots.add(refused, now)
-        turns = []
-        for _ in range(3):
-            with stage.cronium() as process:
-                turns.append(cpu_seconds(process.pid))
-    return sorted(turns)[1]
+        yield stage
 
 
 def _after_downtime(jobs: int, downtime: timedelta) -> list[str]:
