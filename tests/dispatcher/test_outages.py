@@ -73,7 +73,7 @@ def test_a_lasting_401_misses_the_slot_which_is_then_repaired(world, github, cro
 
 @pytest.mark.parametrize("failing", ["everything", "dispatches"])
 def test_an_idempotent_slot_runs_once_github_is_back(world, github, failing):
-    world.schedule("'0 2 * * *' idempotent deadline=6h")
+    world.start("'0 2 * * *' idempotent deadline=6h")
     with world.rig() as rig:
         rig.run_until(at("2027-03-01 01:59:59"))
         github.fail("POST", "dispatches", 503, times=inf)
@@ -128,6 +128,7 @@ def test_the_search_backs_off_and_ends_after_a_day(world, github, option, is_rep
 
 def test_a_burst_waits_out_an_outage_and_every_job_runs_once(world, github, either_database):
     schedule_crowd(world, 100, "idempotent={idempotent}")
+    world.dispatch()  # which learns the ids. Asking for them at 02:00 would show the outage as the probe does.
     with world.rig() as rig:
         rig.run_until(at("2027-03-01 01:59"))
         github.outage = 503
