@@ -21,7 +21,7 @@ from cronium_lint.server.restores import read_unverified
 # A look at a run costs a call only if the run has changed. So the first waits until it has usually begun.
 _FIRST_LOOK_AFTER = 20 * SECOND
 _SHORTEST_POLL_INTERVAL = 10 * SECOND
-_LONGEST_POLL_INTERVAL = 5 * MINUTE
+_LONGEST_POLL_INTERVAL = 4 * MINUTE
 _VERIFY_INTERVAL = MINUTE
 
 _REFRESHES_IN_FULL_PASS = 100  # repositories whose workflows' states are read
