@@ -111,15 +111,23 @@ def latest_and_unfinished_runs(
         if run.id in seen or not run.overlaps:
             continue
         # A filtered list goes stale, so the run may have ended or been deleted long ago.
-        try:
-            run = mark_if_abandoned(github, repository, get_run(github, repository, run.id))
-        except Refused as refusal:
-            if is_not_found(refusal):
-                continue
-            raise
-        if run.overlaps:
-            return [*runs, run]
+        unfinished = run_if_unfinished(github, repository, run.id)
+        if unfinished:
+            return [*runs, unfinished]
     return runs
+
+
+def run_if_unfinished(github: GitHub, repository: str, run_id: int) -> Run | None:
+    """Return a run if another should wait for it, and None if it has ended or is gone."""
+    try:
+        run = mark_if_abandoned(github, repository, get_run(github, repository, run_id))
+    except Refused as refusal:
+        if is_not_found(refusal):
+            return None
+        raise
+    if run.overlaps:
+        return run
+    return None
 
 
 def mark_if_abandoned(github: GitHub, repository: str, run: Run) -> Run:

@@ -62,14 +62,24 @@ def look_for_runs(
 
 
 def settle_by_runs(tx: Transaction, job: Job, listed: RunList, actor: str | None, now: datetime) -> None:
-    """Settle all of a job's unverified slots by its runs. Those older than the list stay as they are."""
+    """Settle all of a job's unverified slots. Those that are older than the list count as having no run."""
+    _save(tx, job, _verify(tx, job, listed, actor), now)
+
+
+def _verify(tx: Transaction, job: Job, listed: RunList, actor: str | None) -> list[Slot]:
+    """Return the job's unverified slots, oldest first, as its runs settle them."""
     oldest = tx.slots.oldest_unverified(job.key)
     if oldest is None:
-        return
+        return []
     slots = tx.slots.touched_since(job.key, look_back_to(oldest))
     matches = match_runs(job, slots, listed.runs, actor, listed.since)
-    verified = _with_older_misses_judged(_settled(slots, matches))
+    return _with_older_misses_judged(_settled(slots, matches))
 
+
+def _save(tx: Transaction, job: Job, verified: Sequence[Slot], now: datetime) -> None:
+    oldest = tx.slots.oldest_unverified(job.key)
+    if oldest is None or all(slot.id != oldest.id for slot in verified):
+        return  # another process has come first
     tx.slots.save_verified(verified, now)
     tx.counters.add(outcome_counters(verified))
     for slot in verified:
@@ -91,8 +101,11 @@ def _look_in_repository(
             listed = RunList([run for run in newest.runs if run.workflow == workflow], newest.since)
         else:
             listed = newest_runs(github, repository.name, workflow, start)
-        with ledger.write() as tx:
-            settle_by_runs(tx, Job(repository, workflow), listed, actor, ledger.clock())
+        job = Job(repository, workflow)
+        with ledger.read() as tx:  # apart from the write, since a long history takes seconds
+            verified = _verify(tx, job, listed, actor)
+        with ledger.write(may_be_long=True) as tx:
+            _save(tx, job, verified, ledger.clock())
 
 
 def _newest_page(github: GitHub, repository: Repository, since: datetime) -> RunList:

@@ -1,12 +1,15 @@
 """After downtime, what can still run comes first, and the work grows no faster than the job."""
 
+import time
 from contextlib import contextmanager
 from datetime import timedelta
+from math import inf
 
 import pytest
 from sqlalchemy import Engine, event
 
 from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.model.matching import match_runs
 from cronium_lint.server.model.outcome import Reason
 from cronium_lint.server.model.slot import slots_at
 from tests.support.clock import at
@@ -126,3 +129,47 @@ def test_a_long_queue_is_not_read_every_second(clock):
         one_reading = len(steps)
         rig.run_until(at("2027-03-01 02:00:55"))
     assert len(steps) < 40 * one_reading
+
+
+def test_a_rate_limit_stops_a_long_queue_at_once(clock):
+    clock.set("01:59")
+    registry = {"acme/app": {f"w{number}.yml": [{"schedule": "0 2 * * *"}] for number in range(400)}}
+    with Ledger("cronium.db", clock, create=True) as ledger:
+        rig = Rig(ledger, clock, concurrency=20)
+        rig.github.add("acme/app", files=dict.fromkeys(registry["acme/app"], workflow().encode()))
+        rig.start(registry)
+        message = "You have exceeded a secondary rate limit."
+        rig.github.fail("POST", "/dispatches", 403, message, times=inf, headers={"retry-after": "60"})
+        rig.run_until(at("2027-03-01 02:00:20"), latency=timedelta(seconds=0.05))
+    assert len(rig.github.dispatches) == 20
+
+
+def test_one_jobs_long_history_is_written_in_parts(world):
+    world.start("'*/5 * * * *'")
+    world.clock.set("2027-03-31 00:01")
+    with world.rig() as rig:
+        rig.dispatcher.plan()
+        rig.dispatcher.write_history()
+        assert len(world.slots()) < 3000
+        while rig.dispatcher.has_unwritten_history:
+            rig.dispatcher.write_history()
+    assert len(world.slots()) == 30 * 24 * 12
+
+
+@pytest.mark.parametrize("is_for_backfill", [False, True])
+def test_verifying_a_history_may_outlast_the_idle_timeout(
+    world, cronium, either_database, monkeypatch, is_for_backfill
+):
+    world.start("'0 2 * * *'")
+    world.clock.set("05:00")
+    if is_for_backfill:
+        cronium("trigger", JOB, "--at", "02:00", "--yes", status=0)
+
+    def match_slowly(*arguments):
+        time.sleep(1.5)
+        return match_runs(*arguments)
+
+    monkeypatch.setattr("cronium_lint.server.ledger.engines._IDLE_TIMEOUT_SECONDS", 1)
+    monkeypatch.setattr("cronium_lint.server.restores.match_runs", match_slowly)
+    world.dispatch()
+    assert not world.slots()[0].is_unverified

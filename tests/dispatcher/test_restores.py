@@ -213,3 +213,24 @@ def test_a_backfill_with_again_is_sent_all_the_same(world, cronium):
     cronium("trigger", JOB, "--at", "02:00", "--again", "--yes", status=0)
     world.dispatch("05:01")
     assert len(world.runs) == 2
+
+
+def test_a_backfill_is_dropped_even_if_the_inputs_were_edited_since(world, cronium):
+    world.start("'0 2 * * *' input.task=old", inputs=TASKS)
+    with world.forgotten():
+        run_at(world, "02:00")
+    world.clock.set("05:00")
+    for task in ("old", "new"):
+        world.schedule(f"'0 2 * * *' input.task={task}", inputs=TASKS)
+        with world.rig() as rig:
+            rig.run_until(world.clock())
+    cronium("trigger", JOB, "--at", "02:00", "--yes", status=0)
+    world.dispatch("05:01")
+    assert len(world.runs) == 1
+
+
+def test_a_slot_does_not_take_the_run_of_one_that_is_already_too_late(world):
+    world.start("'0 2 * * *' input.task=backup", "'2 2 * * *' input.task=tidy", inputs=TASKS)
+    with world.forgotten():
+        world.dispatch("02:01:58")
+    assert world.dispatch("02:06") == [("02:00", "unknown", "no-answer"), ("02:02", "unknown", "no-answer")]

@@ -16,7 +16,13 @@ from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import Accepted, RefusalKind, dispatch, refusal_kind, workflow_state
 from cronium_lint.github.errors import GitHubError, NoAnswer, NotConnected, RateLimited, Refused
 from cronium_lint.github.repositories import identify
-from cronium_lint.github.runs import RunList, latest_and_unfinished_runs, newest_runs, runs_since
+from cronium_lint.github.runs import (
+    RunList,
+    latest_and_unfinished_runs,
+    newest_runs,
+    run_if_unfinished,
+    runs_since,
+)
 from cronium_lint.model.run import Identity, Run
 from cronium_lint.server.dispatcher.prechecks import Prechecks
 from cronium_lint.server.model.job import Job
@@ -110,10 +116,7 @@ class GitHubCalls:
         if prechecks.own_run:
             listed = self.search_for_run(job, slot)
         if prechecks.overlap:
-            latest = latest_and_unfinished_runs(
-                self._github, job.repository.name, job.workflow, prechecks.last_idle
-            )
-            listed = replace(listed, latest=latest)
+            listed = replace(listed, latest=self._runs_that_may_overlap(job, prechecks))
         if prechecks.unverified_since:
             older = newest_runs(self._github, job.repository.name, job.workflow, prechecks.unverified_since)
             listed = replace(listed, older=older, actor=self._github.credentials.actor())
@@ -138,6 +141,14 @@ class GitHubCalls:
         actor = self._github.credentials.actor()
         recent = runs_since(self._github, job.repository.name, job.workflow, look_back_to(slot))
         return RunsListed(recent, actor)
+
+    def _runs_that_may_overlap(self, job: Job, prechecks: Prechecks) -> list[Run]:
+        repository = job.repository.name
+        if prechecks.last_blocker:  # asking for it is free while it hasn't changed
+            blocker = run_if_unfinished(self._github, repository, prechecks.last_blocker)
+            if blocker:
+                return [blocker]
+        return latest_and_unfinished_runs(self._github, repository, job.workflow, prechecks.last_idle)
 
     def _find_lasting_refusal(self, job: Job) -> StillRefused | None:
         state = workflow_state(self._github, job.repository.name, job.workflow)
@@ -224,6 +235,11 @@ class Call:
     @property
     def answer(self) -> Answer:
         return self.future.result()
+
+    @property
+    def verifies_history(self) -> bool:
+        answer = self.answer
+        return isinstance(answer, RunsListed) and answer.older is not None
 
 
 class CallPool:

@@ -165,6 +165,7 @@ class Blocker:
 
     label: str
     began_at: datetime | None = None
+    run_id: int | None = None  # if GitHub lists it
 
 
 def find_blocker(slot: Slot, runs: Sequence[Run], recent: Sequence[Slot], now: datetime) -> Blocker | None:
@@ -177,7 +178,7 @@ def find_blocker(slot: Slot, runs: Sequence[Run], recent: Sequence[Slot], now: d
     sibling_run_ids = {sibling.run_id for sibling in siblings}
     for run in runs:
         if run.overlaps and run.id not in sibling_run_ids:
-            return Blocker(run.url or f"run {run.id}", run.started_at or run.created_at)
+            return Blocker(run.url or f"run {run.id}", run.started_at or run.created_at, run.id)
     for other in recent:
         if other not in siblings and _has_unlisted_run(other, runs, now):
             return Blocker(other.run_url or "the run that was just sent")
@@ -243,15 +244,6 @@ def skip_if_duplicate(slot: Slot, same_instant: Sequence[Slot]) -> Slot:
         if other.id != slot.id and other.kind is slot.kind and other.attempts and _do_same_work(slot, other):
             return slot.closed(Reason.SUPERSEDED, "another schedule of the job sent the same run")
     return slot
-
-
-def skip_if_run(backfill: Slot, same_instant: Sequence[Slot]) -> Slot:
-    """Skip a backfill whose scheduled slot has turned out to have run, as it may in a restored backup."""
-    for other in same_instant:
-        is_original = other.kind is Kind.SCHEDULED and other.entry.series == backfill.entry.series
-        if is_original and other.state in (State.SENT, State.UNKNOWN):
-            return backfill.closed(Reason.SUPERSEDED, "a run of the scheduled slot has been found since")
-    return backfill
 
 
 def _do_same_work(slot: Slot, other: Slot) -> bool:

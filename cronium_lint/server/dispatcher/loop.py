@@ -35,7 +35,7 @@ _HEARTBEAT_EVERY = 5 * SECOND
 _CONNECT_AHEAD = 3 * SECOND
 _CLOCK_JITTER = SECOND  # a clock that steps back by less is simply waited for
 _SLOTS_PER_TRANSACTION = 2000
-_TIME_FOR_HISTORY = SECOND / 2  # that one part of it may take
+_TIME_FOR_HISTORY = SECOND / 2  # history is written only if no slot is due any sooner
 _MOST_NAMES_LOGGED = 3
 
 
@@ -66,14 +66,16 @@ class Dispatcher:
             self.catalog = Catalog(tx.repositories.all())
         with lease.write() as tx:
             planned_through = _planned_through(tx, now)
-            unwritten = tx.timestamps.unwritten_history()
+            unwritten_gap = tx.timestamps.unwritten_history()
             tx.timestamps.set({timestamps.TERM_BEGAN: now})
             refused_jobs = tx.slots.refused_jobs()
             self._prechecks = PrecheckPolicy(lease.ledger, self.catalog, refused_jobs, started_at=now)
             self._credentials = CredentialTroubles(tx.troubles.of(Source.DISPATCHER))
         self._log = SlotLog(dry_run=github.is_dry_run)
         self._recorder = SlotRecorder(self.catalog, self._log)
-        self._planner = Planner(lease.ledger, self.catalog, settings.retention, planned_through, unwritten)
+        self._planner = Planner(
+            lease.ledger, self.catalog, settings.retention, planned_through, unwritten_gap
+        )
         self._sender = Sender(
             lease, self.catalog, self._recorder, self._prechecks, github, pool, settings, runs_once=runs_once
         )
@@ -115,8 +117,8 @@ class Dispatcher:
             with self._lease.write() as tx:
                 self._recorder.add(tx, slots, now)
                 tx.timestamps.set({timestamps.PLANNED: now})
-                if self._planner.unwritten:
-                    tx.timestamps.set_unwritten_history(self._planner.unwritten)
+                if self._planner.unwritten_gap:
+                    tx.timestamps.set_unwritten_history(self._planner.unwritten_gap)
             self._sender.request_review()  # which is how the sender finds them
         self._planner.mark_planned(now)
 
@@ -140,13 +142,13 @@ class Dispatcher:
         identities = self._receiver.learn_identities(current)
         if identities:
             self.reconcile(RegistryUpdate(identities=identities))
-        with self._lease.write() as tx:
+        with self._lease.write(may_be_long=any(call.verifies_history for call in current)) as tx:
             results = self._receiver.record(tx, current, now)
         self._sender.release(calls, results, now)
 
     @property
     def has_unwritten_history(self) -> bool:
-        return self._planner.unwritten is not None
+        return self._planner.unwritten_gap is not None
 
     def write_history(self) -> None:
         """Record some of the slots that were missed during downtime."""
@@ -154,7 +156,7 @@ class Dispatcher:
         slots = self._planner.take_history(now, most_slots=_SLOTS_PER_TRANSACTION)
         with self._lease.write() as tx:
             self._recorder.add(tx, slots, now)
-            if self._planner.unwritten is None:
+            if self._planner.unwritten_gap is None:
                 tx.timestamps.set_unwritten_history(None)
                 self._sender.request_review()  # backfills have waited for this
 

@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import NamedTuple
 
-from cronium_lint.base.durations import MINUTE, SECOND
+from cronium_lint.base.durations import DAY, MINUTE
 from cronium_lint.base.instants import NEVER
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.server.dispatcher import decisions
@@ -14,12 +14,14 @@ from cronium_lint.server.dispatcher.catalog import Catalog, Changes
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.ledger.timestamps import Gap
 from cronium_lint.server.model.job import Job, JobKey, Repository
+from cronium_lint.server.model.matching import LOOK_BACK
 from cronium_lint.server.model.once_per import apply_once_per, once_per_period
 from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.pause import Pause
 from cronium_lint.server.model.slot import Slot
 
 _SHORTEST_GAP = 10 * MINUTE  # the history of a shorter one is written at once
+_LONGEST_PART = 2 * DAY  # of one job's history that is made in one go
 
 
 class _History(NamedTuple):
@@ -42,17 +44,17 @@ class Planner:
         catalog: Catalog,
         retention: timedelta,
         planned_through: datetime,
-        unwritten: Gap | None,
+        unwritten_gap: Gap | None,
     ) -> None:
         self._ledger = ledger
         self._catalog = catalog
         self._retention = retention
         self._history: dict[JobKey, _History] = {}
-        self.unwritten = unwritten  # the gap that `_history` lies in
-        if unwritten:  # an earlier term didn't finish. Making a slot again does no harm.
+        self.unwritten_gap = unwritten_gap  # the gap that `_history` lies in
+        if unwritten_gap:  # an earlier term didn't finish. Making a slot again does no harm.
             for repository in catalog:
                 for job in repository.jobs:
-                    self._history[job.key] = _History(job, unwritten)
+                    self._history[job.key] = _History(job, unwritten_gap)
         self.start_from(planned_through)
 
     @property
@@ -83,15 +85,14 @@ class Planner:
             yield from self._plan(job, job, Gap(start, now), pauses, now)
 
     def take_history(self, now: datetime, most_slots: int) -> list[Slot]:
-        """Return the missed slots of the next few jobs. Once there are no more, `unwritten` is None."""
+        """Return some of the missed slots. Once there are no more, `unwritten_gap` is None."""
         slots: list[Slot] = []
         pauses = self._pauses_since(now - self._retention)
         while self._history and len(slots) < most_slots:
-            _, history = self._history.popitem()
-            for together in self._plan_history(history, pauses, now):
+            for together in self._plan_history(self._take_part(now), pauses, now):
                 slots += together
         if not self._history:
-            self.unwritten = None
+            self.unwritten_gap = None
         return slots
 
     def mark_planned(self, now: datetime) -> None:
@@ -133,14 +134,24 @@ class Planner:
         if any(entry.depends_on_history for entry in job.entries):
             return after
         longest_reach = max(entry.options.deadline + entry.options.spread for entry in job.entries)
-        too_late_through = now - longest_reach - SECOND
+        # Slots that are only just too late are made now, so that no later slot takes their runs for its own.
+        too_late_through = now - 2 * longest_reach - LOOK_BACK
         if too_late_through <= after:
             return after
         self._history[job.key] = _History(job, Gap(after, too_late_through))
-        if self.unwritten:
-            after = min(after, self.unwritten.after)
-        self.unwritten = Gap(after, now)
+        if self.unwritten_gap:
+            after = min(after, self.unwritten_gap.after)
+        self.unwritten_gap = Gap(after, now)
         return too_late_through
+
+    def _take_part(self, now: datetime) -> _History:
+        """Remove and return the oldest days of some job's history."""
+        key, (job, gap) = self._history.popitem()
+        end = max(gap.after, now - self._retention) + _LONGEST_PART
+        if end >= gap.through:
+            return _History(job, gap)
+        self._history[key] = _History(job, Gap(end, gap.through))
+        return _History(job, Gap(gap.after, end))
 
     def _plan_history(
         self, history: _History, pauses: Sequence[Pause], now: datetime

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from cronium_lint.server.dispatcher.catalog import Catalog
-from cronium_lint.server.dispatcher.decisions import must_not_overlap
+from cronium_lint.server.dispatcher.decisions import Blocker, must_not_overlap
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.job import JobKey
 from cronium_lint.server.model.matching import APPEARS_WITHIN, look_back_to
@@ -21,6 +21,7 @@ class Prechecks:
     own_run: bool  # has this slot run already?
     overlap: bool  # is a run of its workflow unfinished?
     last_idle: datetime | None  # when the answer to that was last no
+    last_blocker: int | None  # the run that a backfill was waiting for when it last asked
     unverified_since: datetime | None  # have any of the job's unverified slots run, from then on?
 
     @property
@@ -39,6 +40,7 @@ class PrecheckPolicy:
         self._refused_jobs = set(refused_jobs)
         self._started_at = started_at
         self._identified: set[int] = set()  # repositories, in this term
+        self._blockers: dict[int, int] = {}  # run ids, by the id of the slot that waits
 
     def prechecks_for(self, slot: Slot) -> Prechecks:
         repository = self._catalog[slot.job.repository]
@@ -51,6 +53,7 @@ class PrecheckPolicy:
             own_run=is_inherited and slot.kind is Kind.SCHEDULED,
             overlap=must_not_overlap(slot),
             last_idle=self._last_idle(slot),
+            last_blocker=self._blockers.get(slot.id),
             unverified_since=self._start_of_unverified_history(slot),
         )
 
@@ -75,6 +78,12 @@ class PrecheckPolicy:
 
     def note_accepted(self, job: JobKey) -> None:
         self._refused_jobs.discard(job)
+
+    def note_blocker(self, slot: Slot, blocker: Blocker | None) -> None:
+        if slot.is_open and blocker and blocker.run_id:
+            self._blockers[slot.id] = blocker.run_id
+        else:
+            self._blockers.pop(slot.id, None)
 
     def note_time(self, now: datetime) -> None:
         """Keep a clock that was set back from making new slots look inherited."""

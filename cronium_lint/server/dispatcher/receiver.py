@@ -122,6 +122,7 @@ class Receiver:
         recent_slots = tx.slots.touched_since(slot.job, min(now - APPEARS_WITHIN, slot.send_at))
         blocker = decisions.find_blocker(slot, runs.latest, recent_slots, now)
         slot = decisions.after_overlap_check(slot, job, runs.latest, blocker, now)
+        self._prechecks.note_blocker(slot, blocker)
         if slot.reason is Reason.OVERTIME and slot.kind is Kind.SCHEDULED:
             return decisions.mark_if_stuck(slot, job, tx.slots.previous_in_series(slot))
         return slot

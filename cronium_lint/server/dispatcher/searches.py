@@ -27,14 +27,14 @@ class Searches:
         self._pool = pool
         self._runs_once = runs_once
         self._searched_for: set[int] = set()  # slot ids, with `runs_once`
-        self._work_again = False
-        self._ahead_of_time: set[int] = set()  # slot ids
+        self._have_recovered = False
+        self._to_search_early: set[int] = set()  # slot ids
 
     def start_due(self, in_doubt: Sequence[Slot], now: datetime) -> None:
-        self._ahead_of_time &= {slot.id for slot in in_doubt}
-        if self._work_again:  # so that what an outage has left is settled, and reported, together
-            self._work_again = False
-            self._ahead_of_time = {slot.id for slot in in_doubt if slot.obstacle is Obstacle.UNREACHABLE}
+        self._to_search_early &= {slot.id for slot in in_doubt}
+        if self._have_recovered:  # so that what an outage has left is settled, and reported, together
+            self._have_recovered = False
+            self._to_search_early = {slot.id for slot in in_doubt if slot.obstacle is Obstacle.UNREACHABLE}
 
         due = [slot for slot in in_doubt if self._is_due(slot, now)]
         due.sort(key=lambda slot: slot.ready_at)
@@ -43,7 +43,7 @@ class Searches:
             job = self._catalog.job(slot.job)
             search = partial(self._github.search_for_run, job, slot)
             self._pool.start(Purpose.SEARCH, slot, self._github.scope(job), search)
-            self._ahead_of_time.discard(slot.id)
+            self._to_search_early.discard(slot.id)
             if self._runs_once:
                 self._searched_for.add(slot.id)
 
@@ -52,10 +52,10 @@ class Searches:
         slot = search.slot
         age = search.started_at - (slot.attempted_at or slot.send_at)
         had_been_failing = slot.obstacle is Obstacle.UNREACHABLE and age > APPEARS_WITHIN
-        if had_been_failing and isinstance(search.answer, RunsListed) and not self._ahead_of_time:
-            self._work_again = True
+        if had_been_failing and isinstance(search.answer, RunsListed) and not self._to_search_early:
+            self._have_recovered = True
 
     def _is_due(self, slot: Slot, now: datetime) -> bool:
         if self._runs_once:  # it won't be there at the proper time, so it searches now, and only once
             return slot.id not in self._searched_for
-        return slot.ready_at <= now or slot.id in self._ahead_of_time
+        return slot.ready_at <= now or slot.id in self._to_search_early

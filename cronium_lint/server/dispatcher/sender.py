@@ -13,7 +13,7 @@ from functools import partial
 from cronium_lint.base.durations import HOUR, SECOND
 from cronium_lint.base.instants import EPOCH, NEVER
 from cronium_lint.base.settings import Settings
-from cronium_lint.github.errors import GitHubError, NotConnected
+from cronium_lint.github.errors import GitHubError, NotConnected, RateLimited
 from cronium_lint.model.placeholders import local_time
 from cronium_lint.server.dispatcher import decisions
 from cronium_lint.server.dispatcher.calls import (
@@ -28,12 +28,13 @@ from cronium_lint.server.dispatcher.pacing import FairQueue, RateLimiter, withou
 from cronium_lint.server.dispatcher.prechecks import PrecheckPolicy, Prechecks
 from cronium_lint.server.dispatcher.recorder import SlotRecorder
 from cronium_lint.server.dispatcher.searches import Searches
+from cronium_lint.server.dispatcher.triggers import has_run_on_schedule
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.lease import Lease
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.job import Job, JobKey
 from cronium_lint.server.model.once_per import apply_once_per, once_per_period
-from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.outcome import Reason, State
 from cronium_lint.server.model.pause import Pause
 from cronium_lint.server.model.slot import Kind, Slot, dispatch_id
 
@@ -86,8 +87,8 @@ class Sender:
         self._has_slots_waiting_for_github = False
         self._is_rate_limited = False
 
-        self._review_is_requested = True
-        self._review_is_wanted = False
+        self._must_review_now = True
+        self._must_review_soon = False
         self._open_slots = 0  # at the last review
         self._last_review = lease.ledger.clock()
         self._next_ready = NEVER  # when the next queued slot's spread, retry or hold is over
@@ -95,7 +96,7 @@ class Sender:
 
     @property
     def is_busy(self) -> bool:
-        if self._review_is_requested or self._review_is_wanted or self._probe.is_running:
+        if self._must_review_now or self._must_review_soon or self._probe.is_running:
             return True
         return not self._queue.is_empty or not self._pool.is_empty
 
@@ -149,14 +150,14 @@ class Sender:
 
     def request_review(self) -> None:
         """Have the next `send` read the open slots from the ledger again."""
-        self._review_is_requested = True
+        self._must_review_now = True
 
     def request_review_soon(self) -> None:
         """Like `request_review`, but with many open slots, wait a little for more reasons to come."""
         if self._open_slots <= _FEW_SLOTS or self._runs_once:
             self.request_review()
         else:
-            self._review_is_wanted = True
+            self._must_review_soon = True
 
     def release(self, calls: Sequence[Call], results: dict[int, Slot], now: datetime) -> None:
         """Free the places of calls that have ended.
@@ -165,6 +166,8 @@ class Sender:
         """
         for call in calls:
             self._pool.remove(call)
+            if isinstance(call.answer, RateLimited):
+                self.request_review()  # which takes the credential's other slots out of the queue
             if call.purpose is Purpose.SEARCH:  # which has no place in the pace
                 self._searches.note_answer(call)
                 self.request_review_soon()
@@ -199,10 +202,10 @@ class Sender:
     # The review, which fills the queue from the ledger. That is how triggers, repairs and pauses get here.
 
     def _next_review(self) -> datetime:
-        if self._review_is_requested:
+        if self._must_review_now:
             return EPOCH
         interval = min(self._open_slots * _REVIEW_INTERVAL_PER_SLOT, _LONGEST_REVIEW_INTERVAL)
-        if self._review_is_wanted:
+        if self._must_review_soon:
             interval /= 10
         elif self.is_in_burst:
             interval = max(interval, _REVIEW_EVERY_IN_A_BURST)
@@ -236,8 +239,8 @@ class Sender:
         self._outage_trouble.update(open_slots, now, is_up=self._was_up)
         self._is_rate_limited = bool(holds)
         self._forget_old_prechecks(now)
-        self._review_is_requested = False
-        self._review_is_wanted = False
+        self._must_review_now = False
+        self._must_review_soon = False
         self._open_slots = len(open_slots)
         self._last_review = now
 
@@ -430,10 +433,8 @@ def _claim(tx: Transaction, job: Job, slot: Slot, unsaved: Sequence[Slot], now: 
         if not slot.is_open:
             return slot
 
-    if slot.unless_run:
-        slot = decisions.skip_if_run(slot, tx.slots.of_job(job.key, slot.due, slot.due))
-        if not slot.is_open:
-            return slot
+    if slot.unless_run and has_run_on_schedule(tx, job, slot):
+        return slot.closed(Reason.SUPERSEDED, "a run of the scheduled slot has been found since")
 
     if slot.last_executed is None and slot.entry.uses_last_executed:
         slot = slot._replace(last_executed=_last_executed_session_time(tx, slot))

@@ -64,11 +64,10 @@ def not_yet_run(
     # This is read before the slots. Otherwise a slot that is recorded in between would show in neither.
     planned_through = tx.timestamps.get(timestamps.PLANNED) or EPOCH
 
-    # A recorded slot is also filed under its session time, which stays the same when a schedule moves.
     blocking: dict[datetime, list[Slot]] = defaultdict(list)
     for recorded in _recorded_on_same_days(tx, job, wanted):
         if _blocks_backfill(recorded, again=again):
-            for instant in {recorded.due, _session_time(recorded)}:
+            for instant in _instants_of(recorded):
                 blocking[instant].append(recorded)
 
     remaining = []
@@ -95,6 +94,16 @@ def queue_slots(
         slots = [slot._replace(unless_run=slot.kind is Kind.BACKFILL) for slot in slots]
     tx.slots.add(slots, now)
     return slots
+
+
+def has_run_on_schedule(tx: Transaction, job: Job, backfill: Slot) -> bool:
+    """Return whether a queued backfill's work turns out to have been done, as it may in a restored backup."""
+    for recorded in _recorded_on_same_days(tx, job, [backfill]):
+        if recorded.kind is not Kind.SCHEDULED or recorded.state not in (State.SENT, State.UNKNOWN):
+            continue
+        if _instants_of(recorded) & _instants_of(backfill) and _is_same_run(job, recorded, backfill):
+            return True
+    return False
 
 
 def is_dispatcher_running(tx: Transaction, now: datetime) -> bool:
@@ -203,6 +212,11 @@ def _backfill_warnings(tx: Transaction, job: Job, slots: Sequence[Slot]) -> list
         times = count(len(moved), "time")
         warnings.append(f"An earlier schedule ran {times} on these days, last on {_due_in_words(moved[0])}.")
     return warnings
+
+
+def _instants_of(slot: Slot) -> set[datetime]:
+    """Return the slot's due time and its session time, which stays the same when a schedule moves."""
+    return {slot.due, _session_time(slot)}
 
 
 def _session_time(slot: Slot) -> datetime:

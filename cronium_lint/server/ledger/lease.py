@@ -85,10 +85,10 @@ class Lease:
         return True
 
     @contextmanager
-    def write(self) -> Iterator[Transaction]:
+    def write(self, *, may_be_long: bool = False) -> Iterator[Transaction]:
         """Like `Ledger.write`, but raises LeaseLost unless this dispatcher is still the leader."""
         self._last_used = time.monotonic()
-        with self.ledger.write() as tx:
+        with self.ledger.write(may_be_long=may_be_long) as tx:
             if self.ledger.is_postgresql and not self._is_held(tx):
                 raise LeaseLost
             yield tx

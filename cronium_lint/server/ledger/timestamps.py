@@ -13,8 +13,8 @@ from cronium_lint.server.model.job import JobKey
 
 # The timestamps' keys. They are stored, so they must never change.
 STARTED = "started"  # the ledger knows nothing earlier
-PLANNED = "planned"  # every slot that was due up to this instant is recorded, but for the next two
-UNWRITTEN_AFTER = "unwritten-after"  # slots that were missed between these two may not be recorded yet
+PLANNED = "planned"  # every slot that was due up to this instant is recorded, except in the unwritten gap
+UNWRITTEN_AFTER = "unwritten-after"  # the gap whose missed slots are still being recorded
 UNWRITTEN_THROUGH = "unwritten-through"
 PRUNED = "pruned"  # slots from before this instant may have been deleted
 TERM_BEGAN = "term-began"  # of the latest leader
@@ -35,7 +35,7 @@ _ADD_SEND = recent_sends.insert()
 
 
 class Gap(NamedTuple):
-    """A stretch of time in which no dispatcher was running."""
+    """A stretch of time whose slots have yet to be recorded."""
 
     after: datetime
     through: datetime

@@ -14,6 +14,7 @@ from cronium_lint.server.check_ins.heartbeat import ping_heartbeat
 from cronium_lint.server.follower.departures import explain_departures
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.model.costs import SCAN_EVERY
 from cronium_lint.server.model.silence import WATCHDOG
 from cronium_lint.server.model.trouble import Source
 from cronium_lint.server.service.housekeeping import end_troubles_of_idle_sources, prune
@@ -52,7 +53,7 @@ def periodic_tasks(
     if options.watch:
         tasks.append(Task("watching", 15 * SECOND, Watchdog(settings, ledger, github).follow))
     if options.scan:
-        tasks.append(Task("scanning", 3 * MINUTE, Scanner(options, ledger, github, cache).scan))
+        tasks.append(Task("scanning", SCAN_EVERY, Scanner(options, ledger, github, cache).scan))
     if settings.heartbeat_url:
         ping = partial(_ping_if_healthy, settings.heartbeat_url, is_healthy)
         tasks.append(Task("pinging heartbeat-url", MINUTE, ping))

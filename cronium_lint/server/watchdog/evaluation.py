@@ -134,9 +134,8 @@ def _evaluate_series(
     repair = None
     same_instant = [slot for slot in facts.same_instants if current.slot and slot.due == current.slot.due]
     reason_against = why_not_repair(current, series, state, same_instant, circumstances, today)
-    if (
-        current.slot and reason_against is None and not workflow_is_busy
-    ):  # else it would be dropped, and be spent
+    # While the workflow is busy, the one repair would be dropped at send time.
+    if current.slot and reason_against is None and not workflow_is_busy:
         repair = requested(current.slot, Kind.REPAIR, now, detail="")
         state = replace(state, repaired_on=today)
 
