@@ -59,11 +59,14 @@ class Summary:
 def summarize(github: GitHub, names: Sequence[str], detail: Detail) -> dict[str, Summary | GitHubError]:
     """Look up repositories that share a scope. Those that are left out must be asked about by REST.
 
-    A former name leads to the renamed repository. Raise NoGraphQL if the server has none.
+    A former name leads to the renamed repository. NoAnswer means that the whole query failed. Raise
+    NoGraphQL if the server has none.
     """
     answers: dict[str, Summary | GitHubError] = {}
     for name, answer in in_batches(partial(_query, github, detail), names, NAMES_AT_ONCE):
-        if isinstance(answer, Summary) or is_final(answer):
+        if answer is None:
+            continue
+        if isinstance(answer, Summary | NoAnswer) or is_final(answer):
             answers[name] = answer
         elif _shows_no_graphql(github, answer):
             raise NoGraphQL("this server has no GraphQL")
@@ -91,7 +94,7 @@ def _shows_no_graphql(github: GitHub, error: GitHubError) -> bool:
     return isinstance(error, Refused) and error.status in (404, 405)
 
 
-def _query(github: GitHub, detail: Detail, names: Sequence[str]) -> list[Summary | NoAnswer]:
+def _query(github: GitHub, detail: Detail, names: Sequence[str]) -> list[Summary | None]:
     variables: dict[str, object] = {
         "withFolder": detail is not Detail.IDENTITY,
         "withFiles": detail is Detail.FILE_NAMES,
@@ -111,12 +114,12 @@ def _query(github: GitHub, detail: Detail, names: Sequence[str]) -> list[Summary
                 raise ValueError("an error about no repository")
             nodes[alias] = None
 
-    answers: list[Summary | NoAnswer] = []
+    answers: list[Summary | None] = []
     for node in nodes.values():
         try:
             answers.append(_read_summary(node, detail))
-        except NoAnswer as error:
-            answers.append(error)
+        except NoAnswer:
+            answers.append(None)
     return answers
 
 

@@ -213,3 +213,13 @@ def test_a_former_name_does_not_take_away_a_broken_workflows_last_good_form(worl
     follower = start_follower(github, clock)
     repository.write(workflow("'0 25 * * *'"))
     assert [update.records for update in follow(follower, clock, minutes=3) if update.records] == []
+
+
+def test_refreshes_wait_out_a_short_failure_of_graphql_but_not_a_long_one(world, github, clock):
+    register(world, 5)
+    follower = start_follower(github, clock)
+    github.fail("POST", "/graphql", 502, times=inf)
+    world.repository("acme/r0").write(workflow())
+    assert follow(follower, clock, minutes=10) == []
+    assert github.calls("GET", "^/repos") == []
+    assert follow(follower, clock, minutes=5)[0].records == {"acme/r0": None}

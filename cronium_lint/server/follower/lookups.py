@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from datetime import datetime
 from heapq import heappop, heappush
 
-from cronium_lint.base.durations import SECOND
+from cronium_lint.base.durations import MINUTE, SECOND
 from cronium_lint.github.client import GitHub
-from cronium_lint.github.errors import GitHubError
+from cronium_lint.github.errors import GitHubError, NoAnswer
 from cronium_lint.github.summaries import NAMES_AT_ONCE, NoGraphQL
 from cronium_lint.registry.scan_cache import ScanCache
 from cronium_lint.server.follower.answers import Answers, Found, ask_graphql, ask_rest
 
 _AT_ONCE = 8
 _TAKE_ALONG = 10 * SECOND  # look-ups start this early to share a batch with one that is due
+_WAIT_FOR_GRAPHQL = 10 * MINUTE  # before a refresh turns to REST, where it costs far more
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class _Batch:
 
     names: set[str]  # those whose answer is still wanted
     is_urgent: bool
+    by_graphql: bool
 
 
 class Lookups:
@@ -44,6 +46,7 @@ class Lookups:
         self._cache = cache
         self.verifies = github is not None and cache is not None
         self._has_graphql: bool | None = None  # until the server shows which
+        self._failing_since: dict[str, datetime] = {}  # for the names whose latest queries have failed
         self._threads = ThreadPoolExecutor(_AT_ONCE, "lookup")
         self._scheduled_at: dict[str, datetime] = {}
         self._heap: list[tuple[datetime, str]] = []  # of `_scheduled_at`, and of times that it has replaced
@@ -95,7 +98,7 @@ class Lookups:
                 break
             done, _ = wait(self._running, max(deadline - time.monotonic(), 0), FIRST_COMPLETED)
             for future in done:
-                answers += self._finish_batch(future)
+                answers += self._finish_batch(future, now)
             if time.monotonic() >= deadline:
                 break
         if self._cache and not self._running:
@@ -117,17 +120,18 @@ class Lookups:
             if not queue:
                 return
             first_name, first = next(iter(queue.items()))
-            if first.needs_rest or self._has_graphql is False:
-                names = [first_name]
-                future = self._threads.submit(self._ask_rest, first_name)
-            else:
+            by_graphql = not first.needs_rest and self._has_graphql is not False
+            if by_graphql:
                 names = _batch_in(queue, first.scope)
                 future = self._threads.submit(self._ask_graphql, names)
+            else:
+                names = [first_name]
+                future = self._threads.submit(self._ask_rest, first_name)
             for name in names:
                 del queue[name]
-            self._running[future] = _Batch(set(names), is_urgent=queue is self._urgent)
+            self._running[future] = _Batch(set(names), is_urgent=queue is self._urgent, by_graphql=by_graphql)
 
-    def _finish_batch(self, future: Future[Answers]) -> list[tuple[str, Found | GitHubError]]:
+    def _finish_batch(self, future: Future[Answers], now: datetime) -> list[tuple[str, Found | GitHubError]]:
         """Return a batch's answers, and queue the look-ups that it has left for REST."""
         batch = self._running.pop(future)
         answers = future.result()
@@ -136,11 +140,21 @@ class Lookups:
             queue = self._urgent
         wanted = []
         for name in sorted(batch.names):
-            if name in answers:
-                wanted.append((name, answers[name]))
-            else:
+            answer = answers.get(name)
+            if not batch.by_graphql or not isinstance(answer, NoAnswer):
+                self._failing_since.pop(name, None)
+            elif batch.is_urgent or not self._can_wait_for_graphql(name, now):
+                answer = None
+            if answer is None:
                 queue[name] = _Waiting(self.scope(name), needs_rest=True)
+            else:
+                wanted.append((name, answer))
         return wanted
+
+    def _can_wait_for_graphql(self, name: str, now: datetime) -> bool:
+        """Note that a query has failed, and return whether to leave it at that for now."""
+        failing_since = self._failing_since.setdefault(name, now)
+        return bool(self._has_graphql) and abs(now - failing_since) < _WAIT_FOR_GRAPHQL
 
     def _ask_graphql(self, names: list[str]) -> Answers:
         assert self._github is not None

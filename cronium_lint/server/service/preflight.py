@@ -16,7 +16,7 @@ from cronium_lint.base.settings import Settings, is_postgresql_url
 from cronium_lint.base.text import count
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import workflow_states
-from cronium_lint.github.errors import GitHubError, RateLimited
+from cronium_lint.github.errors import GitHubError, NoAnswer, RateLimited
 from cronium_lint.github.repositories import identify
 from cronium_lint.github.rest import PAGE_SIZE
 from cronium_lint.github.summaries import Detail, NoGraphQL, Summary, summarize
@@ -237,7 +237,9 @@ def _summarize_all(github: GitHub, names: Collection[str]) -> dict[str, Summary 
         by_scope[github.scope(name)].append(name)
     summaries = {}
     for names_in_scope in by_scope.values():
-        summaries.update(summarize(github, names_in_scope, Detail.FILE_NAMES))
+        for name, summary in summarize(github, names_in_scope, Detail.FILE_NAMES).items():
+            if not isinstance(summary, NoAnswer):  # REST may yet answer
+                summaries[name] = summary
     return summaries
 
 
