@@ -128,7 +128,7 @@ def test_the_search_backs_off_and_ends_after_a_day(world, github, option, is_rep
 
 def test_a_burst_waits_out_an_outage_and_every_job_runs_once(world, github, either_database):
     schedule_crowd(world, 100, "idempotent={idempotent}")
-    world.dispatch()  # which learns the ids. Asking for them at 02:00 would show the outage as the probe does.
+    world.dispatch()  # which learns the ids: asking for them at 02:00 would stand in for the probe
     with world.rig() as rig:
         rig.run_until(at("2027-03-01 01:59"))
         github.outage = 503

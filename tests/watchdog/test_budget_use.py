@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from tests.support.organization import MIDNIGHT, MINUTE, organization, usual_schedules
+from tests.support.world import JOB
 
 HOUR = timedelta(hours=1)
 
@@ -64,3 +65,44 @@ def test_on_a_tight_budget_the_watchdog_gives_way_says_so_and_catches_up(tmp_pat
         acme.run_until(MIDNIGHT + 80 * MINUTE)
         assert all(slot.verdict for slot in acme.slots())
     assert 403 not in {request.response.status for request in acme.github.requests}
+
+
+def schedule_many(world, count, annotation, prefix):
+    for number in range(count):
+        world.schedule(annotation, job=f"acme/{prefix}{number}/nightly.yml")
+
+
+def test_watch_leaves_the_calls_of_slots_that_no_dispatcher_has_taken_up_yet(world, github, cronium):
+    schedule_many(world, 50, "'0 2 * * *'", "first")
+    schedule_many(world, 20, "'10 2 * * *'", "second")
+    world.dispatch()
+    world.dispatch("02:00")
+    spent = [request for request in github.counted if request.at >= world.clock()]
+    github.hourly_limit = len(spent) + 95
+    world.clock.set("02:10:20")
+    cronium("watch")
+    assert world.dispatch("02:11") == [("02:10", "sent", None)] * 20
+
+
+def test_a_long_backfill_does_not_blind_the_watchdog(world, github, cronium):
+    github.hourly_limit = 1000
+    world.start("'0 * * * *'")
+    cronium("trigger", JOB, "--from", "2027-02-01", "--to", "2027-02-28", "--yes", status=0)
+    schedule_many(world, 10, "'5 0 * * *'", "other")
+    world.dispatch()
+    world.dispatch("00:05")
+    assert {job["health"] for job in cronium.json("watch")["jobs"]} == {"running", "waiting"}
+
+
+def test_a_backfill_waits_for_a_run_at_no_cost(world, github, cronium):
+    world.start("'0 2 * * *'")
+    blocker = github.add_run(world.repository(), event="push")
+    blocker.status = "in_progress"
+    cronium("trigger", JOB, "--at", "2027-02-20 02:00", "--yes", status=0)
+    with world.rig() as rig:
+        github.requests.clear()
+        rig.run_until(world.clock() + 30 * MINUTE)
+        assert (len(github.counted), len(world.runs)) == (3, 1)  # the repository's id, its runs, and that run
+        blocker.finish()
+        rig.run_until(world.clock() + MINUTE)
+    assert len(world.runs) == 2

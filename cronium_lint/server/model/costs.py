@@ -9,6 +9,8 @@ from cronium_lint.model.entry import Entry
 ID_LOOKUP = 1  # before a repository's first dispatch, unless the follower has come first
 INHERITED_SLOT = 2  # more, for a slot that was due before its dispatcher started: its id, and its own run
 FIRST_OVERTIME_CHECK = 5  # more, since a job that has never been sent asks for each kind of unfinished run
+OVERTIME_CHECK_WITHOUT_ETAG = 1  # more, in a new process or with an App's new token
+BACKFILL = 5  # to send one slot: its dispatch, and asking about the run before it until that has ended
 
 # To refresh a repository is to ask which of its workflows are enabled. The repositories take turns.
 REFRESH_EVERY = 5 * MINUTE

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from threading import Lock
+from typing import NamedTuple
 
 from cronium_lint.base.durations import HOUR, MINUTE, SECOND
 from cronium_lint.base.instants import EPOCH
@@ -13,14 +14,25 @@ from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger, Transaction
 from cronium_lint.server.model import costs
-from cronium_lint.server.model.job import Repository
+from cronium_lint.server.model.job import Job, JobKey, Repository
 from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.silence import DISPATCHER
+from cronium_lint.server.model.slot import Kind, Slot
 
 _RECOUNT_SCHEDULES_EVERY = 5 * MINUTE  # which is slow
 _RECOUNT_QUEUE_EVERY = 15 * SECOND
+_SPAN = HOUR + _RECOUNT_SCHEDULES_EVERY
+_BACKFILLED_PER_HOUR = 30  # slots of one job, each of which waits for the run before it
 # For retries, searches and triggers, and for the calls that other threads and commands make before they know.
 _LEAST_MARGIN = 25
 _MARGIN_SHARE = 1 / 20
+
+
+class _Timing(NamedTuple):
+    """When the slots of an entry are due, and for how long afterwards they can be sent."""
+
+    schedule: Schedule
+    reach: timedelta
 
 
 @dataclass(frozen=True)
@@ -88,12 +100,14 @@ class LedgerLimits:
         for repository in repositories.values():
             by_scope[self._github.scope(repository.name)].append(repository)
 
-        # Only a dispatcher that keeps running has a heartbeat. Under --once, every slot is inherited.
+        # Without a dispatcher that keeps running, as under --once, every slot will be inherited.
+        heartbeat = tx.timestamps.get(timestamps.DISPATCHER_HEARTBEAT)
         extra = 0
-        if tx.timestamps.get(timestamps.DISPATCHER_HEARTBEAT) is None:
+        if heartbeat is None or DISPATCHER.is_silent(heartbeat, now):
             extra = costs.INHERITED_SLOT
-        span = HOUR + _RECOUNT_SCHEDULES_EVERY
-        calls = {scope: _calls_due(tx, served, now, span, extra) for scope, served in by_scope.items()}
+        calls = {}
+        for scope, served in by_scope.items():
+            calls[scope] = _calls_for_slots(served, now, extra) + _calls_for_first_slots(tx, served, now)
         return _Schedules(now, calls, repositories)
 
     def _count_queue(self, tx: Transaction, now: datetime) -> _Queue:
@@ -101,42 +115,74 @@ class LedgerLimits:
         planned_through = tx.timestamps.get(timestamps.PLANNED) or EPOCH
         term_began = tx.timestamps.get(timestamps.TERM_BEGAN) or EPOCH
         calls: Counter[str] = Counter()
+        backfilled: Counter[JobKey] = Counter()
         for slot in tx.slots.open():
             repository = self._schedules.repositories.get(slot.job.repository)
-            if repository is None or slot.state is not State.QUEUED:
+            if repository is None or slot.state is not State.QUEUED or slot.send_at > now + _SPAN:
                 continue
             scope = self._github.scope(repository.name)
-            calls[scope] += costs.calls_to_send(slot.entry)
-            if slot.entry.options.skip_on_overtime and tx.slots.last_sent(slot.job, before=slot.due) is None:
-                calls[scope] += costs.FIRST_OVERTIME_CHECK
-            if slot.send_at <= term_began:
-                calls[scope] += costs.INHERITED_SLOT
-            elif repository.github_id is None:
-                calls[scope] += costs.ID_LOOKUP
+            if slot.kind is not Kind.BACKFILL:
+                calls[scope] += _calls_for_queued(tx, slot, repository, term_began)
+            elif backfilled[slot.job] < _BACKFILLED_PER_HOUR:
+                backfilled[slot.job] += 1
+                calls[scope] += costs.BACKFILL
         return _Queue(now, planned_through, calls)
 
 
-def _calls_due(
-    tx: Transaction, repositories: Iterable[Repository], now: datetime, span: timedelta, extra_per_slot: int
-) -> Counter[datetime]:
-    """Count the calls that are needed at each instant of the coming `span`."""
-    calls_by_schedule: Counter[Schedule] = Counter()
-    calls: Counter[datetime] = Counter()
-    for repository in repositories:
-        schedules = []
-        for job in repository.jobs:
-            for entry in job.entries:
-                calls_by_schedule[entry.schedule] += costs.calls_to_send(entry) + extra_per_slot
-                schedules.append(entry.schedule)
-                if entry.options.skip_on_overtime:
-                    due = entry.schedule.next_after(now)
-                    if due <= now + span and tx.slots.last_sent(job.key, before=due) is None:
-                        calls[due] += costs.FIRST_OVERTIME_CHECK
-        if schedules and repository.github_id is None:
-            first_due = min(schedule.next_after(now) for schedule in schedules)
-            calls[first_due] += costs.ID_LOOKUP
+def _calls_for_queued(tx: Transaction, slot: Slot, repository: Repository, term_began: datetime) -> int:
+    calls = costs.calls_to_send(slot.entry)
+    if slot.entry.options.skip_on_overtime:
+        calls += _extra_for_overtime_check(tx, slot.job, slot.due)
+    if slot.send_at <= term_began:
+        calls += costs.INHERITED_SLOT
+    elif repository.github_id is None:
+        calls += costs.ID_LOOKUP
+    return calls
 
-    for schedule, calls_each_time in calls_by_schedule.items():
-        for due in schedule.between(now, now + span):
+
+def _calls_for_slots(repositories: Iterable[Repository], now: datetime, extra_each: int) -> Counter[datetime]:
+    """Count the calls that the slots of each instant need, from those that can still be sent on."""
+    calls_by_timing: Counter[_Timing] = Counter()
+    for repository in repositories:
+        for entries in repository.workflows.values():
+            for entry in entries:
+                timing = _Timing(entry.schedule, entry.options.deadline + entry.options.spread)
+                calls_by_timing[timing] += costs.calls_to_send(entry) + extra_each
+
+    calls: Counter[datetime] = Counter()
+    for timing, calls_each_time in calls_by_timing.items():
+        for due in timing.schedule.between(_start_for(timing, now), now + _SPAN):
             calls[due] += calls_each_time
     return calls
+
+
+def _start_for(timing: _Timing, now: datetime) -> datetime:
+    """Return the time after which to count. The latest slot counts too, if it can still be sent."""
+    latest = timing.schedule.last_before(now + SECOND)
+    return max(latest - SECOND, now - timing.reach - SECOND)
+
+
+def _calls_for_first_slots(
+    tx: Transaction, repositories: Iterable[Repository], now: datetime
+) -> Counter[datetime]:
+    """Count the further calls that only a repository's or a job's next slot needs."""
+    calls: Counter[datetime] = Counter()
+    for repository in repositories:
+        if repository.workflows and repository.github_id is None:
+            calls[min(_next_due(job, now) for job in repository.jobs)] += costs.ID_LOOKUP
+        for job in repository.jobs:
+            if any(entry.options.skip_on_overtime for entry in job.entries):
+                due = _next_due(job, now)
+                if due <= now + _SPAN:
+                    calls[due] += _extra_for_overtime_check(tx, job.key, due)
+    return calls
+
+
+def _next_due(job: Job, now: datetime) -> datetime:
+    return min(entry.schedule.next_after(now) for entry in job.entries)
+
+
+def _extra_for_overtime_check(tx: Transaction, job: JobKey, due: datetime) -> int:
+    if tx.slots.last_sent(job, before=due) is None:
+        return costs.FIRST_OVERTIME_CHECK
+    return costs.OVERTIME_CHECK_WITHOUT_ETAG
