@@ -243,3 +243,13 @@ def test_connections_are_opened_just_before_a_burst(world, monkeypatch):
     with world.rig(concurrency=20) as rig:
         rig.run_until(at("2027-03-01 02:01"))
     assert opened == [(at("2027-03-01 01:59:58"), 20)]
+
+
+def test_a_slot_that_a_rate_limit_held_back_says_so(world, github):
+    schedule_crowd(world, 3)
+    world.dispatch()
+    with world.rig(concurrency=1) as rig:
+        github.fail("POST", "dispatches", 429, "API rate limit exceeded", headers={"retry-after": "3000"})
+        rig.run_until(at("2027-03-01 02:30"))
+    details = [world.slots(f"acme/r{number}/w{number}.yml")[0].detail for number in range(3)]
+    assert ["rate limit" in detail for detail in details] == [True] * 3

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from cronium_lint.base.durations import DAY, MINUTE, SECOND, format_duration
+from cronium_lint.base.instants import clock_time
 from cronium_lint.github.errors import GitHubError, RateLimited, Unauthorized
 from cronium_lint.model.entry import Entry
 from cronium_lint.model.run import Run
@@ -136,6 +137,13 @@ def wait_for_github(slot: Slot, probe_failure: GitHubError) -> Slot:
     if slot.obstacle is Obstacle.UNREACHABLE:
         return slot
     return slot._replace(obstacle=Obstacle.UNREACHABLE, detail=f"waiting for GitHub: {probe_failure.message}")
+
+
+def wait_for_rate_limit(slot: Slot, held_until: datetime, now: datetime) -> Slot:
+    """Note on a slot that it is held back by a rate limit, unless it has something else to say."""
+    if slot.detail or not slot.send_at <= now < held_until:
+        return slot
+    return slot._replace(detail=f"GitHub's rate limit holds until {clock_time(held_until)} UTC")
 
 
 # When its prechecks are answered.

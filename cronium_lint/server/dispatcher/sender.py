@@ -230,6 +230,8 @@ class Sender:
                 idle = [slot for slot in idle if not slot.unless_run]  # their originals may be part of it
 
         queued = [slot for slot in idle if slot.state is State.QUEUED]
+        if holds:
+            queued = self._note_holds(queued, holds, now)
         queued = self._close_unwanted(queued, pauses, now)
         self._refill_queue(without_waiting_backfills(queued, open_slots, now), holds, now)
 
@@ -243,6 +245,15 @@ class Sender:
         self._must_review_soon = False
         self._open_slots = len(open_slots)
         self._last_review = now
+
+    def _note_holds(self, queued: Sequence[Slot], holds: dict[str, datetime], now: datetime) -> list[Slot]:
+        """Record on the slots that a rate limit holds them back, and return them all."""
+        noted = [decisions.wait_for_rate_limit(slot, self._held_until(slot, holds), now) for slot in queued]
+        changed = [after for before, after in zip(queued, noted, strict=True) if after is not before]
+        if changed:
+            with self._lease.write() as tx:
+                self._recorder.save(tx, changed, now)
+        return noted
 
     def _close_unwanted(self, queued: Sequence[Slot], pauses: Sequence[Pause], now: datetime) -> list[Slot]:
         """Close the slots that should no longer be sent, and return the others."""

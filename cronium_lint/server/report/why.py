@@ -214,6 +214,7 @@ def _explain_outage(job: Job, slot: Slot, situation: Situation) -> Answer:
             next_step=_START_THE_DISPATCHER,
             notes=notes,
         )
+    notes.append("If the ledger is a restored backup, it may have run. A backfill will first ask GitHub.")
     stopped_at = readable(situation.planned_through, slot.entry.schedule.zone)
     return Answer(
         state=State.MISSED,
