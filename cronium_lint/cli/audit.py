@@ -15,6 +15,7 @@ from cronium_lint.base.instants import Clock
 from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import quoted
 from cronium_lint.cli.common import format_option, print_json, whole_number
+from cronium_lint.cli.reserve import beside_dispatcher
 from cronium_lint.cli.shared_settings import with_settings
 from cronium_lint.github.auth import NoCredentials
 from cronium_lint.github.client import GitHub
@@ -33,7 +34,7 @@ _USUAL_RETENTION_DAYS = 90
     "--days", type=whole_number(_MOST_DAYS), default=30, metavar="N", help="How far back. Default: 30."
 )
 @format_option
-@with_settings("api-url")
+@with_settings("api-url", "state")
 @click.pass_obj
 def command(clock: Clock, repository: str, days: int, output: str, settings: Settings) -> None:
     """Measure how late and how lossy a repository's native schedules have been. Changes nothing.
@@ -44,7 +45,7 @@ def command(clock: Clock, repository: str, days: int, output: str, settings: Set
         raise CroniumError(f"{quoted(repository)} is not a repository's name", "write it like acme/app")
     if days > _USUAL_RETENTION_DAYS:
         log.warning("runs older than the repository's retention (90 days by default) may count as missed")
-    github = _connect(settings.api_url, clock)
+    github = beside_dispatcher(_connect(settings.api_url, clock), settings)
     result = audit(github, repository, days=days, now=clock(), plan=plan, progress=_show_progress)
     if output == "json":
         print_json(as_json(result))

@@ -42,7 +42,7 @@ _REPOSITORIES_PER_PROGRESS_LINE = 100
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if the registry is out of date.")
 @click.option("--allow-mass-removal", is_flag=True, help="Let a scan remove more than a fifth of the jobs.")
 @format_option
-@with_settings(*REGISTRY, "api-url")
+@with_settings(*REGISTRY, "api-url", "state")
 @click.pass_obj
 def command(
     clock: Clock,
@@ -155,6 +155,7 @@ def _scan_edit(
     allow_mass_removal: bool,
 ) -> Edit:
     # Imported here, so that the Action can sync one repository without installing an HTTP library.
+    from cronium_lint.cli.reserve import beside_dispatcher
     from cronium_lint.github.client import GitHub
     from cronium_lint.registry.scan import scan_edit
     from cronium_lint.registry.scan_cache import ScanCache, cache_path
@@ -162,7 +163,7 @@ def _scan_edit(
     for owner in owners:
         if not is_repository_name(f"{owner}/x"):
             raise CroniumError(f"{quoted(owner)} is not an organization's name", "write it like --org acme")
-    github = GitHub.connect(settings.api_url, os.environ, clock)
+    github = beside_dispatcher(GitHub.connect(settings.api_url, os.environ, clock), settings)
     cache = ScanCache(cache_path(os.environ, "scan", settings.api_url))
     return scan_edit(github, owners, cache, progress.show, allow_mass_removal=allow_mass_removal)
 

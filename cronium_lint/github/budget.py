@@ -5,6 +5,7 @@ Each scope has limits of its own. A hold is a time until which a rate-limited sc
 
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from datetime import datetime
 from threading import Lock
 from typing import NamedTuple, Protocol
@@ -18,7 +19,7 @@ from cronium_lint.github.transport import Reply
 
 _CALLS_PER_MINUTE = 800  # GitHub allows 900 points a minute, and a read costs one
 _SHARE_RESERVED_BLINDLY = 1 / 5  # of the hourly limit, by a command that has no ledger to ask
-_RECHECK_AFTER = 5 * MINUTE  # one call may then find out whether there are any to spare again
+_RECHECK_AFTER = 5 * MINUTE  # there may be calls to spare again by then
 _LONGEST_BACKOFF_MINUTES = 16
 _LONGEST_HOLD = 2 * HOUR  # a hold that ends any later is mistaken, or the clock has been set back
 
@@ -43,7 +44,6 @@ class _Quota(NamedTuple):
     """
 
     spare: int
-    checked_at: datetime
     resets_at: datetime
 
 
@@ -53,10 +53,26 @@ class Budget:
     def __init__(self, shared: SharedLimits | None = None) -> None:
         self._shared = shared
         self._quotas: dict[str, _Quota] = {}
+        self._checked_at: dict[str, datetime] = {}  # when each quota was last read, or that was tried
+        self._checking = Lock()
         self._holds: dict[str, datetime] = {}
         self._backoffs_in_a_row: dict[str, int] = defaultdict(int)
         self._windows: dict[str, SlidingWindow] = defaultdict(_new_window)
         self._windows_lock = Lock()
+
+    def refresh_quota(self, scope: str, now: datetime, ask: Callable[[], object]) -> None:
+        """Have `ask` make a free call if the quota is unknown, or was used up some time ago.
+
+        Without that, each new process would spend from the reserve until its first replies came.
+        """
+        self._check_hold(scope, now)
+        with self._checking:
+            checked_at = self._checked_at.get(scope)
+            quota = self._quotas.get(scope)
+            is_used_up = quota is not None and quota.spare <= 0
+            if checked_at is None or (is_used_up and abs(now - checked_at) >= _RECHECK_AFTER):
+                self._checked_at[scope] = now
+                ask()
 
     def admit(self, scope: str, now: datetime) -> None:
         """Wait until the per-minute limit allows a call that is not a dispatch.
@@ -78,7 +94,8 @@ class Budget:
             reserved = self._shared.reserved_calls(scope, min(resets_at, now + HOUR))
         elif reply.headers.get("x-ratelimit-resource") == "core":  # which is what dispatches use
             reserved = int((hourly_limit(reply) or 0) * _SHARE_RESERVED_BLINDLY)
-        self._quotas[scope] = _Quota(remaining - reserved, now, resets_at)
+        self._quotas[scope] = _Quota(remaining - reserved, resets_at)
+        self._checked_at[scope] = now
 
     def end_backoff(self, scope: str) -> None:
         """Note that a call has succeeded, so that the next backoff starts from its shortest wait."""
@@ -113,12 +130,9 @@ class Budget:
             return
         if quota.spare > 0:
             return
-        if abs(now - quota.checked_at) >= _RECHECK_AFTER:
-            self._quotas[scope] = quota._replace(checked_at=now)
-            return
         reset = clock_time(quota.resets_at)
         message = f"what is left of the hourly API budget is kept for dispatches until {reset} UTC"
-        raise RateLimited(message, min(quota.resets_at, quota.checked_at + _RECHECK_AFTER))
+        raise RateLimited(message, min(quota.resets_at, now + _RECHECK_AFTER))
 
     def _wait_for_room(self, scope: str) -> None:
         while True:

@@ -3,7 +3,9 @@
 import re
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from threading import Lock
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -189,16 +191,24 @@ class GitHub:
     def _admit(self, method: str, path: str, subject: str) -> str:
         """Wait until the budget allows a call, and return the scope that it counts against."""
         scope = self.scope(subject)
-        if path == self.server.graphql_url:
+        is_graphql = path == self.server.graphql_url
+        if is_graphql:
             scope += " graphql"  # GraphQL has limits of its own
         if self._caller_paces:
             return scope
+        if not is_graphql:
+            self._budget.refresh_quota(scope, self.server.clock(), partial(self._ask_for_quota, subject))
         self._budget.admit(scope, self.server.clock())
         if method != "GET" and _ISSUES_PATH.match(path):
             # Creating content has a further limit, and reaching that one needn't stop dispatches.
             scope += " issues"
             self._budget.admit(scope, self.server.clock())
         return scope
+
+    def _ask_for_quota(self, subject: str) -> None:
+        """Make the one call that doesn't count, for the sake of its headers. Some servers don't have it."""
+        with suppress(NoAnswer):
+            self._send_in_scope(self.scope(subject), "GET", "/rate_limit", subject, body=None)
 
     def _send_in_scope(
         self, scope: str, method: str, path: str, subject: str, body: object, etag: str | None = None

@@ -33,7 +33,7 @@ def test_500_repositories_cost_50_calls(world, github, cronium, monkeypatch, is_
 
     assert len(github.requests) == 50
     read = len(github.calls("GET", "/actions/workflows$"))
-    assert f"was read for {read} of 500 repositories" in note
+    assert f"the first {read} of 500 repositories" in note
     assert "the watchdog" in note
 
 
@@ -57,7 +57,7 @@ def test_what_graphql_does_not_answer_for_is_checked_within_the_50_calls(world, 
 
     [note] = notes(cronium, status=0)
 
-    assert note.startswith("36 of 60 repositories weren't checked")
+    assert note.startswith("37 of 60 repositories weren't checked")
     assert len(github.requests) <= 50
 
 

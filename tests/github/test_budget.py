@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 from cronium_lint.base.durations import MINUTE
@@ -78,9 +80,17 @@ def test_dispatches_that_shrink_the_reserve_free_no_calls():
     shared.reserved = 5  # and so only five calls are left
     with pytest.raises(RateLimited):
         budget.admit("acme", NOON + MINUTE)
-    budget.admit("acme", NOON + 5 * MINUTE)  # one, to find out
-    with pytest.raises(RateLimited):
-        budget.admit("acme", NOON + 5 * MINUTE)
+
+
+def test_a_quota_is_asked_for_at_first_and_then_only_while_it_is_used_up():
+    budget = Budget(FakeSharedLimits(reserved=10))
+    asked = []
+    for minutes, remaining in [(0, 20), (6, 10), (7, 10), (12, 11), (20, 11)]:
+        now = NOON + minutes * MINUTE
+        budget.refresh_quota("acme", now, partial(asked.append, minutes))
+        if minutes != 7:
+            budget.observe("acme", reply_with_quota(remaining), now)
+    assert asked == [0, 12]
 
 
 def test_a_command_without_a_ledger_leaves_a_fifth_of_the_budget(cronium, github):

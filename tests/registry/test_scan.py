@@ -52,9 +52,11 @@ def test_queries_are_valid_for_githubs_own_schema():
 def test_500_repositories_cost_few_requests(scan, github):
     populate(github, 500, workflows=5)
     assert "acme: read 500 of 500" in scan().stderr
-    cold = len(github.requests)
+    cold = (len(github.counted), len(github.calls("POST", "/graphql")))
+    github.requests.clear()
     assert "is up to date: 2,500 jobs" in scan().stdout
-    assert (cold, len(github.requests) - cold) == (30, 10)
+    warm = (len(github.counted), len(github.calls("POST", "/graphql")))
+    assert (cold, warm) == ((5, 25), (5, 5))
 
 
 def test_progress_is_a_line_for_each_100_repositories_off_a_terminal(scan, github):

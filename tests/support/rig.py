@@ -69,6 +69,10 @@ class Rig:
         """Makes a pass of the watchdog, as `cronium watch` does. Its alerts stay in the outbox."""
         return Watchdog(self.settings, self.ledger, self._client()).check_everything()
 
+    def follow(self):
+        """Makes a pass of the daemon's own watchdog."""
+        Watchdog(self.settings, self.ledger, self._client()).follow()
+
     def _client(self):
         server = Server(self.github.url, self.github.exchange, self.clock)
         return GitHub(server, find_credentials(server, self.environ), caller_paces=True)  # so it never sleeps

@@ -74,14 +74,25 @@ def schedule_many(world, count, annotation, prefix):
 
 def test_watch_leaves_the_calls_of_slots_that_no_dispatcher_has_taken_up_yet(world, github, cronium):
     schedule_many(world, 50, "'0 2 * * *'", "first")
-    schedule_many(world, 20, "'10 2 * * *'", "second")
+    schedule_many(world, 40, "'10 2 * * *'", "second")
     world.dispatch()
     world.dispatch("02:00")
     spent = [request for request in github.counted if request.at >= world.clock()]
-    github.hourly_limit = len(spent) + 95
+    github.hourly_limit = len(spent) + 205
     world.clock.set("02:10:20")
     cronium("watch")
-    assert world.dispatch("02:11") == [("02:10", "sent", None)] * 20
+    assert world.dispatch("02:11") == [("02:10", "sent", None)] * 40
+
+
+def test_the_reserve_allows_for_a_dispatcher_that_starts_every_minute(world, github, cronium):
+    schedule_many(world, 90, "'50 2 * * *'", "r")
+    world.dispatch()
+    github.hourly_limit = 90 * 3 + 70
+    world.clock.set("02:00")
+    cronium("watch")
+    for minute in range(50):
+        world.dispatch(f"02:{minute:02}")
+    assert world.dispatch("02:50") == [("02:50", "sent", None)] * 90
 
 
 def test_a_long_backfill_does_not_blind_the_watchdog(world, github, cronium):
@@ -106,3 +117,24 @@ def test_a_backfill_waits_for_a_run_at_no_cost(world, github, cronium):
         blocker.finish()
         rig.run_until(world.clock() + MINUTE)
     assert len(world.runs) == 2
+
+
+@pytest.mark.parametrize("command", [["watch"], ["audit", "acme/r0"], ["sync", "--org", "acme"]])
+def test_a_command_takes_nothing_from_the_reserve_however_often_it_runs(world, github, cronium, command):
+    schedule_many(world, 60, "'0 2 * * *'", "r")
+    world.dispatch("01:30")
+    github.hourly_limit = 200  # less than they will need under --once, with the margin
+    github.requests.clear()
+    for _ in range(3):
+        cronium(*command)
+    assert {request.path for request in github.counted} <= {"/user"}  # which tries the token
+
+
+def test_a_watch_beside_the_daemon_leaves_it_to_ask_which_workflows_are_disabled(world, github):
+    schedule_many(world, 20, "'0 2 * * *'", "r")
+    with world.rig() as rig:
+        rig.run_until(world.clock() + MINUTE)
+        rig.follow()
+        github.requests.clear()
+        rig.watch()
+    assert len(github.calls("GET", "/actions/workflows$")) == 5

@@ -348,7 +348,7 @@ def test_runs_are_followed_by_repository_also_without_run_ids(world, cronium, gi
         run.finish()
     github.requests.clear()
     assert "20 jobs: 20 ok" in cronium("watch", status=0).stdout
-    assert len(github.requests) == 3
+    assert len(github.counted) == 3
 
 
 def test_the_budget_that_dispatches_need_is_left_to_them(world, github, ran):
@@ -368,7 +368,9 @@ def test_the_background_asks_less_often_as_a_run_goes_on(world, github, ran):
         for _ in range(240):
             world.clock.advance(seconds=15)
             watchdog.follow()
-        assert 12 <= len(github.calls("GET", "/runs")) <= 20
+        looks = github.calls("GET", "/runs")
+        assert 12 <= len(looks) <= 30
+        assert [look.response.status for look in looks].count(200) == 1  # the others are free
         world.runs[0].finish("failure")
         world.clock.advance(minutes=5)
         watchdog.follow()

@@ -2,8 +2,10 @@
 
 import logging
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
+from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import Clock
 from cronium_lint.base.settings import Settings
 from cronium_lint.github.auth import NoCredentials, find_credentials
@@ -38,6 +40,19 @@ def with_shared_budget(github: GitHub, ledger: Ledger, *, dry_run: bool) -> GitH
     """Return a client for all other calls. It obeys every hold, and leaves dispatches their budget."""
     limits = LedgerLimits(github, ledger, dry_run=dry_run)
     return GitHub(github.server, github.credentials, Budget(limits))
+
+
+@contextmanager
+def leaving_the_reserve(github: GitHub, state: str) -> Iterator[GitHub]:
+    """Give the same for a command that can do without a ledger. This changes nothing in the ledger."""
+    with ExitStack() as stack:
+        try:
+            ledger = stack.enter_context(Ledger(state, github.server.clock, migrate=False))
+        except CroniumError:
+            ledger = None
+        if ledger and not ledger.is_outdated:
+            github = with_shared_budget(github, ledger, dry_run=True)
+        yield github
 
 
 def try_credential(github: GitHub, ledger: Ledger | None) -> bool:

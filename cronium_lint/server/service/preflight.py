@@ -4,7 +4,6 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -28,7 +27,7 @@ from cronium_lint.registry.stores import open_store, read_existing
 from cronium_lint.server.alerts.channels import open_channels
 from cronium_lint.server.check_ins import try_services
 from cronium_lint.server.ledger.ledger import Ledger, NoLedger
-from cronium_lint.server.service.connections import with_shared_budget
+from cronium_lint.server.service.connections import leaving_the_reserve
 from cronium_lint.server.service.options import DispatchOptions
 from cronium_lint.server.web.listener import require_server_extra
 
@@ -97,10 +96,7 @@ def run_checks(options: DispatchOptions, clock: Clock) -> list[Check]:
         actor = github.credentials.actor()
     except CroniumError as error:
         return [Check("credential", "fatal", str(error)), *local_checks]
-    with ExitStack() as stack:
-        ledger = _open_current_ledger(stack, settings.state, clock)
-        if ledger:
-            github = with_shared_budget(github, ledger, dry_run=True)
+    with leaving_the_reserve(github, settings.state) as github:
         repositories = _check_repositories(github, counter, records)
 
     checks = _check_credential(settings.api_url, actor, repositories) + _check_expiry(github) + local_checks
@@ -142,17 +138,6 @@ def _try_ledger(state: str, clock: Clock) -> str:
             fix = "check that its folder exists and is writable"
             raise CroniumError(f"{state} can't be created", fix) from None
         return "there is none yet, and the dispatcher will create it"
-
-
-def _open_current_ledger(stack: ExitStack, state: str, clock: Clock) -> Ledger | None:
-    """Return the ledger, if there is one that can be used without migrating it."""
-    try:
-        ledger = stack.enter_context(Ledger(state, clock, migrate=False))
-    except CroniumError:  # `_try_ledger` reports that
-        return None
-    if ledger.is_outdated:
-        return None
-    return ledger
 
 
 def _try_page() -> str:
@@ -310,7 +295,7 @@ def _note_what_was_cut_short(repositories: Sequence[_RepositoryCheck]) -> list[C
         what = f"{unread:,} of {total:,} repositories weren't checked"
     else:
         read = total - len(cut_short)
-        what = f"whether workflows are disabled was read for {read:,} of {total:,} repositories"
+        what = f"only the first {read:,} of {total:,} repositories were checked for disabled workflows"
     detail = f"{what}, because {cut_short[0].cut_short}; the watchdog notices if the others' jobs don't run"
     return [Check("repositories", "note", detail)]
 

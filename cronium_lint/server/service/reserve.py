@@ -108,6 +108,8 @@ class LedgerLimits:
         calls = {}
         for scope, served in by_scope.items():
             calls[scope] = _calls_for_slots(served, now, extra) + _calls_for_first_slots(tx, served, now)
+            if heartbeat is None and not self._github.credentials.is_app:
+                calls[scope] += _calls_for_starts(now)
         return _Schedules(now, calls, repositories)
 
     def _count_queue(self, tx: Transaction, now: datetime) -> _Queue:
@@ -176,6 +178,11 @@ def _calls_for_first_slots(
                 if due <= now + _SPAN:
                     calls[due] += _extra_for_overtime_check(tx, job.key, due)
     return calls
+
+
+def _calls_for_starts(now: datetime) -> Counter[datetime]:
+    """Count the calls with which --once tries a token, if it runs every minute."""
+    return Counter(now + minutes * MINUTE for minutes in range(_SPAN // MINUTE))
 
 
 def _next_due(job: Job, now: datetime) -> datetime:

@@ -61,7 +61,7 @@ class Watchdog:
 
     def _full_pass(self) -> list[Evaluation]:
         with self._ledger.read() as tx:
-            selection = select_all(tx)
+            selection = select_all(tx, self._ledger.clock())
         return self._make_pass(selection)
 
     def _make_pass(self, selection: Selection) -> list[Evaluation]:

@@ -15,6 +15,7 @@ from cronium_lint.server.model.health import Health, JobState
 from cronium_lint.server.model.job import Job, JobKey, Repository
 from cronium_lint.server.model.matching import look_back_to
 from cronium_lint.server.model.outcome import Reason, State
+from cronium_lint.server.model.silence import DISPATCHER
 from cronium_lint.server.model.slot import Slot
 from cronium_lint.server.restores import read_unverified
 
@@ -60,10 +61,13 @@ class Query:
     most_asked_by_id: int  # of its runs; for more, its list of runs is read
 
 
-def select_all(tx: Transaction) -> Selection:
+def select_all(tx: Transaction, now: datetime) -> Selection:
     repositories = {repository.key: repository for repository in tx.repositories.all()}
     followed = tx.slots.followed()
-    to_refresh = _least_recently_refreshed(tx, repositories.values(), limit=_REFRESHES_IN_FULL_PASS)
+    limit = _REFRESHES_IN_FULL_PASS
+    if _is_daemon_refreshing(tx, now):
+        limit = costs.REFRESHES_AT_ONCE
+    to_refresh = _least_recently_refreshed(tx, repositories.values(), limit)
     return Selection(repositories, followed, to_refresh, read_unverified(tx), _MOST_BY_ID_IN_FULL_PASS)
 
 
@@ -123,6 +127,14 @@ def queries_for(
         )
         queries.append(query)
     return queries
+
+
+def _is_daemon_refreshing(tx: Transaction, now: datetime) -> bool:
+    heartbeat = tx.timestamps.get(timestamps.DISPATCHER_HEARTBEAT)
+    if heartbeat is None or DISPATCHER.is_silent(heartbeat, now):
+        return False
+    last_refresh = max(tx.timestamps.with_prefix(timestamps.WORKFLOW_STATES_READ).values(), default=EPOCH)
+    return now - last_refresh < 2 * costs.REFRESH_EVERY
 
 
 def _least_recently_refreshed(tx: Transaction, repositories: Iterable[Repository], limit: int) -> list[int]:

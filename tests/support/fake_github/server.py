@@ -268,9 +268,7 @@ class FakeGitHub:
     def _apply_rate_limits(self, request):
         """Count the request and return the x-ratelimit headers, or raise the response that refuses it."""
         caller = request.installation or request.login
-        headers = {}
-        if request.path != "/rate_limit":
-            headers = self._apply_primary_limit(request, caller)
+        headers = self._apply_primary_limit(request, caller)
         self._apply_secondary_limit(request, caller)
         return headers
 
@@ -284,8 +282,10 @@ class FakeGitHub:
         usage = self._hourly_usage.get((caller, resource))
         if usage is None or not usage.resets_at - hour <= request.at < usage.resets_at:
             usage = HourlyUsage(resets_at=request.at + hour)
+        is_counted = request.path != "/rate_limit"
+        if is_counted:
+            usage.used += 1
             self._hourly_usage[caller, resource] = usage
-        usage.used += 1
 
         headers = {
             "x-ratelimit-limit": str(self.hourly_limit),
@@ -293,7 +293,7 @@ class FakeGitHub:
             "x-ratelimit-reset": str(int(usage.resets_at.timestamp())),
             "x-ratelimit-resource": resource,
         }
-        if usage.used > self.hourly_limit:
+        if is_counted and usage.used > self.hourly_limit:
             raise error(403, "API rate limit exceeded", headers)
         return headers
 
