@@ -38,6 +38,7 @@ RULES: Mapping[str, Rule] = {
     "risky-deadline": Rule("warning", "A deadline is too short to survive a restart, or too long to matter"),
     "unused-ignore": Rule("warning", "An ignore= silences nothing"),
     "schedule-removed": Rule("notice", "A schedule was removed"),
+    "needs-dispatcher": Rule("notice", "A workflow has left on.schedule, and now depends on a dispatcher"),
 }
 
 

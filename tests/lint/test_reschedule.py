@@ -141,8 +141,8 @@ def test_once_per_silences_only_what_it_prevents(move, old, new, rule):
 
 def test_a_native_schedule_counts_as_old_and_once_per_knows_nothing_of_its_runs(lint, repo):
     repo.commit(f"on:\n  schedule:\n    - cron: '0 2 * * *'\n{JOBS}")
-    assert lint(workflow("'0 2 * * *'")) == []
-    assert lint.rules(workflow("'0 3 * * *' once-per=day")) == [DOUBLE]
+    assert lint.rules(workflow("'0 2 * * *'"), "--strict", status=0) == ["needs-dispatcher"]
+    assert lint.rules(workflow("'0 3 * * *' once-per=day")) == [DOUBLE, "needs-dispatcher"]
 
 
 def test_a_moved_native_schedule_alone_is_not_ours_to_report(lint, repo):
