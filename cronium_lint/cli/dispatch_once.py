@@ -89,7 +89,8 @@ def _coming_slots(jobs: Sequence[Job], now: datetime) -> list[tuple[Job, Slot]]:
         instants = {entry.schedule.next_after(now) for entry in job.entries}
         for due in instants:
             for slot in slots_at(job, due, job.entries_due_at(due)):
-                coming.append((job, slot))
+                if not slot.entry.options.paused:
+                    coming.append((job, slot))
     return sorted(coming, key=lambda job_and_slot: job_and_slot[1].send_at)
 
 

@@ -12,6 +12,7 @@ from cronium_lint.cli.common import format_option, print_json
 from cronium_lint.cli.shared_settings import with_settings
 from cronium_lint.server.alerts.ledger_alarm import LedgerAlarm
 from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.model.causes import UNKNOWN_CAUSE
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.report.slots import slot_json
 from cronium_lint.server.service.watching import WatchResult, watch_once
@@ -61,7 +62,7 @@ def _job_json(evaluation: Evaluation, *, dry_run: bool) -> dict[str, object]:
         "job": evaluation.job.name,
         "health": verdict.health,
         "detail": verdict.detail,
-        "cause": evaluation.worst_state.cause,
+        "cause": verdict.cause,
         "bad_days": evaluation.worst_state.bad_days,
         "escalated": evaluation.worst_state.escalated,
         "repairable": is_repairable,
@@ -91,8 +92,8 @@ def _notes_on(evaluation: Evaluation, *, dry_run: bool) -> list[str]:
     notes = []
     if verdict.detail:
         notes.append(verdict.detail)
-    if evaluation.worst_state.cause:
-        notes.append(f"likely cause: {evaluation.worst_state.cause}")
+    if verdict.cause not in (None, UNKNOWN_CAUSE):
+        notes.append(f"likely cause: {verdict.cause}")
     if evaluation.worst_state.escalated:
         notes.append("escalated")
     if evaluation.repair and dry_run:

@@ -28,6 +28,13 @@ class Version(NamedTuple):
 
     @property
     def schedules(self) -> list[Schedule]:
+        """The schedules that start runs, which a paused one doesn't."""
+        annotated = [entry.schedule for entry in self.entries if not entry.options.paused]
+        return [*annotated, *self.native]
+
+    @property
+    def written_schedules(self) -> list[Schedule]:
+        """All its schedules, also the paused ones."""
         annotated = [entry.schedule for entry in self.entries]
         return [*annotated, *self.native]
 

@@ -24,6 +24,7 @@ class ListedSchedule:
     path: str | None = None
     line: int | None = None
     spread: timedelta = timedelta()
+    paused: bool = False
 
 
 class NextRun(NamedTuple):
@@ -49,6 +50,8 @@ def list_next_runs(
     """
     runs = []
     for origin in schedules:
+        if origin.paused:
+            continue
         start = now
         if after:
             start = parse_time(after, origin.schedule.zone, now)
@@ -60,7 +63,8 @@ def list_next_runs(
 
 def schedules_of(workflow: Workflow, path: str) -> list[ListedSchedule]:
     return [
-        ListedSchedule(entry.schedule, path, entry.line, entry.options.spread) for entry in workflow.entries
+        ListedSchedule(entry.schedule, path, entry.line, entry.options.spread, entry.options.paused)
+        for entry in workflow.entries
     ]
 
 
@@ -103,7 +107,9 @@ def _schedule_line(origin: ListedSchedule) -> str:
     line = f"{quoted(origin.schedule.text)}  {in_words(origin.schedule)}"
     if origin.path:
         line = f"{origin.path}:{origin.line}  {line}"
-    if origin.spread:
+    if origin.paused:
+        line += ", paused"
+    elif origin.spread:
         line += f", sent up to {format_duration(origin.spread)} later"
     return line
 

@@ -56,6 +56,10 @@ def to_native(layout: Layout, workflow: Workflow) -> list[Edit]:
 
 def as_native(scheduled: Scheduled) -> Schedule:
     """Return an annotation's schedule in GitHub's dialect. Raises Unreadable if that can't express it."""
+    if scheduled.entry.options.paused:
+        message = "this schedule is paused, and on.schedule would run it"
+        help = "remove 'paused' if it should run, or else switch the annotation off with '# #'"
+        raise Unreadable(Problem("not-expressible", scheduled.option_spans["paused"], message, help))
     schedule = scheduled.entry.schedule
     text = native_text(schedule)
     if text is None:

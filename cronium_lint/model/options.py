@@ -13,7 +13,7 @@ from cronium_lint.model.placeholders import check_placeholders
 from cronium_lint.schedule.zones import canonical_zone
 
 INPUT_PREFIX = "input."
-SWITCHES = ("skip-on-overtime", "idempotent")
+SWITCHES = ("skip-on-overtime", "idempotent", "paused")
 DEFAULT_CHANNEL = "default"
 
 OptionValue = str | int | bool
@@ -21,6 +21,8 @@ OptionValue = str | int | bool
 _PERIODS = ("hour", "day", "week", "month")
 _DURATIONS = ("deadline", "spread", "max-runtime")
 _COMMON_MISTAKES = {"tz": "timezone", "zone": "timezone", "branch": "ref", "tag": "ref"}
+_WORDS_FOR_PAUSED = ("disable", "disabled", "off", "stop", "stopped", "suspend", "suspended", "frozen")
+_MOST_RUNS_BEFORE_ALERT = 100
 _NOT_IN_A_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|\$\{|//|^[-/.]|[/.]$|\.lock$")
 
 
@@ -40,6 +42,8 @@ class Options:
     artifact_min_bytes: int = 1
     max_runtime: timedelta = 4 * HOUR
     notify: tuple[str, ...] = (DEFAULT_CHANNEL,)
+    alert_after: int = 1  # unhealthy runs in a row
+    paused: bool = False
     # The options that were given, by name and in the form that the registry holds.
     written: Mapping[str, OptionValue] = field(default_factory=dict, compare=False)
 
@@ -74,12 +78,18 @@ def read_option(name: str, text: str) -> OptionValue:
     return _READERS[name](text)
 
 
+def likely_meant(name: str) -> str:
+    """Return the option that people mean by a word which isn't one, or else the word itself."""
+    if name in _WORDS_FOR_PAUSED:
+        return "paused"
+    return _COMMON_MISTAKES.get(name, name)
+
+
 def _unknown_option(name: str) -> InvalidValue:
     # For a name such as "inputs.region", the suggestion should be "input.region".
     _, _, input_name = name.partition(".")
     known = [*OPTION_NAMES, INPUT_PREFIX + (input_name or "NAME")]
-    meant = _COMMON_MISTAKES.get(name, name)
-    fix = did_you_mean(meant, known, f"the options are {listed(known)}")
+    fix = did_you_mean(likely_meant(name), known, f"the options are {listed(known)}")
     return InvalidValue(f"unknown option {quoted(name)}", fix)
 
 
@@ -142,6 +152,15 @@ def _read_size(text: str) -> int:
     return int(text)
 
 
+def _read_run_count(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,3}", text) or not 1 <= int(text) <= _MOST_RUNS_BEFORE_ALERT:
+        raise InvalidValue(
+            f"{quoted(text)} is not a number of runs from 1 to {_MOST_RUNS_BEFORE_ALERT}",
+            "write it like alert-after=3, which alerts at the third unhealthy run in a row",
+        )
+    return int(text)
+
+
 def _read_channels(text: str) -> str:
     names = [name.strip() for name in text.split(",")]
     if not all(re.fullmatch(r"\w[\w.-]*", name) for name in names):
@@ -166,5 +185,7 @@ _READERS: Mapping[str, Callable[[str], OptionValue]] = {
     "artifact-min-bytes": _read_size,
     "max-runtime": _read_positive_duration,
     "notify": _read_channels,
+    "alert-after": _read_run_count,
+    "paused": _read_switch,
 }
 OPTION_NAMES = (*_READERS, "ignore")  # `ignore` concerns only the linter, and is not exported

@@ -53,3 +53,8 @@ class Artifact:
 
     name: str
     size: int  # in bytes
+
+
+def in_plain_words(status: str) -> str:
+    """Return a run's status or conclusion for people to read: 'in progress' for 'in_progress'."""
+    return status.replace("_", " ")

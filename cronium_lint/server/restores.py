@@ -6,7 +6,7 @@ are due. No alert or repair is based on such a slot until it has been verified h
 """
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
@@ -136,15 +136,17 @@ def _settled(slots: Sequence[Slot], matches: Matches) -> list[Slot]:
 
 
 def _with_older_misses_judged(oldest_first: Sequence[Slot]) -> list[Slot]:
-    """Give missed slots their verdict, but leave each series' last for the watchdog to report."""
-    missed = [slot for slot in oldest_first if slot.state is State.MISSED]
-    last_of_series = {slot.entry.series: slot.id for slot in missed}
-    slots = []
-    for slot in oldest_first:
-        if slot.state is State.MISSED and slot.id != last_of_series[slot.entry.series]:
-            slot = slot._replace(verdict=Health.DID_NOT_RUN)
-        slots.append(slot)
-    return slots
+    """Give missed slots their verdict, but leave the watchdog as many of the last as open an incident."""
+    left_so_far: Counter[str] = Counter()  # by series
+    newest_first = []
+    for slot in reversed(oldest_first):
+        if slot.state is State.MISSED:
+            if left_so_far[slot.entry.series] < slot.entry.options.alert_after:
+                left_so_far[slot.entry.series] += 1
+            else:
+                slot = slot._replace(verdict=Health.DID_NOT_RUN)
+        newest_first.append(slot)
+    return list(reversed(newest_first))
 
 
 def _with_own_run(slot: Slot, matches: Matches) -> Slot:

@@ -27,7 +27,8 @@ _NAME = re.compile(r"[^\s=＝,;]+")
 _OPTION_START = rf"(?:[\w.-]++\s*+=|(?i:{'|'.join(SWITCHES)})(?![\w-]))"
 # After '= ' or a list's ', ' comes more of the value, unless it is the next option or a remark.
 _BLANKS_IN_VALUE = rf"\s++(?!#|{_OPTION_START})"
-_EQUALS = re.compile(rf"\s*+[=＝](?:{_BLANKS_IN_VALUE})?")
+# 'input.state = paused' gives the input a value, and must not pause the job.
+_EQUALS = re.compile(rf"\s*+[=＝](?:{_BLANKS_IN_VALUE}|\s++(?=(?i:paused)(?!\s*+=)))?")
 _BARE_VALUE = re.compile(rf"(?:[^\s,;]++|[,;](?!\s++{_OPTION_START}))*+")
 _BARE_LIST = re.compile(rf"(?:[^\s,;]++|,{_BLANKS_IN_VALUE}|[,;](?!\s++{_OPTION_START}))*+")
 _VALUE_END = re.compile(rf"[{_VALUE_QUOTES}](?!\S)")

@@ -5,7 +5,14 @@ from dataclasses import dataclass, field
 
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.base.text import closest, quoted
-from cronium_lint.model.options import INPUT_PREFIX, OPTION_NAMES, SWITCHES, OptionValue, read_option
+from cronium_lint.model.options import (
+    INPUT_PREFIX,
+    OPTION_NAMES,
+    SWITCHES,
+    OptionValue,
+    likely_meant,
+    read_option,
+)
 from cronium_lint.model.rules import ignorable_rules
 from cronium_lint.schedule.zones import canonical_zone
 from cronium_lint.workflow.annotation import Annotation, Option
@@ -119,7 +126,7 @@ def _advise_on_stray_word(option: Option, written: str, last_valid: Option | Non
         return f"did you mean 'timezone={canonical_zone(written)}'?"
     except InvalidValue:
         pass
-    if closest(option.name, OPTION_NAMES):
+    if closest(likely_meant(option.name), OPTION_NAMES):
         return None  # the error already suggests that option
     if last_valid and last_valid.value:
         return "put a value with spaces in quotes, and a '#' before a remark"

@@ -118,7 +118,6 @@ def test_the_open_incident_is_kept_whole(world):
         label="no ref or inputs",
         health=Health.FAILED,
         detail="the run ended in failure",
-        cause="auth",
         slot_id=4,
         problem=Health.FAILED,
         problem_due=at("2027-03-01 02:00"),

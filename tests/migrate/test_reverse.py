@@ -27,6 +27,13 @@ def test_schedules_are_spelt_in_githubs_dialect(cronium, repo, annotation, cron)
     assert native(path) == [{"cron": cron}]
 
 
+def test_a_paused_schedule_is_never_set_running(cronium, repo):
+    path = repo.write(workflow("'0 2 * * *' paused"))
+    refused = cronium("migrate", path, "--reverse", "--write", "--force", status=1)
+    assert "on.schedule would run it" in refused.stdout + refused.stderr
+    assert native(path) is None
+
+
 def test_zones_and_remarks_come_along(cronium, repo):
     lines = "timezone=asia/tokyo # HQ", '"0 2 * * *"  # night', "'0 9 * * *' timezone=UTC ignore=clock-change"
     path = repo.write(workflow(*lines))

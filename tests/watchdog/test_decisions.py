@@ -7,11 +7,11 @@ import pytest
 from cronium_lint.model.entry import entry_from_json
 from cronium_lint.model.run import Artifact, Run
 from cronium_lint.server.model.health import Health, SeriesState
-from cronium_lint.server.model.job import Job, Repository, record_to_json
+from cronium_lint.server.model.job import Job, JobKey, Repository, record_to_json
 from cronium_lint.server.model.outcome import Reason
 from cronium_lint.server.model.pause import Pause
 from cronium_lint.server.model.series import Series
-from cronium_lint.server.model.slot import Kind, requested, slots_at
+from cronium_lint.server.model.slot import Kind, Slot, requested, slots_at
 from cronium_lint.server.model.verdict import Circumstances, Verdict
 from cronium_lint.server.watchdog.evaluation import Notice
 from cronium_lint.server.watchdog.incidents import Event, advance
@@ -83,7 +83,8 @@ def events(*passes):
     state, heard = SeriesState(), []
     for minutes, health in passes:
         now = DUE + timedelta(minutes=minutes)
-        state, event = advance(state, Health(health), now, now.date(), now)
+        verdict = Verdict(Health(health), "", Slot(JobKey(1, "a.yml"), now, entry=None, send_at=now))
+        state, event = advance(state, verdict, now.date(), now)
         heard.append(event)
     return heard
 

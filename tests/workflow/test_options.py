@@ -29,6 +29,11 @@ def test_a_line_of_options_applies_to_every_schedule_and_a_schedules_own_line_wi
         ("deadline=5 minutes", "invalid-option", "90s, 5m"),
         ("input.note=two words", "invalid-option", "in quotes"),
         ("runs every night", "invalid-option", "'#' before a remark"),
+        ("pause", "invalid-option", "did you mean 'paused'?"),
+        ("disabled", "invalid-option", "did you mean 'paused'?"),
+        ("deadline=1h off", "invalid-option", "did you mean 'paused'?"),
+        ("alert-after=0", "invalid-option", "alert-after=3"),
+        ("alert-after=1h", "invalid-option", "alert-after=3"),
         ("ref=a ref=b", "invalid-option", "keep one"),
         ("artifact-min-bytes=5", "invalid-option", "artifact=NAME"),
         ("notify=https://hooks.example/x", "invalid-option", "name the channel"),
@@ -57,6 +62,29 @@ def test_a_wrong_option_is_one_error_with_advice(lint, options, rule, advice):
 )
 def test_required_inputs(lint, declared, options, rules):
     assert lint.rules(workflow(f"'0 2 * * *' {options}", inputs=f"{{since: {declared}}}")) == rules
+
+
+@pytest.mark.parametrize("written", ["input.note=paused", "input.note = paused", "input.note= PAUSED"])
+def test_paused_as_a_value_pauses_nothing(written):
+    (entry,) = read_workflow(workflow(f"'0 2 * * *' {written}", inputs=INPUTS).encode()).entries
+    assert (entry.options.inputs["note"].lower(), entry.options.paused) == ("paused", False)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (["'0 2 * * *'"], ["'0 2 * * *' paused"]),
+        (["'0 2 * * *' paused"], ["'0 3 * * *' paused"]),
+        (["'0 2 * * *'"], ["'0 2 * * *'", "'0 * * * *' paused"]),
+    ],
+)
+def test_a_paused_schedule_is_neither_removed_nor_moved_nor_a_duplicate(lint, repo, before, after):
+    repo.commit(workflow(*before))
+    assert lint.rules(workflow(*after)) == []
+
+
+def test_next_leaves_a_paused_schedule_out(lint):
+    assert lint.schedules(workflow("'0 2 * * *' paused", "'0 9 * * *'")) == [("0 9 * * *", "UTC")]
 
 
 def test_a_wrong_shared_option_is_reported_once(lint):

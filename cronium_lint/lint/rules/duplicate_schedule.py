@@ -40,6 +40,8 @@ def _covers(wide: Entry, narrow: Entry, now: datetime) -> bool:
     """Tell whether `wide` makes every run of `narrow`. The cheap tests come first."""
     if wide.options.ref != narrow.options.ref or wide.options.inputs != narrow.options.inputs:
         return False
+    if wide.options.paused != narrow.options.paused:
+        return False
     if narrow.options.inputs and wide.schedule.session != narrow.schedule.session:
         return False  # their session times differ
     if not wide.schedule.holds(narrow.schedule.next_after(now)):

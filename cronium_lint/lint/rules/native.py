@@ -26,7 +26,7 @@ _MESSAGE_AND_HELP = {
 def native_schedule(context: RuleContext) -> Iterator[Problem]:
     """Report `on.schedule` in a workflow that has annotations too."""
     key = context.native_schedule_key
-    if key and context.workflow.schedules:
+    if key and any(not entry.options.paused for entry in context.workflow.entries):
         message = "both on.schedule and cronium start this workflow, so it runs twice"
         help = "remove 'schedule:'; it is no fallback, as it fires whether or not cronium did"
         yield Problem("native-schedule", key.span, message, help)

@@ -132,7 +132,8 @@ def _span_of(context: RuleContext, hazard: Hazard) -> Span:
 def _moved_schedules(context: RuleContext, hazard: Hazard) -> list[Scheduled]:
     """Return the annotated schedules that make a hazard's new run."""
     schedules = context.workflow.schedules
-    return [scheduled for scheduled in schedules if scheduled.entry.schedule.holds(hazard.new)]
+    running = [scheduled for scheduled in schedules if not scheduled.entry.options.paused]
+    return [scheduled for scheduled in running if scheduled.entry.schedule.holds(hazard.new)]
 
 
 def _is_prevented(context: RuleContext, hazard: Hazard) -> bool:

@@ -19,8 +19,8 @@ def schedule_removed(context: RuleContext) -> Iterator[Problem]:
     before = context.before
     if before is None or context.workflow.errors:
         return
-    remaining = context.after.schedules
-    if len(remaining) >= len(before.schedules):
+    remaining = context.after.written_schedules
+    if len(remaining) >= len(before.written_schedules):
         return
 
     removed = []

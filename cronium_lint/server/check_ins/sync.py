@@ -225,12 +225,10 @@ def _read_interval_for(repositories: Sequence[Repository]) -> timedelta:
 
 
 def _paused_jobs(repositories: Sequence[Repository], pauses: Sequence[Pause], now: datetime) -> set[JobKey]:
-    if not pauses:
-        return set()  # the usual case, which needs no walk through a large registry
     paused = set()
     for repository in repositories:
         for job in repository.jobs:
-            if find_pause(pauses, job, now):
+            if job.is_paused or find_pause(pauses, job, now):
                 paused.add(job.key)
     return paused
 

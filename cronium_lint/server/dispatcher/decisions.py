@@ -17,7 +17,7 @@ from cronium_lint.model.run import Run
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.matching import APPEARS_WITHIN, Matches
 from cronium_lint.server.model.outcome import Obstacle, Reason, State
-from cronium_lint.server.model.pause import Pause, find_pause
+from cronium_lint.server.model.pause import PAUSED_BY_ANNOTATION, Pause, find_pause
 from cronium_lint.server.model.series import Series
 from cronium_lint.server.model.slot import Kind, Slot, dispatch_id, slots_at
 
@@ -56,12 +56,15 @@ def plan(
         if job is not old_job:
             entries = job.entries_due_at(due)
         if entries:
-            yield [_new_slot(slot, job, pauses, now) for slot in slots_at(job, due, entries)]
+            yield [_new_slot(slot, old_job, job, pauses, now) for slot in slots_at(job, due, entries)]
         else:
             yield [_removed_slot(slot) for slot in slots_at(old_job, due, old_entries)]
 
 
-def _new_slot(slot: Slot, job: Job, pauses: Sequence[Pause], now: datetime) -> Slot:
+def _new_slot(slot: Slot, old_job: Job, job: Job, pauses: Sequence[Pause], now: datetime) -> Slot:
+    was_paused_until_now = old_job is not job and old_job.has_paused(slot.entry)
+    if slot.entry.options.paused or was_paused_until_now:
+        return slot.closed(Reason.PAUSED, PAUSED_BY_ANNOTATION)
     pause = find_pause(pauses, job, slot.due)
     if pause:
         return slot.closed(Reason.PAUSED, str(pause))
@@ -91,6 +94,8 @@ def review(slot: Slot, job: Job, pauses: Sequence[Pause], now: datetime, *, is_i
     pause = find_pause(pauses, job, queued_at, now)
     if pause:
         return slot.closed(Reason.PAUSED, str(pause))
+    if job.has_paused(slot.entry):
+        return slot.closed(Reason.PAUSED, PAUSED_BY_ANNOTATION)
 
     if slot.unanswered and not job.is_idempotent(slot.entry):
         return slot.closed(Reason.NO_ANSWER, f"{slot.detail}; it is no longer marked idempotent")

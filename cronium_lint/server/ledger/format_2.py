@@ -18,6 +18,7 @@ _STATEMENTS = (
     "ALTER TABLE cronium_slots ADD COLUMN is_unverified BOOLEAN DEFAULT FALSE NOT NULL",
     "ALTER TABLE cronium_slots ADD COLUMN run_attempt INTEGER DEFAULT 1 NOT NULL",
     "ALTER TABLE cronium_slots ADD COLUMN unless_run BOOLEAN DEFAULT FALSE NOT NULL",
+    "ALTER TABLE cronium_slots ADD COLUMN cause TEXT",
     "CREATE INDEX cronium_slots_changed_in_job ON cronium_slots (repository, workflow, changed_at)",
     # The new name makes an older watchdog that is still running fail, instead of writing the old JSON.
     "ALTER TABLE cronium_watches RENAME COLUMN memory TO state",
@@ -82,8 +83,11 @@ def _file_states_under_series(connection: Connection) -> None:
         old_state = json.loads(row.state)
         state = {"series": {}, "disabled": old_state.pop("disabled"), "has_issue": old_state.pop("has_issue")}
         entry = _entry_of_slots(connection, job, old_state) or _current_entry(connection, job, old_state)
+        cause = {"cause": old_state.pop("cause"), "id": old_state["slot_id"]}
+        connection.execute(text("UPDATE cronium_slots SET cause = :cause WHERE id = :id"), cause)
         if entry:
-            state["series"][entry.series] = {"label": label_of(entry), "left_at": None, **old_state}
+            added: dict[str, Any] = {"label": label_of(entry), "action": "", "bad_runs": [], "left_at": None}
+            state["series"][entry.series] = {**added, **old_state}
         update = f"UPDATE cronium_watches SET state = :state WHERE {_OF_JOB}"
         connection.execute(text(update), {**job, "state": json.dumps(state)})
 

@@ -402,6 +402,7 @@ def _watchdog_columns(slot: Slot) -> dict[str, Any]:
         "conclusion": slot.conclusion,
         "started_at": slot.started_at,
         "verdict": slot.verdict,
+        "cause": slot.cause,
     }
 
 
@@ -460,4 +461,5 @@ def _from_row(row: Any) -> Slot:
         conclusion=row.conclusion,
         started_at=row.started_at,
         verdict=verdict,
+        cause=row.cause,
     )

@@ -116,6 +116,7 @@ slots = Table(
     Column("is_unverified", Boolean, nullable=False, server_default=text("FALSE")),
     Column("run_attempt", Integer, nullable=False, server_default=text("1")),
     Column("unless_run", Boolean, nullable=False, server_default=text("FALSE")),
+    Column("cause", Text),
     # This is what keeps an instant from being recorded, and so sent, twice.
     Index("cronium_slots_once", "repository", "workflow", "due", "kind", "variant", "request", unique=True),
     Index("cronium_slots_changed", "changed_at"),

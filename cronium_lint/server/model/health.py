@@ -41,12 +41,15 @@ class SeriesState:
     label: str = ""  # kept, so that it can still be named once it has been edited away
     health: Health = Health.WAITING
     detail: str = ""
-    cause: str | None = None
+    action: str = ""  # for a problem: what cronium did about it, in words
     slot_id: int = 0  # of the slot that `health` is about
+
+    # The slots that have gone wrong since the last good one.
+    bad_runs: frozenset[str] = frozenset()  # a key for each, until there are enough for an incident
+    problem_due: datetime | None = None  # of the latest
 
     # The open incident, if there is one.
     problem: Health | None = None
-    problem_due: datetime | None = None  # of the latest slot that went wrong
     bad_days: int = 0
     last_bad_day: date | None = None
     escalated: bool = False

@@ -1,7 +1,7 @@
 """Repositories and their jobs as the dispatcher knows them, and when a job is due."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -100,6 +100,17 @@ class Job:
                     names.append(name)
         return names
 
+    @property
+    def is_paused(self) -> bool:
+        """Whether all its annotations say `paused`. An operator's pause is a Pause instead."""
+        return _are_all_paused(self.entries)
+
+    def has_paused(self, entry: Entry) -> bool:
+        """Return whether its annotations pause the work of an entry, which may have been edited since."""
+        same_series = [current for current in self.entries if current.series == entry.series]
+        same_schedule = [current for current in same_series if current.schedule == entry.schedule]
+        return _are_all_paused(same_schedule or same_series or self.entries)
+
     def entries_due_at(self, instant: datetime) -> list[Entry]:
         """Return the entries whose schedules hold `instant`, whether or not they were registered then."""
         return [entry for entry in self.entries if entry.schedule.holds(instant)]
@@ -149,6 +160,10 @@ class Job:
         position = int.from_bytes(digest[:8])  # evenly spread below 2**64
         spread_seconds = entry.options.spread // SECOND
         return timedelta(seconds=position * spread_seconds // 2**64)
+
+
+def _are_all_paused(entries: Sequence[Entry]) -> bool:
+    return bool(entries) and all(entry.options.paused for entry in entries)
 
 
 def schedule_key(workflow: str, schedule: Schedule) -> str:

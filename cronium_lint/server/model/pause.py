@@ -8,6 +8,8 @@ from cronium_lint.base.instants import NEVER, readable
 from cronium_lint.model.names import is_glob, matches, normalize_pattern
 from cronium_lint.server.model.job import Job, JobKey
 
+PAUSED_BY_ANNOTATION = "its annotation says 'paused'"
+
 _EVERY_WORKFLOW = ""  # stands for the workflow in a key that pins a whole repository
 
 

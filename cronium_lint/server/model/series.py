@@ -28,8 +28,20 @@ class Series:
         """Whether the job has any other series, so that messages must say which one they mean."""
         return any(entry.series != self.key for entry in self.job.entries)
 
+    @property
+    def is_paused(self) -> bool:
+        """Whether all its annotations say `paused`."""
+        return all(entry.options.paused for entry in self.entries)
+
+    @property
+    def alert_after(self) -> int:
+        """How many unhealthy runs in a row open an incident. Of several schedules, the strictest counts."""
+        return min(entry.options.alert_after for entry in self.entries)
+
     def next_due(self, after: datetime) -> datetime:
-        return min((self.job.next_due_of(entry, after) for entry in self.entries), default=NEVER)
+        """Return when it is next due by a schedule that isn't paused."""
+        running = [entry for entry in self.entries if not entry.options.paused]
+        return min((self.job.next_due_of(entry, after) for entry in running), default=NEVER)
 
 
 def series_of(job: Job) -> list[Series]:

@@ -69,6 +69,7 @@ class Slot(NamedTuple):
     conclusion: str | None = None
     started_at: datetime | None = None
     verdict: Health | None = None  # set once it is final
+    cause: str | None = None  # why its run probably failed, as in causes.py
 
     @property
     def ready_at(self) -> datetime:
@@ -145,8 +146,12 @@ def slots_at(job: Job, due: datetime, entries: Iterable[Entry]) -> list[Slot]:
 def _merge(first: Slot, second: Slot) -> Slot:
     """Make one slot of two that do the same work.
 
-    The first one's options hold, unless only the second must be kept from running twice.
+    The first one's options hold, unless only it is paused, or only the second must not run twice.
     """
+    if second.entry.options.paused:
+        return first
+    if first.entry.options.paused:
+        return second._replace(variant=first.variant)
     kept = first
     if first.entry.options.idempotent and not second.entry.options.idempotent:
         kept = second

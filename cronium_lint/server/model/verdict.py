@@ -6,10 +6,11 @@ from datetime import datetime, timedelta
 
 from cronium_lint.base.durations import SECOND, format_duration
 from cronium_lint.base.instants import NEVER
+from cronium_lint.model.run import in_plain_words
 from cronium_lint.server.model.health import Health, JobState, SeriesState
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import Obstacle, Reason, State
-from cronium_lint.server.model.pause import Pause, find_pause
+from cronium_lint.server.model.pause import PAUSED_BY_ANNOTATION, Pause, find_pause
 from cronium_lint.server.model.series import Series, label_of, series_of
 from cronium_lint.server.model.slot import Slot, slots_at
 
@@ -31,6 +32,13 @@ class Verdict:
         if self.slot is None:
             return 0
         return self.slot.id
+
+    @property
+    def cause(self) -> str | None:
+        """Why the run that it is about probably failed."""
+        if self.slot is None:
+            return None
+        return self.slot.cause
 
 
 @dataclass(frozen=True)
@@ -73,6 +81,8 @@ def assess_series(
     pause = find_pause(circumstances.pauses, series.job, circumstances.now)
     if pause:
         return Verdict(Health.PAUSED, str(pause), on_slots.slot)
+    if series.is_paused:
+        return Verdict(Health.PAUSED, PAUSED_BY_ANNOTATION, on_slots.slot)
     if disabled:
         return Verdict(Health.DISABLED, "the workflow is disabled on GitHub", on_slots.slot)
     unrecorded = _latest_unrecorded(series, circumstances)
@@ -91,13 +101,17 @@ def verdict_of_job(job: Job, of_each_series: Sequence[Verdict]) -> Verdict:
     return replace(worst, detail=f"{worst.detail} ({label_of(worst.slot.entry, job.entries)})")
 
 
-def severity(verdict: Verdict) -> tuple[bool, int, timedelta]:
-    """Sort the worst verdict first, and of equal ones the newest. One without a slot says least."""
+def severity(verdict: Verdict) -> tuple[bool, bool, int, timedelta]:
+    """Sort the worst verdict first, and of equal ones the newest.
+
+    One without a slot says little, and that on a paused series says least.
+    """
+    is_paused = verdict.health is Health.PAUSED
     has_no_slot = verdict.slot is None
     age = timedelta()
     if verdict.slot:
         age = NEVER - verdict.slot.due
-    return has_no_slot, verdict.health.rank, age
+    return is_paused, has_no_slot, verdict.health.rank, age
 
 
 def recall_verdict(latest: Slot, state: SeriesState, circumstances: Circumstances) -> Verdict:
@@ -150,7 +164,7 @@ def from_ledger(slot: Slot, state: SeriesState, circumstances: Circumstances) ->
     if last_found in (Health.OVERDUE, Health.UNKNOWN):
         return Verdict(state.health, state.detail, slot)
     if slot.run_status:
-        return Verdict(Health.RUNNING, f"the run is {slot.run_status}", slot)
+        return Verdict(Health.RUNNING, f"the run is {in_plain_words(slot.run_status)}", slot)
     if slot.attempted_at and now - slot.attempted_at > slot.entry.options.max_runtime:
         return Verdict(Health.UNKNOWN, "it was sent, but no watchdog has looked at its run", slot)
     return Verdict(Health.RUNNING, "it was sent", slot)
@@ -189,9 +203,11 @@ def _artifact_of(slot: Slot) -> str:
 def _ending_of(slot: Slot) -> str:
     if slot.conclusion == "cancelled":
         return "was cancelled"
+    if slot.conclusion == "timed_out":
+        return "timed out"
     if slot.conclusion is None:
         return "never ended"
-    return f"ended in {slot.conclusion}"
+    return f"ended in {in_plain_words(slot.conclusion)}"
 
 
 def _latest_unrecorded(series: Series, circumstances: Circumstances) -> Slot | None:
@@ -201,7 +217,7 @@ def _latest_unrecorded(series: Series, circumstances: Circumstances) -> Slot | N
     for entry in series.entries:
         expired_before = circumstances.now - entry.options.deadline - job.delay(entry)
         seen_through = max(circumstances.planned_through, job.first_seen(entry.schedule))
-        if seen_through >= expired_before:
+        if seen_through >= expired_before or entry.options.paused:
             continue
         due = entry.schedule.last_before(expired_before)
         if due > seen_through and not find_pause(circumstances.pauses, job, due):

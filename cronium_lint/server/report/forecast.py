@@ -102,7 +102,7 @@ class Forecast:
 
 
 def forecast(jobs: Iterable[Job], now: datetime, limits: Limits) -> Forecast:
-    """Forecast the next 24 hours. Every slot counts as sent, so pauses and skips only lighten the day."""
+    """Forecast the next 24 hours. Paused schedules are left out, and every other slot counts as sent."""
     start = now.replace(microsecond=0)
     demands = _demand_by_credential(jobs, start, limits)
     minutes = _load_by_minute(demands.values(), limits.per_minute)
@@ -219,6 +219,8 @@ def _demand_by_credential(jobs: Iterable[Job], start: datetime, limits: Limits) 
 def _loads_of(job: Job, credential: str, due_times: _DueTimes) -> Iterator[_ScheduleLoad]:
     merged = _merged_due_times(job, due_times)
     for index, entry in enumerate(job.entries):
+        if entry.options.paused:
+            continue
         yield _ScheduleLoad(
             credential=credential,
             schedule=entry.schedule,

@@ -152,8 +152,8 @@ def _notes_on_recorded(evidence: Evidence, main_slot: Slot, situation: Situation
         if slot.id != state.slot_id or not state.health.is_problem or not state.detail:
             continue
         finding = f"The watchdog says {state.health}: {redact(state.detail)}"
-        if state.cause:
-            finding += f"; likely cause: {state.cause}"
+        if slot.cause:
+            finding += f"; likely cause: {slot.cause}"
         notes.append(f"{finding}.")
     return notes
 

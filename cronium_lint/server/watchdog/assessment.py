@@ -27,7 +27,6 @@ class Facts:
     latest: Mapping[str, Slot]  # the slot that each series is judged by
     same_instants: Sequence[Slot]  # every slot of their instants, where a repair is in question
     fresh: Sequence[Verdict]  # this pass's verdicts on its slots, oldest first
-    causes: Mapping[int, str]  # the likely causes that this pass has found, by slot id
     disabled: bool | None  # None if GitHub wasn't asked, or couldn't be
     actions_disabled_at: datetime | None  # when it was last refused because Actions was switched off
     # The slots that no dispatcher has dealt with, but whose runs are on GitHub, as after a restore.

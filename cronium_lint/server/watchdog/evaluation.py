@@ -28,7 +28,6 @@ class Notice:
     event: Event
     job: Job
     verdict: Verdict
-    cause: str | None
     action: str  # what cronium did about it, in words
     label: str = ""  # of the series, if the job has others
 
@@ -139,12 +138,15 @@ def _evaluate_series(
         repair = requested(current.slot, Kind.REPAIR, now, detail="")
         state = replace(state, repaired_on=today)
 
+    action = ""
+    if current.health.is_problem:
+        action = _describe_action(reason_against, repair, is_current=True)
     state = replace(
         state,
         label=label_of(series.entries[0], series.job.entries),
         health=current.health,
         detail=current.detail,
-        cause=_cause_of(current, facts),
+        action=action,
         slot_id=current.slot_id,
     )
     notices = []
@@ -153,7 +155,7 @@ def _evaluate_series(
         label = ""
         if series.has_siblings and verdict.health is not Health.DISABLED:
             label = state.label
-        notices.append(Notice(event, series.job, verdict, _cause_of(verdict, facts), action, label))
+        notices.append(Notice(event, series.job, verdict, action, label))
     return SeriesEvaluation(series.key, state, current, notices, repair)
 
 
@@ -214,7 +216,7 @@ def _advance_incident(
     is_known_problem = due is not None and due == state.problem_due
     if is_known_problem and state.last_bad_day and _local_day(series, series.next_due(now)) == today:
         day = state.last_bad_day
-    return advance(state, verdict.health, due, day, now)
+    return advance(state, verdict, day, now, series.alert_after)
 
 
 def _states_of_former_series(
@@ -242,21 +244,21 @@ def _notices_of_former_series(facts: Facts, current_keys: Collection[str]) -> li
     for key, state in facts.state.series.items():
         if key not in current_keys and state.announced:
             verdict = Verdict(state.announced, state.detail)
-            notices.append(Notice(Event.EDITED_AWAY, facts.job, verdict, state.cause, "", state.label))
+            notices.append(Notice(Event.EDITED_AWAY, facts.job, verdict, "", state.label))
             announced.add(key)
 
     # A run that was sent before the edit can go wrong after it. It opens no incident, but people are told.
     last_results = {}
     for verdict in facts.fresh:
         slot = verdict.slot
-        if slot and slot.verdict and slot.entry.series not in {*current_keys, *announced}:
+        if slot is None or slot.entry.options.alert_after > 1:
+            continue
+        if slot.verdict and slot.entry.series not in {*current_keys, *announced}:
             last_results[label_of(slot.entry, facts.job.entries)] = verdict
     for label, verdict in last_results.items():
         if verdict.health.is_problem:
             action = "no repair, because its ref or inputs have been edited since"
-            notices.append(
-                Notice(Event.LATE_FAILURE, facts.job, verdict, _cause_of(verdict, facts), action, label)
-            )
+            notices.append(Notice(Event.LATE_FAILURE, facts.job, verdict, action, label))
     return notices
 
 
@@ -273,17 +275,3 @@ def _describe_action(reason_against: str | None, repair: Slot | None, *, is_curr
 def _local_day(series: Series, instant: datetime) -> date:
     """Return the day in the time zone of the series' first schedule."""
     return instant.astimezone(series.entries[0].schedule.zone).date()
-
-
-def _cause_of(verdict: Verdict, facts: Facts) -> str | None:
-    """Return the likely cause that this pass or an earlier one has found for the verdict's slot."""
-    slot = verdict.slot
-    if slot is None:
-        return None
-    if slot.id in facts.causes:
-        return facts.causes[slot.id]
-    state = facts.state.of(slot.entry.series)
-    was_judged_again = any(fresh.slot_id == slot.id for fresh in facts.fresh)
-    if slot.id == state.slot_id and not was_judged_again:
-        return state.cause
-    return None

@@ -5,8 +5,9 @@ from datetime import date, datetime
 from enum import Enum, auto
 
 from cronium_lint.base.durations import HOUR
-from cronium_lint.base.instants import EPOCH
+from cronium_lint.base.instants import EPOCH, iso
 from cronium_lint.server.model.health import Health, SeriesState
+from cronium_lint.server.model.verdict import Verdict
 
 BAD_DAYS_TO_ESCALATE = 3
 
@@ -24,14 +25,15 @@ class Event(Enum):
 
 
 def advance(
-    state: SeriesState, health: Health, due: datetime | None, day: date, now: datetime
+    state: SeriesState, verdict: Verdict, day: date, now: datetime, alert_after: int = 1
 ) -> tuple[SeriesState, Event | None]:
-    """Return a series' state after a verdict on the slot that was due at `due`, and any event to announce.
+    """Return a series' state after a verdict, and any event to announce.
 
-    `day` is the job's local day that a problem counts against.
+    `day` is the job's local day that a problem counts against. An incident opens once `alert_after` slots in
+    a row have gone wrong.
     """
     was_escalated = state.escalated
-    state = _update_incident(state, health, due or EPOCH, day)
+    state = _update_incident(state, verdict, day, alert_after)
 
     if _has_unannounced_problem(state) and _is_quiet_period_over(state.alerted_at, now):
         return replace(state, announced=state.problem, alerted_at=now), Event.OPENED
@@ -42,25 +44,52 @@ def advance(
     return state, None
 
 
-def _update_incident(state: SeriesState, health: Health, due: datetime, day: date) -> SeriesState:
+def _update_incident(state: SeriesState, verdict: Verdict, day: date, alert_after: int) -> SeriesState:
+    due = EPOCH
+    run_key = ""
+    if verdict.slot:
+        due = verdict.slot.due
+        run_key = f"{verdict.slot.kind} {iso(due)}"  # not its id, since it may not be recorded yet
     problem_due = state.problem_due or EPOCH
-    if health is Health.OK:
+
+    if verdict.health is Health.OK:
         if due < problem_due:
             return state  # an earlier run that succeeds after a later one has failed is no recovery
-        return replace(state, problem=None, problem_due=None, bad_days=0, last_bad_day=None, escalated=False)
-    if health is Health.DISABLED:
+        return _without_problem(state)
+    if verdict.health is Health.DISABLED:
         # Someone has switched the workflow off. That doesn't get worse by lasting, so no bad day is counted.
-        return replace(state, problem=health)
-    if not health.is_problem:
+        return replace(state, problem=verdict.health)
+    if not verdict.health.is_problem:
         return state
 
+    state = replace(state, problem_due=max(due, problem_due))
+    bad_runs = state.bad_runs | {run_key}  # every pass judges the latest slot again, and it counts once
+    is_open = state.problem is not None or state.announced is not None
+    if not is_open and len(bad_runs) < alert_after:
+        return replace(state, bad_runs=bad_runs)
+    return _with_problem(state, verdict.health, day)
+
+
+def _without_problem(state: SeriesState) -> SeriesState:
+    return replace(
+        state,
+        bad_runs=frozenset(),
+        problem=None,
+        problem_due=None,
+        bad_days=0,
+        last_bad_day=None,
+        escalated=False,
+    )
+
+
+def _with_problem(state: SeriesState, problem: Health, day: date) -> SeriesState:
     bad_days = state.bad_days
     if day != state.last_bad_day:
         bad_days += 1
     return replace(
         state,
-        problem=health,
-        problem_due=max(due, problem_due),
+        bad_runs=frozenset(),
+        problem=problem,
         bad_days=bad_days,
         last_bad_day=day,
         escalated=bad_days >= BAD_DAYS_TO_ESCALATE,

@@ -8,22 +8,12 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from cronium_lint.base.durations import format_duration
-from cronium_lint.model.run import STARTUP_FAILURE, Artifact, Run
+from cronium_lint.model.run import STARTUP_FAILURE, Artifact, Run, in_plain_words
+from cronium_lint.server.model.causes import UNKNOWN_CAUSE
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.model.matching import APPEARS_WITHIN
 from cronium_lint.server.model.slot import Slot
 from cronium_lint.server.model.verdict import Verdict, final_verdict
-
-CAUSE_DESCRIPTIONS = {
-    "startup": "an invalid workflow file, or an Actions policy that blocks the dispatcher or the event",
-    "runner": "the runner was lost, or never came",
-    "timeout": "something timed out",
-    "rate-limit": "a service's rate limit",
-    "auth": "a credential was refused",
-    "no-runtime": "a program isn't installed",
-    "missing-file": "a file is missing",
-    "unknown": "the log doesn't tell",
-}
 
 # What must come before a number for it to count as an HTTP status. A bare number proves nothing.
 _STATUS = r"\b(?:http(?:/[\d.]+)?|status(?:[ _]?code)?|error|returned)\W{0,3}"
@@ -97,7 +87,8 @@ def judge(slot: Slot, run: Run | None, artifacts: Sequence[Artifact], now: datet
         run_attempt=run.attempt,
         conclusion=run.conclusion,
         started_at=_start_time(slot, run, now),
-        verdict=None,  # it has one if this is a re-run
+        verdict=None,  # it has these two if this is a re-run
+        cause=None,
     )
     if run.finished:
         return _settle(slot, _health_of_finished_run(slot, artifacts))
@@ -108,9 +99,10 @@ def judge(slot: Slot, run: Run | None, artifacts: Sequence[Artifact], now: datet
 
     if run.attempt > 1 and run.started_at:
         age = now - run.started_at
+    status = in_plain_words(run.status)
     if age > slot.entry.options.max_runtime:
-        return Verdict(Health.OVERDUE, f"the run is still {run.status} after {format_duration(age)}", slot)
-    return Verdict(Health.RUNNING, f"the run is {run.status}", slot)
+        return Verdict(Health.OVERDUE, f"the run is still {status} after {format_duration(age)}", slot)
+    return Verdict(Health.RUNNING, f"the run is {status}", slot)
 
 
 def was_rerun(slot: Slot, run: Run) -> bool:
@@ -136,7 +128,7 @@ def likely_cause(log_tail: str, conclusion: str | None) -> str:
         for cause, pattern in _PATTERNS.items():
             if pattern.search(line):
                 return cause
-    return "unknown"
+    return UNKNOWN_CAUSE
 
 
 def _judge_missing_run(slot: Slot, age: timedelta) -> Verdict:

@@ -9,12 +9,12 @@ from urllib.parse import quote
 from cronium_lint.base.instants import iso, readable
 from cronium_lint.base.text import listed
 from cronium_lint.server.model.alert import DIGEST_FROM, Alert, Fact, Tone, digest, route
+from cronium_lint.server.model.causes import describe_cause
 from cronium_lint.server.model.health import Health, JobState
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.watchdog.evaluation import Notice
 from cronium_lint.server.watchdog.incidents import BAD_DAYS_TO_ESCALATE, Event
-from cronium_lint.server.watchdog.judging import CAUSE_DESCRIPTIONS
 
 _HEADLINES = {
     Health.FAILED: "failed",
@@ -92,8 +92,9 @@ def alert_for(notice: Notice, web_url: str) -> Alert:
         return Alert("failure", f"{name} is unhealthy again", (next_step,), link)
 
     facts.append(("Problem", verdict.detail))
-    if notice.cause:
-        facts.append(("Likely cause", f"{notice.cause} ({CAUSE_DESCRIPTIONS[notice.cause]})"))
+    cause = describe_cause(verdict.cause)
+    if cause:
+        facts.append(("Likely cause", cause))
     facts.append(("Action", notice.action))
     facts.append(("Next", _why_command(notice.job, verdict.slot)))
 

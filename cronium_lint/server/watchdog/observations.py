@@ -7,7 +7,7 @@ isn't there.
 import logging
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import ParamSpec, TypeVar
 
@@ -56,7 +56,6 @@ class Observations:
 
     repository: Repository
     verdicts: dict[int, Verdict] = field(default_factory=dict)  # by slot id
-    causes: dict[int, str] = field(default_factory=dict)  # by slot id
     workflow_states: Mapping[str, str] | None = None  # by file name
     error: GitHubError | None = None  # one that has kept a run from being seen
 
@@ -212,8 +211,9 @@ class _Observer:
 
     def _find_causes(self) -> None:
         """Look for the cause of the newest failure of each series."""
+        verdicts = self._observations.verdicts
         newest: dict[tuple[JobKey, str], Slot] = {}
-        for verdict in self._observations.verdicts.values():
+        for verdict in verdicts.values():
             slot = verdict.slot
             if slot and verdict.health in (Health.FAILED, Health.DEGRADED):
                 series = (slot.job, slot.entry.series)
@@ -225,7 +225,8 @@ class _Observer:
             if slot.conclusion != STARTUP_FAILURE:  # which leaves no log
                 with suppress(GitHubError):
                     log_tail = self._ask(failure_text, self._github, self._repository_name, slot.run_id or 0)
-            self._observations.causes[slot.id] = likely_cause(log_tail, slot.conclusion)
+            explained = slot._replace(cause=likely_cause(log_tail, slot.conclusion))
+            verdicts[slot.id] = replace(verdicts[slot.id], slot=explained)
 
     def _unseen(self, slot: Slot, error: GitHubError) -> Verdict:
         self._observations.error = error

@@ -120,7 +120,6 @@ def _gather_facts(
                 latest=latest[job.key],
                 same_instants=_slots_of_repairable_instants(tx, latest[job.key].values()),
                 fresh=fresh.get(job.key, ()),
-                causes=observations.causes,
                 disabled=observations.is_disabled(job.workflow),
                 actions_disabled_at=actions_disabled_at.get(job.key),
             )

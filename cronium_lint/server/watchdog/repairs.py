@@ -63,7 +63,8 @@ def _reason_in_timing(
         return "the job is escalated"
     if state.repaired_on == today:
         return "today's repair is spent"
-    if find_pause(circumstances.pauses, series.job, slot.due, circumstances.now):
+    pause = find_pause(circumstances.pauses, series.job, slot.due, circumstances.now)
+    if pause or series.job.has_paused(slot.entry):
         return "the job has been paused since"
     if series.next_due(slot.due) <= circumstances.now:
         return "a newer slot is due"
