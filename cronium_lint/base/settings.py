@@ -63,6 +63,12 @@ def _parse_api_url(value: str) -> str:
     return _parse_web_url(value).rstrip("/")
 
 
+def _parse_public_url(value: str) -> str:
+    if re.search("[@?#]", _parse_web_url(value)):  # everyone who reads an issue would see a login
+        raise ValueError("the page's plain address, with no login, query or fragment")
+    return value.rstrip("/")
+
+
 def _parse_registry(value: str) -> str:
     if "://" in value and not is_git_url(value):
         raise ValueError("a file path, or a git URL (https://, http://, ssh://, git@… or file://)")
@@ -207,6 +213,20 @@ class Settings:
         schema=schemas.SWITCH,
         metavar=None,
         help="Open an issue for each unhealthy job. Default: on.",
+    )
+    commit_statuses: bool = _setting(
+        default=False,
+        parse=_parse_switch,
+        schema=schemas.SWITCH,
+        metavar=None,
+        help="Put a status on each commit that changes annotations. Needs --scan or --verify. Default: off.",
+    )
+    public_url: str | None = _setting(
+        default=None,
+        parse=_parse_public_url,
+        schema=schemas.string("the URL at which people reach the status page"),
+        metavar="URL",
+        help="Where people reach the status page. Alerts, issues and statuses link to it.",
     )
     heartbeat_url: str | None = _setting(
         default=None,

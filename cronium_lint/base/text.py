@@ -16,6 +16,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", text.replace("\t", " "))
 
 
+def one_line(text: str) -> str:
+    """Return `text` safe to print, with one space in the place of each line break or run of blanks."""
+    return printable(" ".join(text.split()))
+
+
 def shorten(text: str, limit: int) -> str:
     """Return at most `limit` characters of `text`, ending in an ellipsis if some were cut."""
     if len(text) <= limit:

@@ -8,12 +8,14 @@ from pathlib import Path
 import click
 
 from cronium_lint.base.errors import CroniumError
+from cronium_lint.base.text import one_line
 from cronium_lint.git.checkout import find_checkout
 from cronium_lint.workflow.paths import WORKFLOWS_FOLDER, Target, find_targets
 
 format_option = click.option(
     "--format", "output", type=click.Choice(["text", "json"]), default="text", help="Default: text."
 )
+by_option = click.option("--by", "who", metavar="NAME", help="Who is doing this. Default: your login.")
 paths_argument = click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[PATH]...")
 
 
@@ -61,8 +63,11 @@ def targets_of(paths: Sequence[Path]) -> list[Target]:
     return find_targets(paths or [this_repository()])
 
 
-def user_name() -> str:
-    """Return the name of the person who runs the command, also under sudo."""
+def user_name(typed: str | None) -> str:
+    """Return the value of --by, or else the name of the person who runs the command, also under sudo."""
+    if typed and typed.strip():
+        return one_line(typed)
+
     from getpass import getuser  # few commands need it, so it stays out of start-up
 
     try:

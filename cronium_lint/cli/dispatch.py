@@ -104,6 +104,9 @@ def _refuse_conflicts(options: DispatchOptions) -> None:
         raise click.UsageError(
             "--scan writes the registry, which --dry-run must not. Try 'cronium sync --check'."
         )
+    reads_branches = options.scan or options.settings.verifies
+    if options.settings.commit_statuses and not reads_branches and not options.dry_run:
+        raise click.UsageError("commit-statuses needs --scan or --verify, since only they read a branch.")
     if options.listen and options.once:
         raise click.UsageError(
             "--listen needs a dispatcher that keeps running, so it can't be used with --once."

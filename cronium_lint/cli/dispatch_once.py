@@ -12,9 +12,8 @@ from cronium_lint.cli.common import print_json
 from cronium_lint.server.alerts.ledger_alarm import LedgerAlarm
 from cronium_lint.server.ledger.lease import Lease, LeaseLost
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.slot import Slot, slots_at
-from cronium_lint.server.report.slots import slot_json
+from cronium_lint.server.report.slots import label, slot_json
 from cronium_lint.server.service.once import OnceResult, dispatch_once
 from cronium_lint.server.service.options import DispatchOptions
 from cronium_lint.server.service.preflight import Check, run_checks
@@ -55,7 +54,7 @@ def run_once(options: DispatchOptions, clock: Clock, output: str) -> int:
     if output == "json":
         print_json(_once_json(result, now, dry_run=options.dry_run))
     else:
-        _print_slots(result.slots, dry_run=options.dry_run)
+        _print_slots(result.slots)
         if options.dry_run:
             _print_coming(_coming_slots(result.jobs, now))
     if result.has_problems:
@@ -94,17 +93,11 @@ def _coming_slots(jobs: Sequence[Job], now: datetime) -> list[tuple[Job, Slot]]:
     return sorted(coming, key=lambda job_and_slot: job_and_slot[1].send_at)
 
 
-def _print_slots(slots: Sequence[tuple[Job, Slot]], *, dry_run: bool) -> None:
+def _print_slots(slots: Sequence[tuple[Job, Slot]]) -> None:
     if not slots:
         click.echo("Nothing is due now.")
     for job, slot in slots[-_MOST_SLOTS_SHOWN:]:
-        if dry_run and slot.state is State.SENT:
-            outcome = "would be sent"
-        elif slot.reason:
-            outcome = f"{slot.state} ({slot.reason})"
-        else:
-            outcome = slot.state
-        click.echo(_slot_line(job, slot, outcome))
+        click.echo(_slot_line(job, slot, label(slot)))
 
 
 def _print_coming(coming: Sequence[tuple[Job, Slot]]) -> None:

@@ -9,8 +9,8 @@ from cronium_lint.base.durations import parse_duration
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import NEVER, Clock, iso_or_none, readable
 from cronium_lint.base.settings import Settings
-from cronium_lint.base.text import count, printable
-from cronium_lint.cli.common import format_option, print_json, user_name
+from cronium_lint.base.text import count, one_line, printable
+from cronium_lint.cli.common import by_option, format_option, print_json, user_name
 from cronium_lint.cli.selection import matching_jobs
 from cronium_lint.cli.shared_settings import with_settings
 from cronium_lint.server.ledger.ledger import Ledger
@@ -24,7 +24,7 @@ from cronium_lint.server.model.pause import Pause, keys_to_pin
 @click.option(
     "--for", "duration", metavar="DURATION", help="End by itself after this long, such as 4h or 2d."
 )
-@click.option("--by", "who", metavar="NAME", help="Who is pausing. Default: your login.")
+@by_option
 @format_option
 @with_settings("state")
 @click.pass_obj
@@ -56,8 +56,8 @@ def command(
             ends_at = now + length
         pause = Pause(
             pattern=pattern,
-            reason=printable(reason),
-            who=printable(who or user_name()),
+            reason=one_line(reason),
+            who=user_name(who),
             starts_at=now,
             ends_at=ends_at,
             pinned=keys_to_pin(pattern, jobs),

@@ -6,20 +6,24 @@ import click
 
 from cronium_lint.base.instants import Clock
 from cronium_lint.base.settings import Settings
-from cronium_lint.base.text import count, printable
-from cronium_lint.cli.common import format_option, print_json
+from cronium_lint.base.text import count, one_line, printable
+from cronium_lint.cli.common import by_option, format_option, print_json, user_name
 from cronium_lint.cli.selection import matching_jobs
 from cronium_lint.cli.shared_settings import with_settings
 from cronium_lint.server.ledger.ledger import Ledger
-from cronium_lint.server.model.pause import Pause, after_resume, find_pause
+from cronium_lint.server.model.pause import PAUSED_BY_ANNOTATION, Resumption, after_resume, find_pause
 
 
 @click.command("resume")
 @click.argument("pattern")
+@click.option("--reason", default="", metavar="TEXT", help="Shown by 'cronium why' and on the status page.")
+@by_option
 @format_option
 @with_settings("state")
 @click.pass_obj
-def command(clock: Clock, pattern: str, output: str, settings: Settings) -> None:
+def command(
+    clock: Clock, pattern: str, reason: str, who: str | None, output: str, settings: Settings
+) -> None:
     """Lift a freeze. Nothing that was skipped is made up for: 'cronium trigger' does that.
 
     PATTERN is a job (owner/repo/file.yml), a repository, an owner, or a glob over job names.
@@ -35,8 +39,9 @@ def command(clock: Clock, pattern: str, output: str, settings: Settings) -> None
                 jobs = [job for job in all_jobs if find_pause(same_pattern, job, now)]
             else:
                 jobs = matching_jobs(tx, pattern)
+        resumption = Resumption(now, user_name(who), one_line(reason) or None)
         with ledger.write() as tx:
-            for pause in after_resume(tx.pauses.since(now), pattern, jobs, all_jobs, now):
+            for pause in after_resume(tx.pauses.since(now), pattern, jobs, all_jobs, resumption):
                 tx.pauses.save(pause)
             pauses_after = tx.pauses.since(now)
 
@@ -44,7 +49,9 @@ def command(clock: Clock, pattern: str, output: str, settings: Settings) -> None
     for job in jobs:
         remaining_pause = find_pause(pauses_after, job, now)
         if remaining_pause:
-            still_paused[job.name] = remaining_pause
+            still_paused[job.name] = str(remaining_pause)
+        elif job.is_paused:
+            still_paused[job.name] = f"paused, because {PAUSED_BY_ANNOTATION}"
     resumed = []
     for job in jobs:
         if job.name not in still_paused and find_pause(pauses_before, job, now):
@@ -58,15 +65,15 @@ def command(clock: Clock, pattern: str, output: str, settings: Settings) -> None
         click.echo("Nothing there was paused.")
 
 
-def _result_json(resumed: Sequence[str], still_paused: Mapping[str, Pause]) -> dict[str, object]:
+def _result_json(resumed: Sequence[str], still_paused: Mapping[str, str]) -> dict[str, object]:
     return {
         "jobs": resumed,
-        "still_paused": [{"job": name, "detail": str(pause)} for name, pause in still_paused.items()],
+        "still_paused": [{"job": name, "detail": detail} for name, detail in still_paused.items()],
     }
 
 
-def _result_text(resumed: Sequence[str], still_paused: Mapping[str, Pause]) -> str:
+def _result_text(resumed: Sequence[str], still_paused: Mapping[str, str]) -> str:
     lines = [f"Resumed {count(len(resumed), 'job')}."]
-    for name, pause in still_paused.items():
-        lines.append(printable(f"{name} is still {pause}"))
+    for name, detail in still_paused.items():
+        lines.append(printable(f"{name} is still {detail}"))
     return "\n".join(lines)

@@ -13,20 +13,19 @@ class NoMatchingJob(Rejected):
     """A pattern matches none of the registered jobs."""
 
 
-def matching_jobs(tx: Transaction, pattern: str) -> list[Job]:
+def matching_jobs(tx: Transaction, pattern: str, *, with_unscheduled: bool = False) -> list[Job]:
     """Return the registered jobs that match, or raise NoMatchingJob. A workflow's full path works too."""
-    jobs = tx.repositories.jobs(pattern.replace("/.github/workflows/", "/"))
+    pattern = pattern.replace("/.github/workflows/", "/")
+    jobs = tx.repositories.jobs(pattern, with_unscheduled=with_unscheduled)
+    exact_matches = [job for job in jobs if job.name == pattern]  # two files can differ only in case
     if not jobs:
         raise NoMatchingJob(f"no job matches {quoted(pattern)}", _suggestion(tx, pattern))
-    return jobs
+    return exact_matches or jobs
 
 
 def one_job(tx: Transaction, name: str) -> Job:
-    """Return the only job that matches, or raise Rejected. Of several, one with exactly this name wins."""
-    jobs = matching_jobs(tx, name)
-    exact_matches = [job for job in jobs if job.name == name]
-    if exact_matches:
-        jobs = exact_matches
+    """Return the only job that matches, even if an error keeps it out of the registry, or raise Rejected."""
+    jobs = matching_jobs(tx, name, with_unscheduled=True)
     if len(jobs) == 1:
         return jobs[0]
     examples = listed([job.name for job in jobs[:_MOST_EXAMPLES]], "or")
@@ -35,6 +34,9 @@ def one_job(tx: Transaction, name: str) -> Job:
 
 def _suggestion(tx: Transaction, pattern: str) -> str:
     """Return the help for a pattern that matches nothing."""
+    if tx.repositories.jobs(pattern, with_unscheduled=True):
+        return "an error in its annotations keeps it from being scheduled; see 'cronium status'"
+
     all_jobs = tx.repositories.jobs()
     for job in all_jobs:
         if job.workflow == pattern:

@@ -14,22 +14,23 @@ from cronium_lint.server.report.status_output import status_json, status_text
 
 @click.command("status")
 @click.argument("pattern", required=False)
+@click.option("--problems", is_flag=True, help="List only the jobs that need attention.")
 @format_option
 @with_settings("state")
 @click.pass_obj
-def command(clock: Clock, pattern: str | None, output: str, settings: Settings) -> None:
+def command(clock: Clock, pattern: str | None, problems: bool, output: str, settings: Settings) -> None:
     """List jobs with their health and their last and next runs, problems first. Reads only the ledger.
 
     A PATTERN is a job, a repository, an owner or a glob. Default: every job.
     """
     with Ledger(settings.state, clock) as ledger, ledger.read() as tx:
         if pattern is None:
-            jobs = tx.repositories.jobs()
+            jobs = tx.repositories.jobs(with_unscheduled=True)
         else:
-            jobs = matching_jobs(tx, pattern)
+            jobs = matching_jobs(tx, pattern, with_unscheduled=True)
         situation = read_situation(tx, ledger.clock())
         statuses = read_statuses(tx, jobs, situation)
     if output == "json":
-        print_json(status_json(statuses, situation))
+        print_json(status_json(statuses, situation, only_problems=problems))
     else:
-        click.echo(status_text(statuses, situation))
+        click.echo(status_text(statuses, situation, only_problems=problems))

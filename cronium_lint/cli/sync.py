@@ -193,7 +193,7 @@ def _write_action_outputs(result: SyncResult) -> None:
 
 def _print_as_json(result: SyncResult) -> None:
     messages = {**result.errors, **result.unread}
-    problems = [{"subject": subject, "message": message} for subject, message in messages.items()]
+    problems = [{"subject": subject, "message": str(message)} for subject, message in messages.items()]
     print_json(
         {
             "changed": result.changed,

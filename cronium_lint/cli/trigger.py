@@ -1,32 +1,40 @@
 """The `cronium trigger` command."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import click
 
 from cronium_lint.base.errors import CroniumError, Rejected
 from cronium_lint.base.instants import Clock
 from cronium_lint.base.settings import Settings
-from cronium_lint.base.text import count
-from cronium_lint.cli.common import format_option, print_json, user_name
-from cronium_lint.cli.selection import one_job
+from cronium_lint.base.text import count, one_line
+from cronium_lint.cli.common import by_option, format_option, print_json, user_name, whole_number
+from cronium_lint.cli.selection import matching_jobs
 from cronium_lint.cli.shared_settings import with_settings
-from cronium_lint.server.dispatcher import triggers
-from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.dispatcher.trigger_preview import preview_text
+from cronium_lint.server.dispatcher.trigger_request import Request
+from cronium_lint.server.dispatcher.triggers import JobPlan, is_dispatcher_running, plan_triggers, queue_slots
+from cronium_lint.server.ledger.ledger import Ledger, Transaction
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.pause import find_pause
-from cronium_lint.server.model.slot import Slot
 from cronium_lint.server.report.slots import slot_json
 
 _LOCK_TIMEOUT_SECONDS = 30
 
 
 @click.command("trigger")
-@click.argument("name", metavar="JOB")
+@click.argument("patterns", metavar="PATTERN...", nargs=-1, required=True)
 @click.option("--at", metavar="TIME", help="Run this past slot, with its own session times.")
 @click.option("--from", "first", metavar="TIME", help="Backfill the slots from this time on.")
-@click.option("--to", "last", metavar="TIME", help="The backfill's end, which is included.")
+@click.option("--to", "last", metavar="TIME", help="The backfill's end, which is included. Default: now.")
+@click.option(
+    "--missed", is_flag=True, help="Only slots that were missed or refused. Default: the last day's."
+)
+@click.option("--latest", is_flag=True, help="Only each schedule's newest slot.")
+@click.option("--line", type=whole_number(), metavar="N", help="Only the schedule on this line of the file.")
 @click.option("--again", is_flag=True, help="Also run slots that were already sent.")
+@click.option("--reason", default="", metavar="TEXT", help="Shown by 'cronium why' and on the status page.")
+@by_option
 @click.option("--yes", "-y", is_flag=True, help="Don't ask first.")
 @click.option("--dry-run", is_flag=True, help="Only say what would run.")
 @format_option
@@ -34,47 +42,63 @@ _LOCK_TIMEOUT_SECONDS = 30
 @click.pass_obj
 def command(
     clock: Clock,
-    name: str,
+    patterns: Sequence[str],
     at: str | None,
     first: str | None,
     last: str | None,
+    missed: bool,
+    latest: bool,
+    line: int | None,
     again: bool,
+    reason: str,
+    who: str | None,
     yes: bool,
     dry_run: bool,
     output: str,
     settings: Settings,
 ) -> None:
-    """Queue one run of JOB now, or backfill past slots one after another. The dispatcher sends them.
+    """Queue one run of each job now, or backfill past slots one after another. The dispatcher sends them.
 
-    A time without an offset is in the schedule's zone.
+    A PATTERN is a job (owner/repo/file.yml), a repository, an owner, or a glob over job names. A time without
+    an offset is in the schedule's zone.
     """
-    is_half_a_range = bool(first) != bool(last)
-    if is_half_a_range or (at and first):
-        raise click.UsageError("Give --at, or both --from and --to, or neither.")
-    if at:
+    if at is not None:
+        if first is not None or last is not None:
+            raise click.UsageError("Give --at, or --from and --to, but not both.")
         first = at
         last = at
+    request = Request(
+        first=first,
+        last=last,
+        missed=missed,
+        latest=latest,
+        again=again,
+        line=line,
+        who=user_name(who),
+        reason=one_line(reason) or None,
+    )
+    if last is not None and not request.is_backfill:
+        raise click.UsageError("--to needs --from.")
 
     with Ledger(settings.state, clock) as ledger:
         with ledger.read() as tx:
-            job = one_job(tx, name)
-            now = ledger.clock()
-            pause = find_pause(tx.pauses.since(now), job, now)
-            if pause:
-                raise Rejected(f"{job.name} is {pause}", "lift that with 'cronium resume' first")
-            if first and last:
-                wanted = triggers.backfill_slots(job, first, last, user_name(), now)
-            else:
-                wanted = [triggers.manual_slot(job, user_name(), now)]
-            slots = triggers.not_yet_run(tx, job, wanted, now, again=again)
-            preview = triggers.preview_text(tx, job, slots, left_out=len(wanted) - len(slots))
-        click.echo(preview, err=output == "json")
-        if slots and not dry_run:
+            jobs = _jobs_of(tx, patterns)
+            plans = plan_triggers(tx, jobs, request, ledger.clock())
+        click.echo(preview_text(plans, request), err=output == "json")
+        if not dry_run and any(plan.slots for plan in plans):
             if not yes:
                 _confirm()
-            slots = _queue(ledger, job, slots, again=again)
+            plans = _queue(ledger, plans, request)
 
-    _print_result(job, slots, left_out=len(wanted) - len(slots), dry_run=dry_run, output=output)
+    _print_result(jobs, plans, dry_run=dry_run, output=output)
+
+
+def _jobs_of(tx: Transaction, patterns: Sequence[str]) -> list[Job]:
+    by_key = {}
+    for pattern in patterns:
+        for job in matching_jobs(tx, pattern):
+            by_key[job.key] = job
+    return list(by_key.values())
 
 
 def _confirm() -> None:
@@ -93,28 +117,42 @@ def _confirm() -> None:
         raise Rejected("nothing was queued")
 
 
-def _queue(ledger: Ledger, job: Job, slots: Sequence[Slot], *, again: bool) -> list[Slot]:
-    """Queue the slots under a lock, so that two commands can't both add one. Return those that were added."""
-    with ledger.lock("triggering", timeout=_LOCK_TIMEOUT_SECONDS), ledger.write() as tx:
-        now = ledger.clock()
-        queued = triggers.queue_slots(tx, job, slots, now, again=again)
-        has_dispatcher = triggers.is_dispatcher_running(tx, now)
-    if not has_dispatcher:
-        click.echo("warning: no dispatcher seems to be running, and only a dispatcher sends", err=True)
-    return queued
+def _queue(ledger: Ledger, plans: Sequence[JobPlan], request: Request) -> list[JobPlan]:
+    """Queue the slots under a lock, so that two commands can't both add one. Return what was added."""
+    done = []
+    with ledger.lock("triggering", timeout=_LOCK_TIMEOUT_SECONDS):
+        for plan in plans:
+            queued = []
+            if plan.slots:
+                with ledger.write() as tx:  # one for each job, since the dispatcher may be waiting to write
+                    queued = queue_slots(tx, plan, request, ledger.clock())
+            overtaken = len(plan.slots) - len(queued)
+            done.append(replace(plan, slots=queued, not_needed=plan.not_needed + overtaken))
+    with ledger.read() as tx:
+        if not is_dispatcher_running(tx, ledger.clock()):
+            click.echo("warning: no dispatcher seems to be running, and only a dispatcher sends", err=True)
+    return done
 
 
-def _print_result(job: Job, slots: Sequence[Slot], *, left_out: int, dry_run: bool, output: str) -> None:
+def _print_result(jobs: Sequence[Job], plans: Sequence[JobPlan], *, dry_run: bool, output: str) -> None:
+    slots = []
+    for plan in plans:
+        slots += [(plan.job, slot) for slot in plan.slots]
     queued = len(slots)
     if dry_run:
         queued = 0
+
     if output == "json":
+        only_job = None
+        if len(jobs) == 1:
+            only_job = jobs[0].name
         result = {
-            "job": job.name,
+            "job": only_job,
+            "jobs": [job.name for job in jobs],
             "dry_run": dry_run,
             "queued": queued,
-            "left_out": left_out,
-            "slots": [slot_json(job, slot) for slot in slots],
+            "left_out": sum(plan.left_out for plan in plans),
+            "slots": [slot_json(job, slot) for job, slot in slots],
         }
         print_json(result)
     elif queued:

@@ -13,7 +13,6 @@ from cronium_lint.cli.shared_settings import with_settings
 from cronium_lint.server.alerts.ledger_alarm import LedgerAlarm
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.causes import UNKNOWN_CAUSE
-from cronium_lint.server.model.health import Health
 from cronium_lint.server.report.slots import slot_json
 from cronium_lint.server.service.watching import WatchResult, watch_once
 from cronium_lint.server.watchdog.evaluation import Evaluation
@@ -22,7 +21,7 @@ from cronium_lint.server.watchdog.evaluation import Evaluation
 @click.command("watch")
 @click.option("--dry-run", is_flag=True, help="Judge the jobs, but store, repair and send nothing.")
 @format_option
-@with_settings("state", "api-url", "channels", "issues")
+@with_settings("state", "api-url", "channels", "issues", "public-url")
 @click.pass_obj
 def command(clock: Clock, dry_run: bool, output: str, settings: Settings) -> None:
     """Check that each job's latest slot ran, repair what is safe, and alert.
@@ -76,7 +75,7 @@ def _print_result(result: WatchResult, *, dry_run: bool) -> None:
         click.echo(f"{result.silence.title}: {result.silence.detail}")
     for evaluation in result.evaluations:
         health = evaluation.verdict.health
-        if health.is_problem or health is Health.UNKNOWN:
+        if health.needs_attention:
             notes = "; ".join(_notes_on(evaluation, dry_run=dry_run))
             click.echo(printable(f"{health:<12}{evaluation.job.name}: {notes}"))
 

@@ -13,6 +13,8 @@ from cronium_lint.github.rest import Server, date_of, failure_of
 from cronium_lint.github.transport import Reply
 from cronium_lint.github.values import instant_of, is_token, json_of, name_of, well_formed
 
+TOKEN_SCOPE = "token"  # a token serves every owner, while an App has a scope for each
+
 _EXPIRY_HEADER = "github-authentication-token-expiration"
 _SHORTEST_BELIEVED_LIFE = 10 * MINUTE  # for some tokens, that header wrongly holds the present time
 
@@ -126,7 +128,7 @@ class Token:
         return True
 
     def scope(self, owner: str) -> str:
-        return "token"
+        return TOKEN_SCOPE
 
     def token(self, owner: str) -> str:
         return self._token

@@ -32,7 +32,7 @@ _T = TypeVar("_T")
 _NEW_TOKEN_WAIT = 2 * SECOND
 _MOST_CACHED = 20_000  # replies
 _TIME_PER_PAGE = 3 * SECOND  # on average, over the longest list that is allowed
-_ISSUES_PATH = re.compile(r"/repos/[^/]+/[^/]+/issues\b")
+_CONTENT_PATH = re.compile(r"/repos/[^/]+/[^/]+/(?:issues|statuses)\b")
 _GRAPHQL_LIMIT_TYPES = ("RATE_LIMITED", "RATE_LIMIT")
 
 
@@ -199,7 +199,7 @@ class GitHub:
         if not is_graphql:
             self._budget.refresh_quota(scope, self.server.clock(), partial(self._ask_for_quota, subject))
         self._budget.admit(scope, self.server.clock())
-        if method != "GET" and _ISSUES_PATH.match(path):
+        if method != "GET" and _CONTENT_PATH.match(path):
             # Creating content has a further limit, and reaching that one needn't stop dispatches.
             scope += " issues"
             self._budget.admit(scope, self.server.clock())

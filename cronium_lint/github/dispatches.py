@@ -24,6 +24,7 @@ class Accepted:
 
     run_id: int | None = None
     run_url: str | None = None
+    is_pretended: bool = False  # by a dry run
 
 
 class RefusalKind(Enum):

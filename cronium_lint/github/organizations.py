@@ -1,7 +1,7 @@
 """The calls that read the workflows of a whole organization in a few requests."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
@@ -17,16 +17,22 @@ _T = TypeVar("_T")
 
 FOLDER_IDS = """
 query FolderIds($ids: [ID!]!) {
-  nodes(ids: $ids) { ... on Repository { folder: object(expression: "HEAD:.github/workflows") { oid } } }
+  nodes(ids: $ids) { ... on Repository {
+    defaultBranchRef { target { oid } }
+    folder: object(expression: "HEAD:.github/workflows") { oid }
+  } }
 }"""
 FOLDER_TEXTS = """
 query FolderTexts($ids: [ID!]!) {
-  nodes(ids: $ids) { ... on Repository { folder: object(expression: "HEAD:.github/workflows") {
-    oid
-    ... on Tree { entries {
-      name type mode oid object { ... on Blob { byteSize isBinary isTruncated text } }
-    } }
-  } } }
+  nodes(ids: $ids) { ... on Repository {
+    defaultBranchRef { target { oid } }
+    folder: object(expression: "HEAD:.github/workflows") {
+      oid
+      ... on Tree { entries {
+        name type mode oid object { ... on Blob { byteSize isBinary isTruncated text } }
+      } }
+    }
+  } }
 }"""
 _IDS_AT_ONCE = 100
 _TEXTS_AT_ONCE = 25  # GitHub gives a query ten seconds
@@ -48,7 +54,8 @@ class Folder:
     """A repository's .github/workflows folder, with the content of each workflow by file name."""
 
     oid: str  # git's id of the folder, or empty if there is no such folder
-    files: dict[str, bytes]
+    commit: str | None  # the default branch's head, unless the repository is empty
+    files: dict[str, bytes] = field(default_factory=dict)  # if they were asked for
 
 
 def list_repositories(github: GitHub, owner: str) -> list[ListedRepository]:
@@ -60,32 +67,28 @@ def list_repositories(github: GitHub, owner: str) -> list[ListedRepository]:
 
 def folder_ids(
     github: GitHub, owner: str, repositories: Sequence[ListedRepository]
-) -> Iterator[tuple[ListedRepository, str | GitHubError]]:
-    """Yield each repository with the `oid` of its workflow folder, or with the error that hid it."""
-    query = partial(_query_batch, github, owner, FOLDER_IDS)
-    for repository, node in in_batches(query, repositories, _IDS_AT_ONCE):
-        if isinstance(node, GitHubError):
-            yield repository, node
-            continue
-        try:
-            folder_id = _read_folder_id(node["folder"])
-        except NoAnswer as error:
-            yield repository, error
-        else:
-            yield repository, folder_id
+) -> Iterator[tuple[ListedRepository, Folder | GitHubError]]:
+    """Like `folders`, but without their files, so that a query can take four times as many."""
+    return _query_folders(github, owner, repositories, FOLDER_IDS, _IDS_AT_ONCE)
 
 
 def folders(
     github: GitHub, owner: str, repositories: Sequence[ListedRepository]
 ) -> Iterator[tuple[ListedRepository, Folder | GitHubError]]:
     """Yield each repository with its workflow folder, or with the error that hid it."""
-    query = partial(_query_batch, github, owner, FOLDER_TEXTS)
-    for repository, node in in_batches(query, repositories, _TEXTS_AT_ONCE):
+    return _query_folders(github, owner, repositories, FOLDER_TEXTS, _TEXTS_AT_ONCE)
+
+
+def _query_folders(
+    github: GitHub, owner: str, repositories: Sequence[ListedRepository], query: str, batch_size: int
+) -> Iterator[tuple[ListedRepository, Folder | GitHubError]]:
+    query_batch = partial(_query_batch, github, owner, query)
+    for repository, node in in_batches(query_batch, repositories, batch_size):
         if isinstance(node, GitHubError):
             yield repository, node
             continue
         try:
-            folder = _read_folder(github, repository.identity.name, node["folder"])
+            folder = _read_folder(github, repository.identity.name, node)
         except GitHubError as error:
             yield repository, error
         else:
@@ -123,22 +126,25 @@ def _list_at(
     return repositories
 
 
-def _read_folder_id(tree: Any) -> str:
-    if tree is None:
-        return ""
+def _read_folder(github: GitHub, repository: str, node: Any) -> Folder:
     with well_formed():
-        return object_id_of(tree["oid"])
-
-
-def _read_folder(github: GitHub, repository: str, tree: Any) -> Folder:
-    if tree is None:
-        return Folder(oid="", files={})
-    files = {}
-    with well_formed():
+        commit = head_commit_of(node)
+        tree = node["folder"]
+        if tree is None:
+            return Folder(oid="", commit=commit)
+        files = {}
         for entry in list_of(tree.get("entries", [])):  # a file in the folder's place has none
             if is_workflow_entry(entry):
                 files[entry["name"]] = _read_file(github, repository, entry)
-        return Folder(oid=object_id_of(tree["oid"]), files=files)
+        return Folder(object_id_of(tree["oid"]), commit, files)
+
+
+def head_commit_of(node: Any) -> str | None:
+    """Return the id of the default branch's head, from a repository as GraphQL gives it."""
+    branch = node["defaultBranchRef"]
+    if branch is None or branch["target"] is None:
+        return None
+    return object_id_of(branch["target"]["oid"])
 
 
 def is_workflow_entry(entry: Any) -> bool:

@@ -1,6 +1,7 @@
 """The calls that read a repository's identity, and the workflow files on its default branch."""
 
 from base64 import b64decode
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlencode
 
@@ -33,14 +34,32 @@ def identity_of(item: Any) -> Identity:
     )
 
 
-def list_workflow_files(github: GitHub, repository: Identity, *, certain: bool = False) -> dict[str, str]:
-    """Return the blob id of each workflow on the default branch, by its file name.
+def head_commit(github: GitHub, repository: Identity) -> str | None:
+    """Return the id of the default branch's head, or None if the repository is empty."""
+    query = urlencode({"sha": repository.default_branch, "per_page": 1, "limit": 1})  # `limit` is for Gitea
+    try:
+        return github.get_if_changed(f"/repos/{repository.name}/commits?{query}", repository.name, _first_id)
+    except Refused as error:
+        if error.status == HTTPStatus.CONFLICT:
+            return None
+        raise
+
+
+def _first_id(commits: Any) -> str:
+    return object_id_of(list_of(commits)[0]["sha"])
+
+
+def list_workflow_files(
+    github: GitHub, repository: Identity, *, commit: str | None = None, certain: bool = False
+) -> dict[str, str]:
+    """Return the blob id of each workflow at a commit or else on the default branch, by its file name.
 
     With `certain`, a missing folder raises NoAnswer unless GitHub confirms that it is gone.
     """
-    listing = _get_contents(github, repository, ".github/workflows")
+    ref = commit or repository.default_branch
+    listing = _get_contents(github, repository.name, ref, ".github/workflows")
     if listing is None:
-        if certain and not _folder_is_confirmed_absent(github, repository):
+        if certain and not _folder_is_confirmed_absent(github, repository.name, ref):
             raise NoAnswer(
                 f"GitHub finds no workflows in {repository.name}, "
                 "but doesn't confirm that their folder is gone",
@@ -70,15 +89,15 @@ def read_blob(github: GitHub, repository: str, oid: str) -> bytes:
     return content
 
 
-def _folder_is_confirmed_absent(github: GitHub, repository: Identity) -> bool:
+def _folder_is_confirmed_absent(github: GitHub, repository: str, ref: str) -> bool:
     """Return whether the listing of a parent shows that there is no workflow folder.
 
     A 404 alone doesn't show that, since it may be a glitch or a lost permission.
     """
-    listing = _get_contents(github, repository, ".github")
+    listing = _get_contents(github, repository, ref, ".github")
     if listing is not None:
         return _lacks_folder(listing, "workflows")
-    listing = _get_contents(github, repository, "")
+    listing = _get_contents(github, repository, ref, "")
     if listing is not None:
         return _lacks_folder(listing, ".github")
     return False
@@ -97,11 +116,11 @@ def _lacks_folder(listing: Any, name: str) -> bool:
     return len(listing) < _LONGEST_LISTING
 
 
-def _get_contents(github: GitHub, repository: Identity, path: str) -> Any:
-    """Return the file or the listing at a path of the default branch, or None if GitHub doesn't find it."""
-    query = urlencode({"ref": repository.default_branch})
+def _get_contents(github: GitHub, repository: str, ref: str, path: str) -> Any:
+    """Return the file or the listing at a path, or None if GitHub doesn't find it."""
+    query = urlencode({"ref": ref})
     try:
-        contents = github.get(f"/repos/{repository.name}/contents/{path}?{query}", repository.name)
+        contents = github.get(f"/repos/{repository}/contents/{path}?{query}", repository)
     except Refused as error:
         branch_is_missing = "No commit found" in error.message
         if not is_not_found(error) or branch_is_missing:

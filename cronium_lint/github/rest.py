@@ -74,11 +74,7 @@ class Server:
     @property
     def web_url(self) -> str:
         """The address of the server's web pages."""
-        url = re.sub(r"/api/v\d$", "", self.api_url)
-        api_has_path = self.api_url.count("/") != 2
-        if api_has_path:
-            return url
-        return url.replace("://api.", "://", 1)
+        return web_url_of(self.api_url)
 
     def open_connections(self, count: int) -> None:
         """Have connections ready, so that as many requests need no handshake."""
@@ -355,3 +351,12 @@ def _items_in(document: Any, key: str | None) -> list[Any]:
     if not isinstance(items, list):
         raise NoAnswer("the reply is not the list that was asked for")
     return items
+
+
+def web_url_of(api_url: str) -> str:
+    """Return the address of the web pages that belong to an API."""
+    url = re.sub(r"/api/v\d$", "", api_url)
+    api_has_path = api_url.count("/") != 2
+    if api_has_path:
+        return url
+    return url.replace("://api.", "://", 1)

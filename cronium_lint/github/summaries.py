@@ -19,7 +19,7 @@ from cronium_lint.github.errors import (
     RateLimited,
     Refused,
 )
-from cronium_lint.github.organizations import ListedRepository, in_batches, is_workflow_entry
+from cronium_lint.github.organizations import ListedRepository, head_commit_of, in_batches, is_workflow_entry
 from cronium_lint.github.repositories import identity_of
 from cronium_lint.github.values import flag_of, list_of, name_of, object_id_of, well_formed
 
@@ -27,7 +27,8 @@ NAMES_AT_ONCE = 100
 
 _FRAGMENT = """
 fragment Summary on Repository {
-  id databaseId nameWithOwner isArchived isFork defaultBranchRef { name }
+  id databaseId nameWithOwner isArchived isFork
+  defaultBranchRef { name target @include(if: $withFolder) { oid } }
   folder: object(expression: "HEAD:.github/workflows") @include(if: $withFolder) {
     oid
     ... on Tree @include(if: $withFiles) { entries { name type mode } }
@@ -53,6 +54,7 @@ class Summary:
 
     repository: ListedRepository
     folder_id: str = ""  # git's id of .github/workflows
+    commit: str | None = None  # the default branch's head
     file_names: list[str] = field(default_factory=list)  # of its workflows
 
 
@@ -137,9 +139,10 @@ def _read_summary(node: Any, detail: Detail) -> Summary:
             return Summary(repository)
 
         folder_id = object_id_of(node["folder"]["oid"])
+        commit = head_commit_of(node)
         if detail is Detail.FOLDER_ID:
-            return Summary(repository, folder_id)
+            return Summary(repository, folder_id, commit)
 
         entries = list_of(node["folder"]["entries"])
         file_names = [entry["name"] for entry in entries if is_workflow_entry(entry)]
-        return Summary(repository, folder_id, file_names)
+        return Summary(repository, folder_id, commit, file_names)

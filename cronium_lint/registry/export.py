@@ -1,12 +1,19 @@
 """Exporting: turning a repository's workflow files into its record, and merging records into the registry."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from cronium_lint.model.names import is_workflow_file
+from cronium_lint.model.workflow_error import WorkflowError
 from cronium_lint.registry.document import Document, record_id, record_workflows
-from cronium_lint.workflow.read import read_workflow
+from cronium_lint.workflow.read import Workflow, read_workflow
+
+# These are plain searches, since the line or the whole file may not parse.
+_ANNOTATION_LINE = re.compile(r"\s*+#\s*+cronium\b", re.IGNORECASE)
+_NOTIFY = re.compile(r"\bnotify\s*+[=:][\s'\"]*+(?P<names>[\w.,-]{1,500})", re.IGNORECASE)
+_MOST_CHANNELS = 10
 
 
 @dataclass(frozen=True)
@@ -14,7 +21,7 @@ class Export:
     """What was read from a folder of workflows. Both mappings are by file name."""
 
     workflows: Mapping[str, list[Any]]  # the entries, as JSON
-    errors: Mapping[str, str]  # the first error of each workflow that has any
+    errors: Mapping[str, WorkflowError]
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,9 @@ class RepositoryExport:
     id: int | None
     export: Export | None  # None if its workflows couldn't be read
     source: str = ""  # for a clone, which part of it was read, in words
+    # For a scan, what was read.
+    default_branch: str | None = None
+    commit: str | None = None
 
 
 def export_files(files: Mapping[str, bytes]) -> Export:
@@ -34,14 +44,30 @@ def export_files(files: Mapping[str, bytes]) -> Export:
     for name, content in sorted(files.items()):
         workflow = read_workflow(content)
         if workflow.errors:
-            error = workflow.errors[0]
-            line, _ = workflow.source.position(error.span.start)
-            errors[name] = f"line {line}: {error.message} [{error.rule}]; {error.help}"
+            errors[name] = _first_error(workflow)
         elif workflow.entries and not is_workflow_file(name):
-            errors[name] = "its file name holds a control character; rename it"
+            errors[name] = WorkflowError(1, "its file name holds a control character", "rename it")
         elif workflow.entries:
             workflows[name] = [entry.to_json() for entry in workflow.entries]
     return Export(workflows, errors)
+
+
+def _first_error(workflow: Workflow) -> WorkflowError:
+    problem = workflow.errors[0]
+    line, _ = workflow.source.position(problem.span.start)
+    channels = _channels_named_in(workflow.source.text)
+    return WorkflowError(line, f"{problem.message} [{problem.rule}]", problem.help, channels)
+
+
+def _channels_named_in(text: str) -> tuple[str, ...]:
+    """Return the channels in a broken workflow's notify= options, so that its owners can be told."""
+    names: list[str] = []
+    for line in text.splitlines():
+        notify = _ANNOTATION_LINE.match(line) and _NOTIFY.search(line)
+        if notify:
+            names += notify["names"].replace(",", " ").split()
+    distinct_names = tuple(dict.fromkeys(names))
+    return distinct_names[:_MOST_CHANNELS]
 
 
 def with_repositories(

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from cronium_lint.base.errors import Rejected
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import GitHubError, is_not_found
-from cronium_lint.github.organizations import ListedRepository, folder_ids, folders, list_repositories
+from cronium_lint.github.organizations import Folder, ListedRepository, folder_ids, folders, list_repositories
 from cronium_lint.github.repositories import identify
 from cronium_lint.model.names import is_repository_name, owner_of
 from cronium_lint.model.run import Identity
@@ -104,38 +104,37 @@ class _Scan:
             if not repository.fork and not repository.identity.archived:
                 active.append(repository)
 
-        for done, (identity, outcome) in enumerate(self._export_each(owner, active), start=1):
-            if isinstance(outcome, GitHubError):
-                self._result.unread[identity.name] = outcome
-                self._result.read.append(RepositoryExport(identity.name, identity.id, export=None))
-            else:
-                self._result.read.append(RepositoryExport(identity.name, identity.id, export=outcome))
+        for done, exported in enumerate(self._export_each(owner, active), start=1):
+            self._result.read.append(exported)
             self._progress(owner, done, len(active))
 
     def _export_each(
         self, owner: str, repositories: Sequence[ListedRepository]
-    ) -> Iterator[tuple[Identity, Export | GitHubError]]:
-        """Yield each repository with its export or its error. Only uncached folders are downloaded."""
+    ) -> Iterator[RepositoryExport]:
+        """Yield each repository's export. Only uncached folders are downloaded."""
         uncached = []
-        for repository, folder_id in folder_ids(self._github, owner, repositories):
-            if isinstance(folder_id, GitHubError):
-                yield repository.identity, folder_id
-            elif not folder_id:
-                yield repository.identity, export_files({})
+        for repository, folder in folder_ids(self._github, owner, repositories):
+            if isinstance(folder, GitHubError):
+                yield self._note_unread(repository.identity, folder)
+            elif not folder.oid:
+                yield _exported(repository.identity, folder, export_files({}))
             else:
-                cached = self._cache.get(folder_id)
+                cached = self._cache.get(folder.oid)
                 if cached is None:
                     uncached.append(repository)
                 else:
-                    yield repository.identity, cached
+                    yield _exported(repository.identity, folder, cached)
 
         for repository, folder in folders(self._github, owner, uncached):
             if isinstance(folder, GitHubError):
-                yield repository.identity, folder
+                yield self._note_unread(repository.identity, folder)
             else:
-                export = export_files(folder.files)
-                self._cache.put(folder.oid, export)
-                yield repository.identity, export
+                export = self._cache.put(folder.oid, export_files(folder.files))
+                yield _exported(repository.identity, folder, export)
+
+    def _note_unread(self, identity: Identity, error: GitHubError) -> RepositoryExport:
+        self._result.unread[identity.name] = error
+        return RepositoryExport(identity.name, identity.id, export=None)
 
     def _find_gone(self, records: Mapping[str, object], listed: Sequence[Identity]) -> None:
         by_name = {identity.name.lower(): identity for identity in listed}
@@ -164,6 +163,12 @@ class _Scan:
                 self._result.gone.add(name)
             else:
                 self._result.unread[name] = error
+
+
+def _exported(identity: Identity, folder: Folder, export: Export) -> RepositoryExport:
+    return RepositoryExport(
+        identity.name, identity.id, export, default_branch=identity.default_branch, commit=folder.commit
+    )
 
 
 def _with_ids_of_renamed(document: Document, result: _ScanResult) -> Document:

@@ -15,6 +15,7 @@ from threading import Lock
 from cronium_lint import __version__
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.files import write_atomically
+from cronium_lint.model.workflow_error import errors_from_json, errors_to_json
 from cronium_lint.registry.export import Export
 
 log = logging.getLogger(__name__)
@@ -59,7 +60,7 @@ class ScanCache:
             self._changed = False
             for key in list(self._exports)[:-_MOST_FOLDERS]:
                 del self._exports[key]
-            content = json.dumps({key: vars(export) for key, export in self._exports.items()})
+            content = json.dumps({key: _to_json(export) for key, export in self._exports.items()})
             try:
                 self._path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
                 write_atomically(self._path, content.encode())
@@ -82,9 +83,15 @@ def cache_path(environ: Mapping[str, str], purpose: str, api_url: str) -> Path:
     return cache_home / "cronium" / f"{purpose}-{digest[:16]}.json"
 
 
+def _to_json(export: Export) -> dict[str, object]:
+    return {"workflows": export.workflows, "errors": errors_to_json(export.errors)}
+
+
 def _load(path: Path) -> dict[str, Export]:
     try:
-        stored = json.loads(path.read_bytes())
-        return {key: Export(**export) for key, export in stored.items()}
-    except (OSError, ValueError, TypeError, AttributeError):
+        exports = {}
+        for key, stored in json.loads(path.read_bytes()).items():
+            exports[key] = Export(stored["workflows"], errors_from_json(stored["errors"]))
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return {}  # a missing or damaged cache costs only requests
+    return exports

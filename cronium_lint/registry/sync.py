@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from cronium_lint.model.workflow_error import WorkflowError
 from cronium_lint.registry.document import Document, empty_registry, record_id, record_workflows
 from cronium_lint.registry.export import RepositoryExport, jobs_in
 from cronium_lint.registry.stores import Store
@@ -52,7 +53,7 @@ class SyncResult:
     changed: bool
     difference: Difference
     jobs: int  # how many the registry has afterwards
-    errors: Mapping[str, str]  # by job
+    errors: Mapping[str, WorkflowError]  # by job
     unread: Mapping[str, str]  # by owner or repository
     displaced: Sequence[Displaced]
     read: Sequence[RepositoryExport]
@@ -107,7 +108,7 @@ def _difference(before: Document, after: Document) -> Difference:
     )
 
 
-def _errors_by_job(read: Sequence[RepositoryExport]) -> dict[str, str]:
+def _errors_by_job(read: Sequence[RepositoryExport]) -> dict[str, WorkflowError]:
     errors = {}
     for repository in read:
         if repository.export is None:

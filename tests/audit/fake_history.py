@@ -7,7 +7,7 @@ from base64 import encodebytes
 from dataclasses import dataclass
 from datetime import datetime
 
-from tests.support.fake_github.routes_repos import CONTENTS, get_contents
+from tests.support.fake_github.routes_repos import CONTENTS, get_contents, list_commits
 from tests.support.fake_github.routing import Response, error, format_time, paged, route
 
 
@@ -37,7 +37,9 @@ def commit(repository, text, at, name="nightly.yml", merged_at=None):
 
 
 @route("GET", "/repos/{owner}/{repo}/commits")
-def list_commits(github, request):
+def list_commits_of_path(github, request):
+    if "path" not in request.query:
+        return list_commits(github, request)
     commits = [change for change in request.repository.commits if change.path == request.query["path"]]
     return paged(github, request, commits, _commit_to_json)
 

@@ -93,7 +93,7 @@ def test_a_workflow_that_is_broken_on_the_branch_keeps_its_last_good_form(world)
     world.start("'0 2 * * *'", job=PAYMENTS)
     world.repository("acme/payments").write(workflow("'0 25 * * *'"), "pay.yml")
     assert run_through(world, "01:00", "02:00") == ["02:00"]
-    assert world.alerts() == []
+    assert world.alerts() == [f"{PAYMENTS} has an annotation error"]
 
 
 def test_a_rename_is_no_forgery(world):

@@ -62,7 +62,7 @@ TOKEN_CALLS = {
     "files": (dict[str, str], lambda g: repositories.list_workflow_files(g, IDENTITY, certain=True)),
     "read_blob": (bytes, lambda g: repositories.read_blob(g, NAME, blob_id(TEXT.encode()))),
     "repositories": (list[ListedRepository], lambda g: organizations.list_repositories(g, "acme")),
-    "folder_ids": (str | GitHubError, lambda g: next(organizations.folder_ids(g, "acme", LISTED))[1]),
+    "folder_ids": (Folder | GitHubError, lambda g: next(organizations.folder_ids(g, "acme", LISTED))[1]),
     "folders": (Folder | GitHubError, lambda g: next(organizations.folders(g, "acme", LISTED))[1]),
     "summarize": (
         dict[str, Summary | GitHubError],

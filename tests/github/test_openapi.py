@@ -51,6 +51,11 @@ def exercise(world, cronium, github):
     world.repository().disabled["nightly.yml"] = "disabled_manually"
     world.dispatch("04:00")
     world.dispatch("05:00")
+    github.has_graphql = False
+    github.fail("POST", "/statuses/", 502)
+    for time in ("05:10", "05:20"):
+        world.dispatch(time, "--verify", "--commit-statuses")
+    github.has_graphql = True
     world.repository().installed = False
     cronium("sync", "--all", env=app_environment(), status=0)
 
@@ -58,7 +63,7 @@ def exercise(world, cronium, github):
 def test_requests_and_replies_fit_githubs_description(world, cronium, github):
     spec = json.loads(corpus("github-openapi-subset.json").read_text())
     exercise(world, cronium, github)
-    rest = [request for request in github.requests if request.path != "/graphql"]
+    rest = [request for request in github.requests if request.template not in ("", "/graphql")]
     assert len({(request.method, request.template) for request in rest}) >= 22
     for request in rest:
         operation = spec["paths"][request.template][request.method.lower()]

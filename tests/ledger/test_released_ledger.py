@@ -103,7 +103,7 @@ def test_it_reads_as_it_did(cronium):
     assert [trouble["key"] for trouble in status["troubles"]] == ["entry/acme/broken"]
     why = cronium.json("why", JOB, "--at", "02:00")
     assert (why["state"], why["slots"][0]["run_id"], why["slots"][0]["verdict"]) == ("sent", 1004, "failed")
-    assert "likely cause: auth" in why["notes"][0]
+    assert "Likely cause: auth (a credential was refused)" in why["notes"]
 
 
 def test_a_check_beside_the_older_dispatcher_changes_nothing(cronium):

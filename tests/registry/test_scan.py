@@ -206,7 +206,7 @@ def test_a_broken_registry_does_not_end_a_scanning_dispatcher(world):
     assert world.dispatch("02:00", "--scan") == [("02:00", "sent", None)]
 
 
-BROKEN = "acme/app/nightly.yml has an error, so its schedules aren't updated"
+BROKEN = "acme/app/nightly.yml has an annotation error"
 
 
 @pytest.fixture
@@ -218,14 +218,17 @@ def broken(world):
     world.dispatch("00:10", "--scan")
 
 
-def test_a_mass_removal_resolves_no_other_trouble(world, broken):
+def test_a_mass_removal_ends_no_error(world, broken):
     world.repository("acme/big").files.clear()
     world.dispatch("00:13", "--scan")
     assert world.alerts() == [BROKEN, "A scan stopped short of a mass removal"]
 
 
-@pytest.mark.parametrize(("unread", "resolved"), [("acme/big", [f"Resolved: {BROKEN}"]), ("acme/app", [])])
-def test_an_unread_repository_holds_back_only_its_own_troubles(world, github, broken, unread, resolved):
+@pytest.mark.parametrize(
+    ("unread", "resolved"),
+    [("acme/big", ["acme/app/nightly.yml has valid annotations again"]), ("acme/app", [])],
+)
+def test_an_unread_repository_holds_back_only_its_own_errors(world, github, broken, unread, resolved):
     world.repository().write(workflow("'0 2 * * *'"))
     github.unreadable = {unread}
     world.dispatch("00:13", "--scan")
@@ -296,10 +299,10 @@ def test_the_wait_for_graphql_doubles_until_a_query_succeeds(github, clock):
 @pytest.mark.parametrize(
     "body",
     [
-        {"data": {"nodes": [{"folder": {"oid": None}}]}},
-        {"data": {"nodes": [{"folder": {"oid": ["x"]}}]}},
-        {"data": {"nodes": [{"folder": {}}]}},
-        {"data": {"nodes": [{"folder": "x"}]}},
+        {"data": {"nodes": [{"defaultBranchRef": None, "folder": {"oid": None}}]}},
+        {"data": {"nodes": [{"defaultBranchRef": None, "folder": {"oid": ["x"]}}]}},
+        {"data": {"nodes": [{"defaultBranchRef": None, "folder": {}}]}},
+        {"data": {"nodes": [{"defaultBranchRef": None, "folder": "x"}]}},
         {"data": {"nodes": [7]}},
         {"data": {"nodes": [None]}, "errors": [{"message": "x", "path": ["nodes", 99]}]},
     ],

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from cronium_lint.base.settings import Settings
-from tests.report.viewing import serving_page
+from tests.report.viewing import running_chromium, serving_page
 
 
 @pytest.fixture
@@ -16,3 +16,19 @@ def listen(world):
             return stack.enter_context(serving_page(ledger, Settings(), **options))
 
         yield start
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with running_chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test if the browser complains, as it does of anything that the CSP blocks."""
+    complaints = []
+    with browser.new_page() as page:
+        page.on("console", lambda message: complaints.append(message.text))
+        yield page
+    assert complaints == []

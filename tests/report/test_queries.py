@@ -23,7 +23,7 @@ def test_the_latest_slots_of_many_jobs_at_once(either_database, world):
                 slot._replace(due=slot.due - 2 * MINUTE),
                 slot._replace(due=now - MINUTE, state=State.SKIPPED),
                 slot._replace(due=now + MINUTE),
-                requested(slot, Kind.REPAIR, now, ""),
+                requested(slot, Kind.REPAIR, now),
             ]
             tx.slots.add([slot, older_series, *others[: number % 5]], now)
 

@@ -98,3 +98,32 @@ def test_it_shows_queued_backfills_and_resumed_jobs(world, cronium):
 
     assert f"{JOB}: 3 backfill runs queued" in text
     assert "release (1 job since resumed)" in text
+
+
+def test_problems_lists_only_what_needs_attention(world, cronium):
+    world.schedule("'0 9 * * *'", job="acme/web/fine.yml")
+    world.start("'0 2 * * *'")
+    assert (
+        cronium("status", "--problems", status=0).stdout == "No job needs attention.\n\n2 jobs: 2 waiting\n"
+    )
+
+    world.dispatch("03:00")
+
+    text = cronium("status", "--problems", status=0).stdout
+    assert (JOB in text, "fine.yml" in text) == (True, False)
+    assert [job["job"] for job in cronium.json("status", "--problems")["jobs"]] == [JOB]
+
+
+def test_alerts_that_do_not_arrive_are_shown(world, cronium, inbox, either_database):
+    world.start("'0 2 * * *' notify=data")
+    world.dispatch("03:00")
+    inbox.down = True
+    world.watch()
+
+    assert "warning: Alerts don't reach the channel data: 1 alert" in cronium("status").stdout
+    (undelivered,) = cronium.json("status")["undelivered"]
+    assert undelivered["failure"].endswith("the service answered 503")
+
+    inbox.down = False
+    world.watch()
+    assert cronium.json("status")["undelivered"] == []

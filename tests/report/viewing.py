@@ -20,8 +20,8 @@ _OFFLINE = [
 
 
 @contextmanager
-def serving_page(ledger, settings, is_healthy=lambda: True, host="127.0.0.1"):
-    with start_server((host, 0), ledger, settings, is_healthy) as server:
+def serving_page(ledger, settings, is_healthy=lambda: True, host="127.0.0.1", **options):
+    with start_server((host, 0), ledger, settings, is_healthy, **options) as server:
         try:
             yield server.url
         finally:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from cronium_lint.base.instants import system_clock
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.runs import runs_since
 from tests.support.clock import eventually
@@ -101,6 +102,35 @@ def test_a_run_is_found_although_gitea_gives_no_id_and_no_date(app, gitea, clock
     gitea.call("POST", f"/repos/{app.name}/actions/workflows/nightly.yml/dispatches", {"ref": "main"})
     assert [run.actor for run in runs_since(github, app.name, "nightly.yml", in_seconds(-60))] == ["tester"]
     assert runs_since(github, app.name, "nightly.yml", in_seconds(60)) == []
+
+
+def test_a_push_gets_its_status_and_a_second_start_adds_none(app, gitea, cronium, daemons):
+    def statuses_of_head():
+        head = app.git("rev-parse", "HEAD").strip()
+        statuses = gitea.call("GET", f"/repos/{app.name}/commits/{head}/statuses")
+        return [(status["context"], status["status"], status["description"]) for status in statuses]
+
+    merge(app, gitea, workflow("'0 2 29 2 *'"))
+    cronium("sync", app.path, status=0)
+    daemon = daemons("--commit-statuses", "--no-watch")
+    ((context, state, description),) = eventually(statuses_of_head)
+    assert (context, state) == ("cronium", "success")
+    assert description.startswith("1 schedule live. First run: ")
+    assert daemon.stop() == 0
+    cronium.clock = system_clock
+    cronium("dispatch", "--once", "--commit-statuses", status=0)
+    assert len(statuses_of_head()) == 1
+
+    merge(app, gitea, workflow("'0 2 29 2 *' <b>@tester</b>"))
+    for _ in range(2):
+        cronium("dispatch", "--once", "--commit-statuses", status=0)
+
+    error = "nightly.yml:3: unknown option '<b>@tester</b>' [invalid-option]"
+    assert statuses_of_head() == [("cronium", "failure", error)]
+    (issue,) = gitea.call("GET", f"/repos/{app.name}/issues")
+    page = gitea.call("POST", "/markdown", {"Text": issue["body"], "Mode": "comment"}, is_json=False)
+    assert "&lt;b&gt;@tester&lt;/b&gt;" in page
+    assert "mention" not in page
 
 
 def test_an_issue_is_opened_and_closed(app, gitea, cronium):

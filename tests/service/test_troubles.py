@@ -20,12 +20,14 @@ def open_troubles(world):
 
 def test_dropping_scan_ends_its_troubles(world):
     world.start("'0 2 * * *'")
-    world.repository().write(workflow("'0 25 * * *'"))
+    world.github.add("acme/web").write(workflow())
+    world.github.unreadable = {"acme/web"}
     world.dispatch("00:10", "--scan", status=1)
-    assert open_troubles(world) == ["scan/workflow/acme/app/nightly.yml"]
-    world.dispatch("00:20", status=0)
+    world.dispatch("00:30", "--scan", status=1)
+    assert open_troubles(world) == ["scan/unread"]
+    world.dispatch("00:40", status=0)
     assert open_troubles(world) == []
-    assert world.alerts()[-1].startswith("No longer checked: acme/app/nightly.yml has an error")
+    assert world.alerts()[-1] == "No longer checked: Scans can't read every repository"
 
 
 def test_dropping_verify_ends_its_troubles(world):
@@ -100,3 +102,31 @@ def test_a_trouble_that_is_only_carried_over_stays_open_and_does_not_alert(world
     world.dispatch("00:30", "--scan")
     assert sorted(open_troubles(world)) == ["scan/failure", "scan/unread"]
     assert world.alerts() == []
+
+
+def test_a_dispatcher_that_comes_back_ends_its_silence_itself(world, cronium, clock):
+    world.start("'0 2 * * *'")
+    with world.rig() as rig:
+        rig.run_until(clock())
+    world.watch("00:02:10")
+    assert open_troubles(world) == ["silent/dispatcher"]
+
+    clock.set("00:02:30")
+    with world.rig() as rig:
+        rig.run_until(clock())
+
+    assert open_troubles(world) == []
+    with world.ledger() as ledger, ledger.read() as tx:
+        resolved = tx.outbox.pending()[-1].alert
+    assert (resolved.title, resolved.facts) == ("Resolved: The dispatcher is silent", (("Lasted", "2m30s"),))
+
+
+def test_a_restart_with_a_good_token_ends_the_refusal_of_the_old_one(world, github):
+    world.start("'0 2 * * *'")
+    github.fail("POST", "/dispatches", 401, "Bad credentials", times=9)
+    world.dispatch("02:00")
+    assert open_troubles(world) == ["credential/token"]
+
+    world.dispatch("02:11")
+
+    assert open_troubles(world) == []

@@ -53,11 +53,13 @@ class Gitea:
         self.api_url = f"{self.url}/api/v1"
         self.token = token
 
-    def call(self, method, path, body=None):
+    def call(self, method, path, body=None, *, is_json=True):
         """Make an API request that must succeed, and return the JSON of its reply, if it has any."""
         headers = {"Authorization": f"Bearer {self.token}"}
         reply = urllib3.request(method, self.api_url + path, json=body, headers=headers, retries=False)
         assert reply.status < 300, reply.data
+        if not is_json:
+            return reply.data.decode()
         if not reply.data:
             return None
         return reply.json()

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
+from queue import SimpleQueue
 from threading import Lock
 from unittest.mock import patch
 
@@ -89,8 +90,11 @@ class Organization:
         server = Server(self.github.url, self.github.exchange, self.clock)
         client = with_shared_budget(GitHub(server, find_credentials(server, environ)), ledger, dry_run=False)
         cache = ScanCache(path=None)
-        self._follower = open_follower(settings, ledger, client, cache)
-        self._scanner = Scanner(DispatchOptions(settings, scan=True, owners=["acme"]), ledger, client, cache)
+        scans = SimpleQueue()
+        self._follower = open_follower(settings, ledger, client, cache, scans)
+        self._scanner = Scanner(
+            DispatchOptions(settings, scan=True, owners=["acme"]), ledger, client, cache, scans
+        )
         self._watchdog = Watchdog(settings, ledger, client)
         self._next_scan = self.clock()
 

@@ -71,7 +71,7 @@ def test_what_keeps_a_slot_from_being_repaired():
     assert "idempotent" in obstacle(job=sent()[0])
     assert "today" in obstacle(state=SeriesState(repaired_on=NOW.date()))
     assert "escalated" in obstacle(state=SeriesState(escalated=True))
-    assert "one repair" in obstacle(same=[requested(slot, Kind.REPAIR, NOW, "")])
+    assert "one repair" in obstacle(same=[requested(slot, Kind.REPAIR, NOW)])
     assert "paused" in obstacle(
         pauses=[Pause("acme", "", "", at("2027-03-01 02:10"), at("2027-03-01 02:20"))]
     )

@@ -36,10 +36,10 @@ class Channel:
         self._markup = _configure(plugin)
         self._send_lock = Lock()
 
-    def send(self, alert: Alert) -> None:
-        """Send the alert, or raise a CroniumError that doesn't quote the channel's URL."""
+    def send(self, alert: Alert, page: str | None = None) -> None:
+        """Send the alert with a link to the status page. A CroniumError won't quote the channel's URL."""
         silence_libraries()
-        title, body = self._compose(alert)
+        title, body = self._compose(alert, page)
         failure = _FailureLogger()
         with self._send_lock:
             self._plugin.logger = failure
@@ -50,10 +50,10 @@ class Channel:
                 failure.reason = f"Apprise raised {type(error).__name__}"
         raise CroniumError(f"can't send to the channel {quoted(self.name)}: {failure.reason}", failure.fix)
 
-    def _compose(self, alert: Alert) -> tuple[str, str]:
+    def _compose(self, alert: Alert, page: str | None) -> tuple[str, str]:
         if self._markup is None:
-            return compose(alert, markup.OTHER.limited_to(self._plugin.body_maxlen))
-        return compose(alert, self._markup)
+            return compose(alert, markup.OTHER.limited_to(self._plugin.body_maxlen), page)
+        return compose(alert, self._markup, page)
 
     def _call_plugin(self, title: str, body: str, tone: Tone) -> bool:
         """Return whether the service accepted the message."""

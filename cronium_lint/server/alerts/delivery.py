@@ -12,13 +12,17 @@ from typing import NamedTuple
 
 from cronium_lint.base.durations import HOUR, MINUTE, SECOND
 from cronium_lint.base.errors import CroniumError
+from cronium_lint.base.redaction import redact
 from cronium_lint.base.settings import Settings
+from cronium_lint.base.text import one_line
 from cronium_lint.github.client import GitHub
+from cronium_lint.github.errors import RateLimited
 from cronium_lint.server.alerts.channels import open_channels
-from cronium_lint.server.alerts.issues import update_issue
+from cronium_lint.server.alerts.issues import IssueWriter
 from cronium_lint.server.ledger.ledger import Busy, Ledger, LedgerError
 from cronium_lint.server.ledger.outbox import Pending
 from cronium_lint.server.model.alert import DIGEST_FROM, Alert, digest, route
+from cronium_lint.server.model.links import job_page_url
 
 log = logging.getLogger(__name__)
 
@@ -55,8 +59,9 @@ class Delivery:
         self, settings: Settings, ledger: Ledger, github: GitHub, *, runs_once: bool = False
     ) -> None:
         self._channels = open_channels(settings.channels)
+        self._public_url = settings.public_url
+        self._issues = IssueWriter(github, ledger, settings.public_url)
         self._ledger = ledger
-        self._github = github
         self._runs_once = runs_once
 
     def to_channels(self) -> None:
@@ -77,7 +82,7 @@ class Delivery:
         with suppress(Busy), self._lock(_ISSUES_LOCK):
             for pending in self._read_outbox():
                 if pending.job and self._is_due(pending):
-                    send = partial(update_issue, self._github, self._ledger, pending.job, pending.alert)
+                    send = partial(self._issues.update, pending.job, pending.alert)
                     self._attempt(send, [pending], "an issue")
 
     def _queues_by_channel(self) -> dict[str, list[Pending]]:
@@ -102,9 +107,18 @@ class Delivery:
             return
 
         for alert, members in _as_messages(queue):
-            is_sent = self._attempt(partial(channel.send, alert), members, f"the channel {name}")
+            send = partial(channel.send, alert, self._page_link(alert))
+            is_sent = self._attempt(send, members, f"the channel {name}")
             if not is_sent:
                 break
+
+    def _page_link(self, alert: Alert) -> str | None:
+        """Return where the status page shows what an alert is about."""
+        if self._public_url is None:
+            return None
+        if alert.job:
+            return job_page_url(self._public_url, alert.job, alert.at)
+        return f"{self._public_url}/"
 
     def _without_gathering(self, queue: Sequence[Pending]) -> list[Pending]:
         """Leave out the alerts that still wait for more of their topic."""
@@ -127,10 +141,13 @@ class Delivery:
         except LedgerError:
             raise
         except CroniumError as error:
-            log.warning("an alert for %s is kept for later: %s", destination, error)
+            failure = None
+            if not isinstance(error, RateLimited):  # which ends by itself
+                failure = one_line(redact(str(error)))
+                log.warning("an alert for %s is kept for later: %s", destination, error)
             with self._ledger.write() as tx:
                 retry_at = self._ledger.clock() + _backoff(alerts[0].tries)
-                tx.outbox.postpone(alerts, retry_at)
+                tx.outbox.postpone(alerts, retry_at, failure)
             return False
         with self._ledger.write() as tx:
             tx.outbox.remove(alerts)
@@ -140,14 +157,17 @@ class Delivery:
         """Postpone the alerts for a channel that this process lacks, and drop those that nobody has taken."""
         now = self._ledger.clock()
         has_new_alert = queue[-1].tries == 0
-        if self._channels and has_new_alert:
-            log.warning("an alert reaches nobody: add a channel called %s to the settings", name)
+        failure = None
+        if self._channels:
+            failure = f"add a channel called {name} to the settings"
+        if failure and has_new_alert:
+            log.warning("an alert reaches nobody: %s", failure)
         if self._runs_once:  # someone's shell may lack the settings that the dispatcher has
             return
         expired = [pending for pending in queue if now - pending.created_at > _KEPT_FOR_OTHERS]
         with self._ledger.write() as tx:
             tx.outbox.remove(expired)
-            tx.outbox.postpone(queue, now + _LONGEST_RETRY)
+            tx.outbox.postpone(queue, now + _LONGEST_RETRY, failure)
 
     def _lock(self, name: str) -> AbstractContextManager[None]:
         if self._runs_once:

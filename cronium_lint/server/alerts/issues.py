@@ -1,19 +1,21 @@
 """One issue for each unhealthy job, in its own repository: closed on recovery, reopened on relapse."""
 
 import logging
-import re
 from contextlib import suppress
 from hashlib import sha256
-from urllib.parse import quote
 
 from cronium_lint.base.durations import HOUR
-from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import EPOCH
-from cronium_lint.base.text import code_span, printable, shorten
 from cronium_lint.github.client import GitHub
-from cronium_lint.github.errors import CredentialRefused, Refused
+from cronium_lint.github.errors import CredentialRefused, RateLimited, Refused
 from cronium_lint.github.issues import comment_on, find_issue, is_issue_locked, open_issue, set_issue_state
-from cronium_lint.server.alerts.markup import ZERO_WIDTH_SPACE
+from cronium_lint.server.alerts.issue_text import (
+    HOW_IT_CLOSES,
+    IssueUpdate,
+    issue_title,
+    read_update,
+    to_markdown,
+)
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.alert import Alert
 from cronium_lint.server.model.job import Job, JobKey
@@ -21,79 +23,87 @@ from cronium_lint.server.model.job import Job, JobKey
 log = logging.getLogger(__name__)
 
 _MOST_OPENED_PER_HOUR = 10
-_LONGEST_TITLE = 250
-_LONGEST_FACT = 1000
 _NOT_FOUND_STATUSES = (404, 410)  # the issue was deleted, or the repository has issues switched off
-# Words and harmless punctuation. A hyphen or a colon is allowed only within a date or a time.
-_PLAIN_SENTENCE = re.compile(r"(?:[A-Za-z0-9 ,;'()]|(?<=\d)[-:](?=\d))+")
 
 
-def update_issue(github: GitHub, ledger: Ledger, key: JobKey, alert: Alert) -> None:
-    """Open, reopen or close the job's issue to show the alert.
+class IssueWriter:
+    """Opens, reopens and closes jobs' issues."""
 
-    Raises CroniumError if it should be tried again. A refusal that would only be repeated is logged.
-    """
-    with ledger.read() as tx:
-        repositories = tx.repositories.with_keys([key.repository])
-        number = tx.issues.number(key)
-    if key.repository not in repositories:
-        return
-    job = Job(repositories[key.repository], key.workflow)
+    def __init__(self, github: GitHub, ledger: Ledger, public_url: str | None) -> None:
+        self._github = github
+        self._ledger = ledger
+        self._public_url = public_url
 
-    try:
-        if number:
-            was_updated = _update_existing(github, job, number, alert)
-            if was_updated:
+    def update(self, key: JobKey, alert: Alert) -> None:
+        """Show the alert in the job's issue.
+
+        Raises CroniumError if it should be tried again. A refusal that would only be repeated is logged.
+        """
+        with self._ledger.read() as tx:
+            repositories = tx.repositories.with_keys([key.repository])
+            if key.repository not in repositories:
                 return
-        _find_or_open(github, ledger, job, alert)
-    except CredentialRefused:
-        raise
-    except Refused as refusal:
-        level = logging.WARNING
-        if refusal.status in _NOT_FOUND_STATUSES:
-            level = logging.INFO
-        log.log(level, "%s gets no issue: %s", job.name, refusal)
+            job = Job(repositories[key.repository], key.workflow)
+            number = tx.issues.number(key)
+        if number is None and alert.tone != "success":
+            self._check_hourly_limit()  # early, since thousands may be waiting for it
+        with self._ledger.read() as tx:
+            update = read_update(tx, job, alert, self._ledger.clock())
 
+        try:
+            was_updated = number is not None and self._update_existing(job, number, update)
+            if not was_updated:
+                self._find_or_open(job, update)
+        except CredentialRefused:
+            raise
+        except Refused as refusal:
+            level = logging.WARNING
+            if refusal.status in _NOT_FOUND_STATUSES:
+                level = logging.INFO
+            log.log(level, "%s gets no issue: %s", job.name, refusal)
 
-def _update_existing(github: GitHub, job: Job, number: int, alert: Alert) -> bool:
-    """Reopen or close an issue, and add the alert as a comment. Return False if it is gone or locked."""
-    try:
-        if is_issue_locked(github, job.repository.name, number):
-            with suppress(Refused):  # a new one takes its place in any case
-                set_issue_state(github, job.repository.name, number, is_open=False)
-            return False
-        set_issue_state(github, job.repository.name, number, is_open=not _is_recovery(alert))
-    except Refused as refusal:
-        if refusal.status in _NOT_FOUND_STATUSES:
-            return False
-        raise
-    comment_on(github, job.repository.name, number, _to_markdown(alert))
-    return True
+    def _update_existing(self, job: Job, number: int, update: IssueUpdate) -> bool:
+        """Reopen or close an issue, and add the update as a comment. Return False if it is gone or locked."""
+        repository = job.repository.name
+        try:
+            if is_issue_locked(self._github, repository, number):
+                with suppress(Refused):  # a new one takes its place in any case
+                    set_issue_state(self._github, repository, number, is_open=False)
+                return False
+            set_issue_state(self._github, repository, number, is_open=update.is_open)
+        except Refused as refusal:
+            if refusal.status in _NOT_FOUND_STATUSES:
+                return False
+            raise
+        comment_on(self._github, repository, number, self._to_markdown(job, update))
+        return True
 
+    def _find_or_open(self, job: Job, update: IssueUpdate) -> None:
+        """Update the issue that has the job's marker, or else open one. Save its number in the ledger."""
+        if update.is_open:
+            self._check_hourly_limit()
+        number = find_issue(self._github, job.repository.name, _marker(job))
+        if number:
+            self._update_existing(job, number, update)
+            created_at = EPOCH  # so that it doesn't count towards the hourly limit
+        elif update.is_open:
+            body = "\n\n".join([self._to_markdown(job, update), HOW_IT_CLOSES, _marker(job)])
+            number = open_issue(self._github, job.repository.name, issue_title(job), body)
+            created_at = self._ledger.clock()
+        else:
+            return
+        with self._ledger.write() as tx:
+            tx.issues.save(job.key, number, created_at)
 
-def _find_or_open(github: GitHub, ledger: Ledger, job: Job, alert: Alert) -> None:
-    """Update the issue that has the job's marker, or else open one. Save its number in the ledger."""
-    now = ledger.clock()
-    with ledger.read() as tx:
-        recently_opened = tx.issues.count_created_since(now - HOUR)
-    if recently_opened >= _MOST_OPENED_PER_HOUR and not _is_recovery(alert):
-        raise CroniumError(f"{_MOST_OPENED_PER_HOUR} issues have been opened within an hour")
+    def _check_hourly_limit(self) -> None:
+        now = self._ledger.clock()
+        with self._ledger.read() as tx:
+            recently_opened = tx.issues.count_created_since(now - HOUR)
+        if recently_opened >= _MOST_OPENED_PER_HOUR:
+            raise RateLimited(f"{_MOST_OPENED_PER_HOUR} issues have been opened within an hour", now + HOUR)
 
-    number = find_issue(github, job.repository.name, _marker(job))
-    if number:
-        _update_existing(github, job, number, alert)
-        created_at = EPOCH  # so that it doesn't count towards the hourly limit
-    elif _is_recovery(alert):
-        return
-    else:
-        number = open_issue(github, job.repository.name, _title(job), _body(job, alert))
-        created_at = now
-    with ledger.write() as tx:
-        tx.issues.save(job.key, number, created_at)
-
-
-def _is_recovery(alert: Alert) -> bool:
-    return alert.tone == "success"
+    def _to_markdown(self, job: Job, update: IssueUpdate) -> str:
+        return to_markdown(job, update, self._github.server.web_url, self._public_url)
 
 
 def _marker(job: Job) -> str:
@@ -104,36 +114,3 @@ def _marker(job: Job) -> str:
     identity = f"{job.repository.identity}/{job.workflow}"
     digest = sha256(identity.encode()).hexdigest()
     return f"<!-- cronium {digest[:16]} -->"
-
-
-def _title(job: Job) -> str:
-    title = printable(f"Scheduled workflow {job.workflow} is unhealthy")
-    without_mentions = title.replace("@", "@" + ZERO_WIDTH_SPACE)
-    return shorten(without_mentions, _LONGEST_TITLE)
-
-
-def _body(job: Job, alert: Alert) -> str:
-    paragraphs = [
-        _to_markdown(alert),
-        "cronium closes this issue when the job is healthy again.",
-        _marker(job),
-    ]
-    return "\n\n".join(paragraphs)
-
-
-def _to_markdown(alert: Alert) -> str:
-    lines = [code_span(alert.title), ""]
-    for label, text in alert.facts:
-        escaped = _escape(shorten(text, _LONGEST_FACT))
-        lines.append(f"- **{label}:** {escaped}")
-    if alert.link and alert.link.startswith(("https://", "http://")):
-        link = quote(alert.link, safe=":/?=&%#")
-        lines += ["", f"<{link}>"]
-    return "\n".join(lines)
-
-
-def _escape(text: str) -> str:
-    """Return a plain sentence as it is, and as code anything that could be markup, a link or a mention."""
-    if _PLAIN_SENTENCE.fullmatch(text):
-        return text
-    return code_span(text)

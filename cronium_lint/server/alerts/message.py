@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from cronium_lint.base.redaction import redact
-from cronium_lint.base.text import count, printable, shorten
+from cronium_lint.base.text import count, one_line, printable, shorten
 from cronium_lint.server.alerts.markup import Markup
 from cronium_lint.server.model.alert import Alert
 
@@ -22,8 +22,8 @@ class _Row(NamedTuple):
     text: str
 
 
-def compose(alert: Alert, markup: Markup) -> tuple[str, str]:
-    """Return a message's title and body.
+def compose(alert: Alert, markup: Markup, page: str | None = None) -> tuple[str, str]:
+    """Return a message's title and body. `page` is the alert's address on the status page.
 
     Text is cut before it is escaped, so that a cut never undoes an escape.
     """
@@ -36,9 +36,12 @@ def compose(alert: Alert, markup: Markup) -> tuple[str, str]:
         title = ""
 
     footer = []
-    link = _safe_link(alert)
+    link = safe_link(alert.link)
     if link:
         footer.append(markup.link(link))
+    page_link = safe_link(page)
+    if page_link:
+        footer.append(f"Status page: {markup.link(page_link)}")
 
     lines = _fit(_rows(alert), markup, beside=header + footer)
     body = markup.newline.join(header + lines + footer)
@@ -48,16 +51,15 @@ def compose(alert: Alert, markup: Markup) -> tuple[str, str]:
 
 
 def _one_line_title(alert: Alert, markup: Markup) -> str:
-    words = redact(alert.title).split()
     longest = min(_LONGEST_TITLE, markup.limit // 4)
-    return shorten(printable(" ".join(words)), longest)
+    return shorten(one_line(redact(alert.title)), longest)
 
 
-def _safe_link(alert: Alert) -> str | None:
-    """Return the alert's link, with nothing left in it that could end a link or begin a mention."""
-    if not alert.link:
+def safe_link(link: str | None) -> str | None:
+    """Return a web address with nothing left in it that could end a link or begin a mention."""
+    if not link:
         return None
-    url = quote(redact(alert.link), safe="%/:?=&#+,;", errors="replace")
+    url = quote(redact(link), safe="%/:?=&#+,;", errors="replace")
     if not re.match(r"https?://\w", url) or len(url) > _LONGEST_LINK:
         return None
     return url

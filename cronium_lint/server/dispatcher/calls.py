@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from cronium_lint.base.durations import SECOND
 from cronium_lint.base.instants import Clock
+from cronium_lint.github.auth import TOKEN_SCOPE
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import Accepted, RefusalKind, dispatch, refusal_kind, workflow_state
 from cronium_lint.github.errors import GitHubError, NoAnswer, NotConnected, RateLimited, Refused
@@ -180,7 +181,7 @@ class DryRunCalls(GitHubCalls):
     is_dry_run = True
 
     def dispatch(self, job: Job, slot: Slot, claimed_at: datetime) -> Accepted:
-        return Accepted()
+        return Accepted(is_pretended=True)
 
 
 class OfflineCalls(DryRunCalls):
@@ -190,7 +191,7 @@ class OfflineCalls(DryRunCalls):
         """It takes no client, since it overrides every method that would use one."""
 
     def scope(self, job: Job) -> str:
-        return "token"
+        return TOKEN_SCOPE
 
     def probe(self) -> Answering:
         return Answering()

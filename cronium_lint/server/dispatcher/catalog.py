@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from cronium_lint.model.run import Identity
+from cronium_lint.server.model.branch import Branch
 from cronium_lint.server.model.job import (
     Job,
     JobKey,
@@ -57,6 +58,9 @@ class Catalog:
     def job(self, key: JobKey) -> Job:
         return Job(self._repositories[key.repository], key.workflow)
 
+    def with_github_id(self, github_id: int) -> Repository:
+        return self[self._key_by_github_id[github_id]]
+
     def apply(self, update: RegistryUpdate, now: datetime) -> Changes:
         """Apply an update. Additions come before removals, so that a rename leaves no gap."""
         self._changes = Changes()
@@ -69,6 +73,8 @@ class Catalog:
         for name, record in update.records.items():
             if record is None and name.lower() in self._key_by_record_name:
                 self._remove_name(name.lower())
+        for github_id, branch in update.branches.items():
+            self._take_branch(github_id, branch, now)
         for key in self._changes.before:
             self._repositories[key] = _with_first_seen(self[key], self._earlier_forms(key), now)
         return self._changes
@@ -146,7 +152,9 @@ class Catalog:
             key = self._create(name, now)  # the name has passed to a new repository
         if key != assumed_key:
             self._move_record(name, assumed_key, key)
+        self._set_identity(key, identity)
 
+    def _set_identity(self, key: int, identity: Identity) -> None:
         before = self[key]
         after = replace(
             before, github_id=identity.id, name=identity.name, default_branch=identity.default_branch
@@ -154,6 +162,20 @@ class Catalog:
         if after != before:
             self._key_by_current_name.pop(before.name.lower(), None)
             self.put(after)
+
+    def _take_branch(self, github_id: int, branch: Branch | None, now: datetime) -> None:
+        """Take in a default branch's errors. Its repository may have no record, if no workflow is valid."""
+        if branch is None:
+            if github_id in self._key_by_github_id:
+                self.put(replace(self.with_github_id(github_id), errors={}))
+            return
+
+        identity = branch.identity
+        self._identify(identity.name.lower(), identity, now)
+        key = self._key_by_github_id.get(github_id) or self._create(identity.name, now)
+        self._set_identity(key, identity)
+        if self[key].errors != branch.errors:
+            self.put(replace(self[key], errors=branch.errors))
 
     def _move_record(self, name: str, old_key: int, new_key: int) -> None:
         record = self[old_key].records[name]

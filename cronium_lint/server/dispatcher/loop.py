@@ -11,6 +11,7 @@ from cronium_lint.base.durations import SECOND, format_duration
 from cronium_lint.base.instants import readable
 from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count, listed
+from cronium_lint.server.dispatcher.branch_reports import BranchReports
 from cronium_lint.server.dispatcher.calls import CallPool, GitHubCalls
 from cronium_lint.server.dispatcher.catalog import Catalog, Changes
 from cronium_lint.server.dispatcher.clock_change import rewind_ledger
@@ -25,6 +26,7 @@ from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.lease import Lease
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.departure import Departure, departures_between
+from cronium_lint.server.model.silence import DISPATCHER
 from cronium_lint.server.model.slot import Slot
 from cronium_lint.server.model.trouble import Source
 from cronium_lint.server.model.update import RegistryUpdate
@@ -79,6 +81,7 @@ class Dispatcher:
         self._sender = Sender(
             lease, self.catalog, self._recorder, self._prechecks, github, pool, settings, runs_once=runs_once
         )
+        self._branch_reports = BranchReports(self.catalog, settings)
         self._receiver = Receiver(self.catalog, self._recorder, self._prechecks, self._credentials)
 
         pool.begin_term()
@@ -183,6 +186,7 @@ class Dispatcher:
                 tx.pauses.move(old_key, new_key)
                 tx.timestamps.delete(f"{timestamps.UNSEEN_SINCE}{old_key}")
             self._recorder.add(tx, slots, now)
+            self._branch_reports.queue(tx, update.branches, changes, now)
             if update.troubles is not None:
                 tx.troubles.replace(Source.FOLLOWER, update.troubles, now)
             self._credentials.update(tx, update.credential_refusals, now, in_use=update.credential_scopes)
@@ -200,6 +204,8 @@ class Dispatcher:
         with self._lease.write() as tx:
             tx.timestamps.set(instants)
             tx.recent_sends.prune(now)
+            if with_heartbeat:
+                tx.troubles.resolve(DISPATCHER.trouble_key, now)
 
     def flush_log(self) -> None:
         self._log.flush()

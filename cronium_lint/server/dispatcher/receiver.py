@@ -33,7 +33,7 @@ from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.job import Repository
 from cronium_lint.server.model.matching import APPEARS_WITHIN, Matches, look_back_to, match_runs
-from cronium_lint.server.model.outcome import Reason, State
+from cronium_lint.server.model.outcome import Obstacle, Reason, State
 from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.model.trouble import credential_trouble
 from cronium_lint.server.restores import settle_by_runs
@@ -90,6 +90,8 @@ class Receiver:
         slot = call.slot
         answer = call.answer
         match answer:
+            case Accepted(is_pretended=True):
+                return slot.sent()._replace(obstacle=Obstacle.DRY_RUN)
             case Accepted():
                 if self._prechecks.was_refused(slot.job):
                     self._prechecks.note_accepted(slot.job)

@@ -1,65 +1,140 @@
 """What `trigger` queues: the slots that were asked for, less those that have run or are on their way."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime, timedelta
-from itertools import islice
+from dataclasses import dataclass
+from datetime import datetime
 
 from cronium_lint.base.durations import SECOND
-from cronium_lint.base.errors import CroniumError
+from cronium_lint.base.errors import CroniumError, Rejected
 from cronium_lint.base.instants import EPOCH, readable
-from cronium_lint.base.text import count, printable
+from cronium_lint.base.text import count
 from cronium_lint.schedule.periods import period_of
-from cronium_lint.schedule.schedule import runs_after
-from cronium_lint.schedule.zones import parse_time
+from cronium_lint.server.dispatcher.trigger_request import NoSlot, Request, wanted_slots
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.pause import PAUSED_BY_ANNOTATION, Pause, find_pause
 from cronium_lint.server.model.silence import DISPATCHER
-from cronium_lint.server.model.slot import Kind, Slot, requested, slots_at
+from cronium_lint.server.model.slot import Kind, Slot, requested
 
-_MOST_BACKFILLED = 2000
-_MOST_SHOWN = 10
-_MILLISECOND = timedelta(milliseconds=1)
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_MOST_SLOTS = 20_000  # of all jobs together
 
 
-def manual_slot(job: Job, who: str, now: datetime) -> Slot:
-    """Return a slot for a run now, with the ref and inputs of the schedule that was due last."""
-    entry = job.last_due(now).entry
-    slot = slots_at(job, now.replace(microsecond=0), [entry])[0]
-    return requested(slot, Kind.MANUAL, now, f"asked for by {who}")
+@dataclass(frozen=True)
+class JobPlan:
+    """What `trigger` would queue for one job, and how many slots it leaves out for each reason."""
+
+    job: Job
+    slots: Sequence[Slot]
+    not_needed: int  # they have run, or are on their way
+    paused: int
+    retired: int  # the job no longer has their ref or inputs
+    warnings: Sequence[str]
+
+    @property
+    def left_out(self) -> int:
+        return self.not_needed + self.paused + self.retired
 
 
-def backfill_slots(job: Job, typed_first: str, typed_last: str, who: str, now: datetime) -> list[Slot]:
-    """Return the slots of the job's current schedules between two typed times, both included.
+def plan_triggers(tx: Transaction, jobs: Sequence[Job], request: Request, now: datetime) -> list[JobPlan]:
+    """Return a plan for each job that has a slot which fits. Raises if none has, or if all are paused."""
+    pauses = tx.pauses.since(now)
+    plans = []
+    errors = []
+    total = 0
+    for job in jobs:
+        try:
+            plans.append(_plan_job(tx, job, request, pauses, now))
+        except NoSlot as error:
+            errors.append(error)
+            continue
+        total += len(plans[-1].slots)
+        if total > _MOST_SLOTS:
+            raise CroniumError(
+                f"that is more than {_MOST_SLOTS:,} runs", "take fewer jobs or a shorter range"
+            )
 
-    There is at least one: a range that holds none, or too many, raises CroniumError.
+    if not plans:
+        raise errors[0]
+    paused = [plan.job for plan in plans if plan.paused]
+    if paused and not any(plan.slots or plan.not_needed for plan in plans):
+        raise _paused_error(paused[0], pauses, now)
+    return plans
+
+
+def queue_slots(tx: Transaction, plan: JobPlan, request: Request, now: datetime) -> list[Slot]:
+    """Add a plan's slots to the ledger as asked for at `now`, and return those that were added.
+
+    They are checked again, since the user may have taken a while to confirm them.
     """
-    zone = job.entries[0].schedule.zone
-    if _DATE.fullmatch(typed_last):
-        typed_last += " 23:59:59"  # the whole day
-    last = parse_time(typed_last, zone, now)
-    first = parse_time(typed_first, zone, now)
-
-    slots = []
-    for due in _past_due_times(job, first, last, now):
-        for slot in slots_at(job, due, job.entries_due_at(due)):
-            slots.append(requested(slot, Kind.BACKFILL, now, f"asked for by {who}"))
+    renewed = [_as_requested(slot, request, now) for slot in plan.slots]
+    slots = _not_yet_run(tx, plan.job, renewed, now, again=request.again)
+    tx.slots.add(slots, now)
     return slots
 
 
-def not_yet_run(
+def has_run_on_schedule(tx: Transaction, job: Job, backfill: Slot) -> bool:
+    """Return whether a queued backfill's work turns out to have been done, as it may in a restored backup."""
+    for recorded in _recorded_on_same_days(tx, job, [backfill]):
+        if recorded.kind is not Kind.SCHEDULED or not recorded.may_have_run:
+            continue
+        if _instants_of(recorded) & _instants_of(backfill) and _is_same_run(job, recorded, backfill):
+            return True
+    return False
+
+
+def is_dispatcher_running(tx: Transaction, now: datetime) -> bool:
+    """Return whether a dispatcher has planned lately. One that has never planned is not running."""
+    planned_through = tx.timestamps.get(timestamps.PLANNED) or EPOCH
+    return not DISPATCHER.is_silent(planned_through, now)
+
+
+def _plan_job(tx: Transaction, job: Job, request: Request, pauses: Sequence[Pause], now: datetime) -> JobPlan:
+    wanted = wanted_slots(tx, job, request, now)
+    unpaused = []
+    if not find_pause(pauses, job, now):
+        unpaused = [
+            _as_requested(slot, request, now) for slot in wanted.slots if not job.has_paused(slot.entry)
+        ]
+    slots = _not_yet_run(tx, job, unpaused, now, again=request.again)
+    warnings = []
+    if slots and request.is_backfill:
+        warnings = _backfill_warnings(tx, job, slots)
+    return JobPlan(
+        job,
+        slots,
+        not_needed=len(unpaused) - len(slots),
+        paused=len(wanted.slots) - len(unpaused),
+        retired=wanted.retired,
+        warnings=warnings,
+    )
+
+
+def _paused_error(job: Job, pauses: Sequence[Pause], now: datetime) -> Rejected:
+    pause = find_pause(pauses, job, now)
+    if pause:
+        return Rejected(f"{job.name} is {pause}", "lift that with 'cronium resume' first")
+    return Rejected(f"{job.name} is paused: {PAUSED_BY_ANNOTATION}", "remove that word first")
+
+
+def _as_requested(slot: Slot, request: Request, now: datetime) -> Slot:
+    if request.is_backfill:
+        slot = requested(slot, Kind.BACKFILL, now)._replace(unless_run=not request.again)
+    else:
+        slot = requested(slot, Kind.MANUAL, now)
+    return slot._replace(asked_by=request.who, asked_because=request.reason)
+
+
+def _not_yet_run(
     tx: Transaction, job: Job, wanted: Sequence[Slot], now: datetime, *, again: bool
 ) -> list[Slot]:
-    """Return the wanted slots that may be queued. A manual run always may.
-
-    A backfill leaves out what is on its way and, unless `again`, what was sent or may have been.
-    """
+    """Leave out what is on its way. Unless `again`, a backfill also leaves out what may have run."""
+    if not wanted:
+        return []
     if wanted[0].kind is Kind.MANUAL:
-        return list(wanted)
+        return [slot for slot in wanted if not _is_manual_run_waiting(tx, slot, now)]
 
     # This is read before the slots. Otherwise a slot that is recorded in between would show in neither.
     planned_through = tx.timestamps.get(timestamps.PLANNED) or EPOCH
@@ -81,77 +156,15 @@ def not_yet_run(
     return remaining
 
 
-def queue_slots(
-    tx: Transaction, job: Job, confirmed: Sequence[Slot], now: datetime, *, again: bool
-) -> list[Slot]:
-    """Add the slots to the ledger as asked for at `now`, and return those that were added.
-
-    They are checked again, since the user may have taken a while to confirm them.
-    """
-    renewed = [requested(slot, slot.kind, now, slot.detail) for slot in confirmed]
-    slots = not_yet_run(tx, job, renewed, now, again=again)
-    if not again:
-        slots = [slot._replace(unless_run=slot.kind is Kind.BACKFILL) for slot in slots]
-    tx.slots.add(slots, now)
-    return slots
-
-
-def has_run_on_schedule(tx: Transaction, job: Job, backfill: Slot) -> bool:
-    """Return whether a queued backfill's work turns out to have been done, as it may in a restored backup."""
-    for recorded in _recorded_on_same_days(tx, job, [backfill]):
-        if recorded.kind is not Kind.SCHEDULED or recorded.state not in (State.SENT, State.UNKNOWN):
-            continue
-        if _instants_of(recorded) & _instants_of(backfill) and _is_same_run(job, recorded, backfill):
+def _is_manual_run_waiting(tx: Transaction, wanted: Slot, now: datetime) -> bool:
+    for other in tx.slots.open_of_job(wanted.job):
+        if (
+            other.kind is Kind.MANUAL
+            and other.entry.series == wanted.entry.series
+            and now <= other.expires_at
+        ):
             return True
     return False
-
-
-def is_dispatcher_running(tx: Transaction, now: datetime) -> bool:
-    """Return whether a dispatcher has planned lately. One that has never planned is not running."""
-    planned_through = tx.timestamps.get(timestamps.PLANNED) or EPOCH
-    return not DISPATCHER.is_silent(planned_through, now)
-
-
-def preview_text(tx: Transaction, job: Job, slots: Sequence[Slot], left_out: int) -> str:
-    """Return what the user reads before confirming: the runs to start, and any risk of repeating one."""
-    lines = [f"To start: {count(len(slots), 'run')} of {job.name}"]
-    for slot in slots[:_MOST_SHOWN]:
-        line = f"  {_due_in_words(slot)}"
-        for name, value in slot.inputs.items():
-            line += f"  {name}={value}"
-        lines.append(line)
-    if len(slots) > _MOST_SHOWN:
-        lines.append(f"  and {len(slots) - _MOST_SHOWN:,} more, up to {_due_in_words(slots[-1])}")
-    if left_out:
-        lines.append(f"Left out: {left_out:,} already sent (--again repeats them) or on the way.")
-    if slots and slots[0].kind is Kind.BACKFILL:
-        lines += _backfill_warnings(tx, job, slots)
-    return "\n".join(map(printable, lines))
-
-
-def _past_due_times(job: Job, first: datetime, last: datetime, now: datetime) -> list[datetime]:
-    """Return the job's due times from `first` through `last`, as far as they have come."""
-    zone = job.entries[0].schedule.zone
-    if first > last:
-        raise CroniumError("--from is later than --to", "swap them")
-    if first > now:
-        raise CroniumError(f"{readable(first, zone)} is in the future", "only past slots can be triggered")
-
-    schedules = [entry.schedule for entry in job.entries]
-    runs = runs_after(schedules, first - _MILLISECOND)  # so that `first` itself counts
-    through = min(last, now)
-    due_times = [due for due in islice(runs, _MOST_BACKFILLED + 1) if due <= through]
-    if len(due_times) > _MOST_BACKFILLED:
-        raise CroniumError(f"that range holds more than {_MOST_BACKFILLED:,} slots", "backfill it in parts")
-    if due_times:
-        return due_times
-
-    when = "in that range"
-    if first == last:
-        when = f"at {readable(first, zone)}"
-    before = readable(job.last_due(first).due, zone)
-    after = readable(next(runs_after(schedules, first)), zone)
-    raise CroniumError(f"{job.name} has no slot {when}", f"the one before is {before}, and the next {after}")
 
 
 def _recorded_on_same_days(tx: Transaction, job: Job, slots: Sequence[Slot]) -> list[Slot]:
@@ -169,8 +182,7 @@ def _blocks_backfill(recorded: Slot, *, again: bool) -> bool:
         return False
     if recorded.is_open:
         return True
-    may_have_run = recorded.state in (State.SENT, State.UNKNOWN)
-    return may_have_run and not again
+    return recorded.may_have_run and not again
 
 
 def _is_same_run(job: Job, recorded: Slot, wanted: Slot) -> bool:
@@ -181,14 +193,16 @@ def _is_same_run(job: Job, recorded: Slot, wanted: Slot) -> bool:
         return False
     if recorded.due == wanted.due:
         return True
-    # Two runs of one session are different slots as long as the job still has both times.
-    return not job.entries_due_at(recorded.due)
+    # Two runs of one session are different slots, unless the time of one has taken the other's place.
+    if not job.entries_due_at(recorded.due):
+        return True
+    return not job.entries_due_at(wanted.due) and job.first_seen(recorded.entry.schedule) > wanted.due
 
 
 def _dispatcher_will_send(job: Job, slot: Slot, planned_through: datetime, now: datetime) -> bool:
     """Return whether a dispatcher that starts now would still send the scheduled slot itself."""
     is_unrecorded = slot.due > max(planned_through, job.first_seen(slot.entry.schedule))
-    if not is_unrecorded:
+    if not is_unrecorded or not job.entries_due_at(slot.due):
         return False
     expires_at = slot.due + job.delay(slot.entry) + slot.entry.options.deadline
     return now <= expires_at
@@ -204,13 +218,15 @@ def _backfill_warnings(tx: Transaction, job: Job, slots: Sequence[Slot]) -> list
         warnings.append(f"{len(too_old):,} of these are older than the ledger's records, and may have run.")
 
     moved = []  # newest first
+    asked_for = {slot.due for slot in slots}
     for recorded in _recorded_on_same_days(tx, job, slots):
         ran_on_schedule = recorded.kind is Kind.SCHEDULED and recorded.state is State.SENT
-        if ran_on_schedule and not job.entries_due_at(recorded.due):
+        if ran_on_schedule and recorded.due not in asked_for and not job.entries_due_at(recorded.due):
             moved.append(recorded)
     if moved:
         times = count(len(moved), "time")
-        warnings.append(f"An earlier schedule ran {times} on these days, last on {_due_in_words(moved[0])}.")
+        last = readable(moved[0].due, moved[0].entry.schedule.zone)
+        warnings.append(f"An earlier schedule ran {times} on these days, last on {last}.")
     return warnings
 
 
@@ -221,7 +237,3 @@ def _instants_of(slot: Slot) -> set[datetime]:
 
 def _session_time(slot: Slot) -> datetime:
     return slot.entry.schedule.session_time(slot.due)
-
-
-def _due_in_words(slot: Slot) -> str:
-    return readable(slot.due, slot.entry.schedule.zone)

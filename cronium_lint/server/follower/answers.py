@@ -10,7 +10,7 @@ from hashlib import sha256
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import GitHubError, NoAnswer, is_not_found
 from cronium_lint.github.organizations import ListedRepository, folders
-from cronium_lint.github.repositories import identify, list_workflow_files, read_blob
+from cronium_lint.github.repositories import head_commit, identify, list_workflow_files, read_blob
 from cronium_lint.github.summaries import Detail, is_final, summarize
 from cronium_lint.model.run import Identity
 from cronium_lint.registry.export import Export, export_files
@@ -24,6 +24,7 @@ class Found:
     identity: Identity
     export: Export | None  # what the default branch says, if the repository was to be verified
     by_graphql: bool
+    commit: str | None = None  # that `export` was read from, if that is known
 
 
 Answers = dict[str, Found | GitHubError]  # by the name that was looked up
@@ -49,7 +50,7 @@ def ask_graphql(github: GitHub, names: Sequence[str], cache: ScanCache | None) -
         else:
             cached = cache.get(summary.folder_id)
             if cached:
-                answers[name] = Found(identity, cached, by_graphql=True)
+                answers[name] = Found(identity, cached, by_graphql=True, commit=summary.commit)
             else:
                 uncached[name] = summary.repository
 
@@ -68,20 +69,28 @@ def _read_folders(github: GitHub, repositories: dict[str, ListedRepository], cac
                 answers[name] = folder
         elif folder.oid:  # only REST can be certain that there is no folder
             export = cache.put(folder.oid, export_files(folder.files))
-            answers[name] = Found(repository.identity, export, by_graphql=True)
+            answers[name] = Found(repository.identity, export, by_graphql=True, commit=folder.commit)
     return answers
 
 
-def ask_rest(github: GitHub, name: str, cache: ScanCache | None) -> Found | GitHubError:
-    """Look up one repository, in the way that works on every server."""
+def ask_rest(
+    github: GitHub, name: str, cache: ScanCache | None, *, wants_commit: bool
+) -> Found | GitHubError:
+    """Look up one repository, in the way that works on every server. Its commit costs another call."""
     try:
         identity = identify(github, name)
     except GitHubError as error:
         return error
     if cache is None:
         return Found(identity, export=None, by_graphql=False)
+    if identity.archived:
+        return Found(identity, export_files({}), by_graphql=False)
     try:
-        return Found(identity, _read_default_branch(github, identity, cache), by_graphql=False)
+        commit = None
+        if wants_commit:
+            commit = head_commit(github, identity)
+        export = _read_default_branch(github, identity, commit, cache)
+        return Found(identity, export, by_graphql=False, commit=commit)
     except GitHubError as error:
         if is_not_found(error):
             # The repository has just answered, so this 404 mustn't pass for its deletion.
@@ -89,10 +98,10 @@ def ask_rest(github: GitHub, name: str, cache: ScanCache | None) -> Found | GitH
         return error
 
 
-def _read_default_branch(github: GitHub, repository: Identity, cache: ScanCache) -> Export:
-    if repository.archived:
-        return export_files({})
-    blob_ids = list_workflow_files(github, repository, certain=True)
+def _read_default_branch(
+    github: GitHub, repository: Identity, commit: str | None, cache: ScanCache
+) -> Export:
+    blob_ids = list_workflow_files(github, repository, commit=commit, certain=True)
     # A listing doesn't give the folder's own id.
     cache_key = sha256(repr(sorted(blob_ids.items())).encode()).hexdigest()
     cached = cache.get(cache_key)

@@ -12,7 +12,7 @@ from cronium_lint.github.repositories import identify, list_workflow_files, read
 from cronium_lint.model.run import Identity
 from cronium_lint.registry.export import export_files
 from cronium_lint.server.ledger.ledger import Ledger
-from cronium_lint.server.model.alert import Alert
+from cronium_lint.server.model.alert import NEXT, Alert
 from cronium_lint.server.model.departure import EXPLANATIONS, Cause, Departure
 from cronium_lint.server.model.job import Job, Repository
 
@@ -111,5 +111,5 @@ def _still_annotated(github: GitHub, repository: Identity, workflows: Sequence[s
 
 def _alert_for(job: Job, cause: Cause) -> Alert:
     explanation = EXPLANATIONS[cause]
-    facts = (("Cause", explanation.what), ("Next", explanation.next_step))
-    return Alert("failure", f"{job.name} no longer runs", facts)
+    facts = (("Cause", explanation.what), (NEXT, explanation.next_step))
+    return Alert("failure", f"{job.name} no longer runs", facts, job=job.name)

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from queue import SimpleQueue
 
 from cronium_lint.base.durations import MINUTE, SECOND
 from cronium_lint.base.instants import Clock
@@ -22,29 +23,35 @@ from cronium_lint.github.errors import (
     is_not_found,
 )
 from cronium_lint.model.run import Identity
-from cronium_lint.registry.document import Document, RegistryError, RegistryUnreachable, read_record
+from cronium_lint.registry.document import Document, RegistryError, RegistryUnreachable
 from cronium_lint.registry.export import Export
 from cronium_lint.registry.stores import FileStore, Store, read_existing
 from cronium_lint.server.follower.answers import Found
+from cronium_lint.server.follower.branches import Branches, BranchReading, ScanReport
 from cronium_lint.server.follower.lookups import Lookups
 from cronium_lint.server.follower.records import (
     RegistryRecord,
     describe_disagreement,
     describe_wrong_id,
-    last_good,
+    is_in_force,
     read_records,
+    workflows_on_branch,
 )
 from cronium_lint.server.follower.update_builder import UpdateBuilder
 from cronium_lint.server.model.job import Repository, record_to_json
-from cronium_lint.server.model.trouble import VERIFY_PREFIX, Trouble
+from cronium_lint.server.model.trouble import (
+    ENTRY_PREFIX,
+    IDENTITY_PREFIX,
+    VERIFY_PREFIX,
+    Source,
+    Trouble,
+    credential_key,
+)
 from cronium_lint.server.model.update import RegistryUpdate
 
 log = logging.getLogger(__name__)
 
-# The keys of its troubles. A repository's name follows each prefix.
-_REGISTRY = "registry"
-_ENTRY_PREFIX = "entry/"
-_IDENTITY_PREFIX = "identity/"  # with `verify`, VERIFY_PREFIX takes its place
+_REGISTRY = "registry"  # the key of a trouble
 
 _SYNC_LAG = 10 * MINUTE  # an honest sync follows its merge within this
 _UNREACHABLE_ALERT_AFTER = 2 * MINUTE
@@ -83,7 +90,10 @@ class _Followed:
 
 
 class RegistryFollower:
-    """Polls the registry and GitHub. It starts from the repositories and open troubles in the ledger."""
+    """Polls the registry and GitHub. It starts from the repositories and open troubles in the ledger.
+
+    Under --scan, it also takes the reports of `scans`, since the registry holds neither errors nor commits.
+    """
 
     def __init__(
         self,
@@ -92,8 +102,13 @@ class RegistryFollower:
         repositories: Iterable[Repository],
         troubles: Sequence[Trouble],
         clock: Clock,
+        branches: Branches,
+        scans: SimpleQueue[ScanReport] | None = None,
     ) -> None:
         self._store = store
+        self._branches = branches
+        self._scans = scans
+        self._scanned: list[BranchReading] = []  # news of the last scan that isn't in force yet
         self._lookups = lookups
         self._clock = clock
         self._followed: dict[str, _Followed] = {}
@@ -112,6 +127,8 @@ class RegistryFollower:
             self._start_from_repository(repository)
         for trouble in troubles:
             self._start_from_trouble(trouble)
+        if scans is None and not lookups.verifies:
+            branches.drop_all()
 
     @property
     def is_settled(self) -> bool:
@@ -123,6 +140,8 @@ class RegistryFollower:
         if time.monotonic() >= self._next_read:
             self._next_read = time.monotonic() + self._store.poll_interval.total_seconds()
             self._read_registry()
+        while self._scans and not self._scans.empty():
+            self._handle_scan(self._scans.get())
 
         if self._may_be_in_a_rename():  # which should reach the dispatcher as one update
             timeout = max(timeout, _RENAME_TIMEOUT_SECONDS)
@@ -131,27 +150,40 @@ class RegistryFollower:
                 self._handle_failure(self._follow(key), answer)
             else:
                 self._handle_found(self._follow(key), answer)
-        return self._update.take(self._current_troubles(), self._scopes_in_use())
+        return self._update.take(self._current_troubles(), self._scopes_in_use(), self._branches.take())
 
     def _start_from_repository(self, repository: Repository) -> None:
-        for key, record in repository.records.items():
+        records: dict[str, str | None] = dict(repository.records)
+        if repository.errors and not records and self._lookups.verifies:
+            records[repository.name.lower()] = None  # the registry doesn't have it, and won't lead us to it
+            self._lookups.schedule(repository.name.lower(), self._clock())
+        for key, record in records.items():
             followed = self._follow(key)
-            followed.in_force = record
+            followed.in_force = record or followed.in_force
             if repository.github_id and repository.default_branch:
                 followed.identity = Identity(repository.github_id, repository.name, repository.default_branch)
 
     def _start_from_trouble(self, trouble: Trouble) -> None:
         """Keep a trouble until we have looked for ourselves, unless we will never look."""
         # Troubles of the other mode are left out on purpose, which ends them.
-        prefix_of_this_mode = _IDENTITY_PREFIX
+        prefix_of_this_mode = IDENTITY_PREFIX
         if self._lookups.verifies:
             prefix_of_this_mode = VERIFY_PREFIX
         if trouble.key == _REGISTRY:
             self._registry_trouble = trouble
-        elif trouble.key.startswith(_ENTRY_PREFIX):
+        elif trouble.key.startswith(ENTRY_PREFIX):
             self._entry_troubles.append(trouble)
         elif trouble.key.startswith(prefix_of_this_mode):
             self._follow(trouble.key.removeprefix(prefix_of_this_mode)).trouble = trouble
+        elif Source.DISPATCHER.owns(trouble):
+            self._try_refused_credential(trouble)
+
+    def _try_refused_credential(self, trouble: Trouble) -> None:
+        """Look up one repository with the credential, which may have been replaced for this start."""
+        for key in self._followed:
+            if credential_key(self._lookups.scope(key)) == trouble.key:
+                self._lookups.schedule_urgently(key)
+                return
 
     # Reading the registry.
 
@@ -199,7 +231,7 @@ class RegistryFollower:
         self._entry_troubles = []
         for name, fault in reading.faults.items():
             title = f"The registry's entry for {name} can't be used, and keeps its last good form"
-            self._entry_troubles.append(self._update.confirm(Trouble(_ENTRY_PREFIX + name, title, fault)))
+            self._entry_troubles.append(self._update.confirm(Trouble(ENTRY_PREFIX + name, title, fault)))
 
         # With no earlier records to compare with, everything that is in force needs a look too.
         had_no_records = self._number_of_records == 0
@@ -211,6 +243,7 @@ class RegistryFollower:
             if record != followed.record or (had_no_records and followed.in_force):
                 followed.record = record
                 self._handle_new_record(followed)
+        self._report_scanned()
 
     def _handle_new_record(self, followed: _Followed) -> None:
         record = followed.record
@@ -239,10 +272,37 @@ class RegistryFollower:
         else:
             self._lookups.schedule(followed.key, self._clock())
 
+    # Handling a scan's report.
+
+    def _handle_scan(self, report: ScanReport) -> None:
+        self._read_registry()  # which the scan may just have written
+        news = [reading for reading in report.readings if self._branches.is_news(reading)]
+        if self._lookups.verifies:  # which then has the only word on branches, so that two can't disagree
+            for reading in news:
+                self._lookups.schedule_urgently(reading.identity.name.lower())
+            return
+        self._branches.drop_unscanned(report)
+        self._scanned = news
+        self._report_scanned()
+
+    def _report_scanned(self) -> None:
+        """Pass on each scanned branch once its schedules have come through the registry."""
+        waiting = []
+        for reading in self._scanned:
+            key = reading.identity.name.lower()
+            followed = self._followed.get(key) or _Followed(key)
+            if is_in_force(key, reading.export, followed.in_force):
+                self._branches.note(reading)
+            else:
+                waiting.append(reading)
+        self._scanned = waiting
+
     # Handling GitHub's answers.
 
     def _handle_found(self, followed: _Followed, found: Found) -> None:
         self._update.note_credential_accepted(self._lookups.scope(followed.key))
+        if followed.identity and followed.identity.id != found.identity.id and self._lookups.verifies:
+            self._branches.drop(followed.identity.id)  # its name has passed to another repository
         is_unchanged = followed.identity == found.identity and followed.export == found.export
         if found.export is None:
             self._check_id(followed, found.identity)
@@ -250,10 +310,13 @@ class RegistryFollower:
             self._mark_verified(followed)
         else:
             self._handle_default_branch(followed, found.identity, found.export)
+        if found.export:
+            self._branches.note(BranchReading(found.identity, found.export, found.commit))
 
         if followed.identity != found.identity:
             self._learn_identity(followed, followed.name, found.identity)
-        if not followed.is_live:
+        awaits_mending = self._lookups.verifies and self._branches.has_errors(found.identity.id)
+        if not followed.is_live and not awaits_mending:
             self._forget(followed)
             return
         wait = self._refresh_interval(found)
@@ -267,16 +330,16 @@ class RegistryFollower:
         wrong_id = describe_wrong_id(followed.record, identity)
         if wrong_id:
             title = f"{followed.name} is not run: sync it again"
-            followed.trouble = self._update.confirm(Trouble(_IDENTITY_PREFIX + followed.key, title, wrong_id))
+            followed.trouble = self._update.confirm(Trouble(IDENTITY_PREFIX + followed.key, title, wrong_id))
         else:
             self._end_trouble(followed)
 
     def _handle_default_branch(self, followed: _Followed, identity: Identity, export: Export) -> None:
         """Put what the branch says in force, whatever the registry says."""
-        workflows, _ = read_record(followed.key, {"workflows": dict(export.workflows)})
-        is_same_repository = followed.identity is None or followed.identity.id == identity.id
-        if is_same_repository:
-            workflows.update(last_good(followed.in_force, export.errors))
+        in_force = followed.in_force
+        if followed.identity and followed.identity.id != identity.id:
+            in_force = None  # a new repository under an old name inherits nothing
+        workflows = workflows_on_branch(followed.key, export, in_force)
         text = None
         if workflows:
             text = record_to_json(identity.id, workflows)
@@ -314,6 +377,8 @@ class RegistryFollower:
         is_gone = is_uninstalled or is_not_found(error)
         if is_gone and followed.record is None:  # GitHub and the registry agree
             self._put_in_force(followed, followed.key, None)
+            if followed.identity and self._lookups.verifies:
+                self._branches.drop(followed.identity.id)
             self._forget(followed)
             return
 

@@ -41,9 +41,12 @@ class Lookups:
     Without `github` nothing is looked up, and without `cache` nothing is verified.
     """
 
-    def __init__(self, github: GitHub | None, cache: ScanCache | None) -> None:
+    def __init__(
+        self, github: GitHub | None, cache: ScanCache | None, *, wants_commits: bool = False
+    ) -> None:
         self._github = github
         self._cache = cache
+        self._wants_commits = wants_commits
         self.verifies = github is not None and cache is not None
         self._has_graphql: bool | None = None  # until the server shows which
         self._failing_since: dict[str, datetime] = {}  # for the names whose latest queries have failed
@@ -170,7 +173,7 @@ class Lookups:
 
     def _ask_rest(self, name: str) -> Answers:
         assert self._github is not None
-        return {name: ask_rest(self._github, name, self._cache)}
+        return {name: ask_rest(self._github, name, self._cache, wants_commit=self._wants_commits)}
 
 
 def _batch_in(queue: dict[str, _Waiting], scope: str) -> list[str]:

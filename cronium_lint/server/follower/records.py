@@ -9,6 +9,7 @@ from cronium_lint.base.text import listed, printable, quoted, shorten
 from cronium_lint.model.entry import Entry
 from cronium_lint.model.run import Identity
 from cronium_lint.registry.document import Document, Workflows, read_record, record_id
+from cronium_lint.registry.export import Export
 from cronium_lint.server.model.job import record_from_json, record_to_json
 
 _LONGEST_NAME = 200
@@ -101,16 +102,36 @@ def describe_disagreement(
             return wrong_id
         in_registry = record_from_json(record.text).workflows
 
-    differing = []
-    for file in sorted({*in_registry, *on_branch}):
-        if _without_lines(in_registry.get(file, ())) != _without_lines(on_branch.get(file, ())):
-            differing.append(file)
+    differing = _differing_files(in_registry, on_branch)
     if not differing:
         return None
     return (
         f"they differ in {listed(differing[:_MOST_DIFFERENCES_NAMED])}; the default branch is what runs. "
         "Sync the repository, and see in the registry's history who changed its entry"
     )
+
+
+def workflows_on_branch(name: str, export: Export, in_force: str | None) -> Workflows:
+    """Return the entries that a default branch calls for. A file with an error keeps its last good ones."""
+    workflows, _ = read_record(name, {"workflows": dict(export.workflows)})
+    workflows.update(last_good(in_force, export.errors))
+    return workflows
+
+
+def is_in_force(name: str, export: Export, in_force: str | None) -> bool:
+    """Return whether the record that is in force says what a default branch does."""
+    running: Workflows = {}
+    if in_force:
+        running = record_from_json(in_force).workflows
+    return not _differing_files(running, workflows_on_branch(name, export, in_force))
+
+
+def _differing_files(first: Workflows, second: Workflows) -> list[str]:
+    differing = []
+    for file in sorted({*first, *second}):
+        if _without_lines(first.get(file, ())) != _without_lines(second.get(file, ())):
+            differing.append(file)
+    return differing
 
 
 def _without_lines(entries: tuple[Entry, ...]) -> list[object]:

@@ -1,10 +1,11 @@
 """Collects what the follower finds between two polls, and turns it into an update for the dispatcher."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from cronium_lint.github.errors import CredentialRefused
 from cronium_lint.model.run import Identity
+from cronium_lint.server.model.branch import Branch
 from cronium_lint.server.model.trouble import Source, Trouble, credential_key, credential_trouble
 from cronium_lint.server.model.update import RegistryUpdate
 
@@ -50,8 +51,13 @@ class UpdateBuilder:
             self._refused_credentials.remove(credential_key(scope))
             self.unsent.credential_refusals[scope] = None
 
-    def take(self, current_troubles: Iterable[Trouble], scopes_in_use: Iterable[str]) -> RegistryUpdate:
-        """Return the update, and begin the next. Each argument is read only if it may have changed."""
+    def take(
+        self,
+        current_troubles: Iterable[Trouble],
+        scopes_in_use: Iterable[str],
+        branches: Mapping[int, Branch | None],
+    ) -> RegistryUpdate:
+        """Return the update, and begin the next. Each iterable is read only if it may have changed."""
         unsent = self.unsent
         self.unsent = Unsent()
         scopes = None
@@ -60,6 +66,7 @@ class UpdateBuilder:
         return RegistryUpdate(
             records=unsent.records,
             identities=unsent.identities,
+            branches=branches,
             troubles=self._troubles_to_state(unsent, current_troubles),
             credential_refusals=unsent.credential_refusals,
             credential_scopes=scopes,

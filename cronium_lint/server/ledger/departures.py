@@ -21,6 +21,9 @@ class Departures(Queries):
             return None
         return _from_row(row)
 
+    def all(self) -> list[Departure]:
+        return [_from_row(row) for row in self._connection.execute(select(departures))]
+
     def unexplained(self) -> list[Departure]:
         rows = self._connection.execute(select(departures).where(departures.c.cause.is_(None)))
         return [_from_row(row) for row in rows]

@@ -19,6 +19,12 @@ _STATEMENTS = (
     "ALTER TABLE cronium_slots ADD COLUMN run_attempt INTEGER DEFAULT 1 NOT NULL",
     "ALTER TABLE cronium_slots ADD COLUMN unless_run BOOLEAN DEFAULT FALSE NOT NULL",
     "ALTER TABLE cronium_slots ADD COLUMN cause TEXT",
+    "ALTER TABLE cronium_slots ADD COLUMN asked_by TEXT",
+    "ALTER TABLE cronium_slots ADD COLUMN asked_because TEXT",
+    "ALTER TABLE cronium_repositories ADD COLUMN errors TEXT DEFAULT '{}' NOT NULL",
+    "ALTER TABLE cronium_pauses ADD COLUMN ended_by TEXT",
+    "ALTER TABLE cronium_pauses ADD COLUMN ended_because TEXT",
+    "ALTER TABLE cronium_outbox ADD COLUMN failure TEXT",
     "CREATE INDEX cronium_slots_changed_in_job ON cronium_slots (repository, workflow, changed_at)",
     # The new name makes an older watchdog that is still running fail, instead of writing the old JSON.
     "ALTER TABLE cronium_watches RENAME COLUMN memory TO state",
@@ -33,6 +39,22 @@ _STATEMENTS = (
         PRIMARY KEY (repository, workflow)
     )
     """,
+    """
+    CREATE TABLE cronium_statuses (
+        repository INTEGER NOT NULL,
+        digest TEXT NOT NULL,
+        sha TEXT NOT NULL,
+        state TEXT NOT NULL,
+        description TEXT NOT NULL,
+        workflow TEXT,
+        queued_at BIGINT,
+        tried_at BIGINT,
+        refusal TEXT,
+        PRIMARY KEY (repository)
+    )
+    """,
+    # A broken workflow is no longer a trouble. The first scan tells its owners instead.
+    "DELETE FROM cronium_troubles WHERE key LIKE 'scan/workflow/%'",
     # Format 1 kept the next two facts only in a slot's detail.
     """
     UPDATE cronium_slots SET obstacle = 'unauthorized'

@@ -15,12 +15,14 @@ from cronium_lint.base.files import unwritable
 from cronium_lint.base.instants import Clock, system_clock
 from cronium_lint.base.redaction import redact
 from cronium_lint.base.settings import is_postgresql_url
+from cronium_lint.server.ledger.commit_statuses import CommitStatuses
 from cronium_lint.server.ledger.departures import Departures
 from cronium_lint.server.ledger.engines import DatabaseClock, postgresql_engine, sqlite_engine
 from cronium_lint.server.ledger.job_states import JobStates
 from cronium_lint.server.ledger.migrations import bring_up_to_date, current_version, version_of
 from cronium_lint.server.ledger.outbox import Issues, Outbox
 from cronium_lint.server.ledger.pauses import Pauses
+from cronium_lint.server.ledger.punctuality import PunctualityQueries
 from cronium_lint.server.ledger.repositories import Repositories
 from cronium_lint.server.ledger.slots import Slots
 from cronium_lint.server.ledger.timestamps import Counters, RecentSends, Timestamps
@@ -48,11 +50,13 @@ class Transaction:
         self.connection = connection
         self.repositories = Repositories(connection)
         self.slots = Slots(connection)
+        self.punctuality = PunctualityQueries(connection)
         self.pauses = Pauses(connection)
         self.job_states = JobStates(connection)
         self.departures = Departures(connection)
         self.outbox = Outbox(connection)
         self.issues = Issues(connection)
+        self.commit_statuses = CommitStatuses(connection)
         self.troubles = Troubles(connection)
         self.timestamps = Timestamps(connection)
         self.counters = Counters(connection)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from sqlalchemy import func, select
 
@@ -24,6 +25,15 @@ class Pending:
     created_at: datetime
     retry_at: datetime
     tries: int
+
+
+class Undelivered(NamedTuple):
+    """The alerts for one channel, or for issues, that have failed to arrive."""
+
+    channel: str | None
+    alerts: int
+    since: datetime
+    failure: str
 
 
 class Outbox(Queries):
@@ -61,16 +71,28 @@ class Outbox(Queries):
     def size(self) -> int:
         return self._connection.execute(select(func.count()).select_from(outbox)).scalar_one()
 
+    def undelivered(self) -> list[Undelivered]:
+        """Return what waits for each destination that has failed, with one of its errors."""
+        failure = func.max(outbox.c.failure)
+        query = (
+            select(outbox.c.channel, func.count(), func.min(outbox.c.created_at), failure)
+            .group_by(outbox.c.channel)
+            .having(failure.is_not(None))
+        )
+        found = [Undelivered(*row) for row in self._connection.execute(query)]
+        return sorted(found, key=lambda undelivered: undelivered.since)
+
     def remove(self, delivered: Iterable[Pending]) -> None:
         for pending in delivered:
             # The id isn't enough: SQLite reuses that of a row which `add_for_issue` replaced.
             is_same_row = (outbox.c.id == pending.id) & (outbox.c.created_at == pending.created_at)
             self._connection.execute(outbox.delete().where(is_same_row))
 
-    def postpone(self, failed: Iterable[Pending], until: datetime) -> None:
+    def postpone(self, failed: Iterable[Pending], until: datetime, failure: str | None) -> None:
+        """Try the alerts again later. `failure` is None if they only wait, and nothing is wrong."""
         for pending in failed:
             update = outbox.update().where(outbox.c.id == pending.id)
-            self._connection.execute(update.values(retry_at=until, tries=pending.tries + 1))
+            self._connection.execute(update.values(retry_at=until, tries=pending.tries + 1, failure=failure))
 
     def prune(self, before: datetime) -> None:
         self._connection.execute(outbox.delete().where(outbox.c.created_at < before))
@@ -85,17 +107,26 @@ def _alert_to_json(alert: Alert) -> str:
     stored = {"tone": alert.tone, "title": alert.title, "facts": alert.facts, "link": alert.link}
     if alert.topic:
         stored["topic"] = alert.topic
+    if alert.job:
+        stored["job"] = alert.job
+    if alert.at:
+        stored["at"] = alert.at.isoformat()
     return json.dumps(stored)
 
 
 def _alert_from_json(text: str) -> Alert:
     stored = json.loads(text)
+    at = None
+    if "at" in stored:
+        at = datetime.fromisoformat(stored["at"])
     return Alert(
         tone=stored["tone"],
         title=stored["title"],
         facts=tuple((label, text) for label, text in stored["facts"]),
         link=stored["link"],
         topic=stored.get("topic"),
+        job=stored.get("job"),
+        at=at,
     )
 
 

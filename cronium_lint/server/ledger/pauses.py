@@ -11,7 +11,7 @@ from cronium_lint.base.instants import EPOCH
 from cronium_lint.server.ledger.queries import Queries
 from cronium_lint.server.ledger.tables import pauses
 from cronium_lint.server.model.job import JobKey
-from cronium_lint.server.model.pause import Pause
+from cronium_lint.server.model.pause import Pause, Resumption
 
 _ENDING_AFTER = select(pauses).where(pauses.c.ends_at > bindparam("instant")).order_by(pauses.c.id.desc())
 
@@ -46,7 +46,12 @@ class Pauses(Queries):
 
 def _to_row(pause: Pause) -> dict[str, Any]:
     pinned = [[key.repository, key.workflow] for key in sorted(pause.pinned)]
-    resumed = [[key.repository, key.workflow, at.isoformat()] for key, at in pause.resumed.items()]
+    resumed = []
+    for key, resumption in pause.resumed.items():
+        resumed.append(
+            [key.repository, key.workflow, resumption.at.isoformat(), resumption.who, resumption.reason]
+        )
+    ended_by = pause.ended_by or Resumption(pause.ends_at)
     return {
         "pattern": pause.pattern,
         "reason": pause.reason,
@@ -55,14 +60,19 @@ def _to_row(pause: Pause) -> dict[str, Any]:
         "ends_at": pause.ends_at,
         "pinned": json.dumps(pinned),
         "resumed": json.dumps(resumed),
+        "ended_by": ended_by.who,
+        "ended_because": ended_by.reason,
     }
 
 
 def _from_row(row: Any) -> Pause:
     pinned = [JobKey(repository, workflow) for repository, workflow in json.loads(row.pinned)]
     resumed = {}
-    for repository, workflow, at in json.loads(row.resumed):
-        resumed[JobKey(repository, workflow)] = datetime.fromisoformat(at)
+    for repository, workflow, at, *who_and_reason in json.loads(row.resumed):
+        resumed[JobKey(repository, workflow)] = Resumption(datetime.fromisoformat(at), *who_and_reason)
+    ended_by = None
+    if row.ended_by:
+        ended_by = Resumption(row.ends_at, row.ended_by, row.ended_because)
     return Pause(
         pattern=row.pattern,
         reason=row.reason,
@@ -71,5 +81,6 @@ def _from_row(row: Any) -> Pause:
         ends_at=row.ends_at,
         pinned=frozenset(pinned),
         resumed=resumed,
+        ended_by=ended_by,
         id=row.id,
     )

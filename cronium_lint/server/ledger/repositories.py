@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import func, select
 
 from cronium_lint.model.names import matches
+from cronium_lint.model.workflow_error import errors_from_json, errors_to_json
 from cronium_lint.server.ledger.queries import MOST_VALUES, Queries
 from cronium_lint.server.ledger.tables import repositories
 from cronium_lint.server.model.job import Job, Repository
@@ -30,8 +31,11 @@ class Repositories(Queries):
             query = query.where(repositories.c.key.in_(wanted))
         return {row.key: _from_row(row) for row in self._connection.execute(query) if row.key in wanted}
 
-    def jobs(self, pattern: str = "*") -> list[Job]:
-        """Return the registered jobs that match, under their current name or one that the registry uses."""
+    def jobs(self, pattern: str = "*", *, with_unscheduled: bool = False) -> list[Job]:
+        """Return the registered jobs that match, under their current name or one that the registry uses.
+
+        `with_unscheduled` adds the workflows that only an error keeps out of the registry.
+        """
         owner = _literal_owner(pattern)
         found = []
         for repository in self.all():
@@ -39,7 +43,10 @@ class Repositories(Queries):
             names = [name for name in all_names if name.startswith(owner)]
             if not names:
                 continue  # which spares parsing every other owner's records
-            for job in repository.jobs:
+            jobs = repository.jobs
+            if with_unscheduled:
+                jobs += repository.unscheduled_jobs
+            for job in jobs:
                 if pattern == "*" or any(matches(pattern, f"{name}/{job.workflow}") for name in names):
                     found.append(job)
         return sorted(found, key=lambda job: job.name.lower())
@@ -66,6 +73,7 @@ def _to_row(repository: Repository) -> dict[str, Any]:
         "registered_at": repository.registered_at,
         "listings": json.dumps(repository.records),
         "added_at": json.dumps(added_at),
+        "errors": json.dumps(errors_to_json(repository.errors)),
     }
 
 
@@ -78,4 +86,5 @@ def _from_row(row: Any) -> Repository:
         registered_at=row.registered_at,
         records=json.loads(row.listings),
         added_at={key: datetime.fromisoformat(at) for key, at in json.loads(row.added_at).items()},
+        errors=errors_from_json(json.loads(row.errors)),
     )

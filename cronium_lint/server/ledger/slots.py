@@ -163,6 +163,10 @@ class Slots(Queries):
         """Return those that the dispatcher isn't done with."""
         return self._read(_OPEN)
 
+    def open_of_job(self, job: JobKey) -> list[Slot]:
+        in_repository = self._read(_OPEN_IN_REPOSITORY, of_repository=job.repository)
+        return [slot for slot in in_repository if slot.job == job]
+
     def followed(self) -> list[Slot]:
         """Return those that the dispatcher is done with, and the watchdog isn't."""
         return self._read(_ALL.where(IS_FOLLOWED, ~_c.is_open))
@@ -188,6 +192,11 @@ class Slots(Queries):
             query = query.limit(limit)
         return self._read_for_job(query, job, first=first, last=last)
 
+    def lost_of_job(self, job: JobKey, first: datetime, last: datetime) -> list[Slot]:
+        """Like `of_job`, for only the slots that were missed or refused, and not the manual ones."""
+        is_lost = _c.state.in_((State.MISSED, State.REFUSED)) & (_c.kind != Kind.MANUAL)
+        return self._read_for_job(_HISTORY.where(is_lost), job, first=first, last=last)
+
     def newest_of_job(self, job: JobKey, last: datetime = NEVER) -> Slot | None:
         """Return the job's newest slot that was due no later than `last`."""
         return self._newest(_HISTORY, job, last)
@@ -204,9 +213,7 @@ class Slots(Queries):
 
     def touched_since(self, job: JobKey, since: datetime) -> list[Slot]:
         """Return the job's slots that could own a run from then on: open ones, and some that have changed."""
-        in_repository = self._read(_OPEN_IN_REPOSITORY, of_repository=job.repository)
-        open_slots = [slot for slot in in_repository if slot.job == job]
-        return open_slots + self._read_for_job(_CLOSED_SINCE, job, since=since)
+        return self.open_of_job(job) + self._read_for_job(_CLOSED_SINCE, job, since=since)
 
     def latest(self, jobs: Sequence[Job], now: datetime) -> dict[JobKey, dict[str, Slot]]:
         """Return the slot that each series of each job is judged by, under the series' key.
@@ -359,6 +366,8 @@ def _new_row(slot: Slot, now: datetime) -> dict[str, Any]:
         "series": slot.entry.series,
         "send_at": slot.send_at,
         "unless_run": slot.unless_run,
+        "asked_by": slot.asked_by,
+        "asked_because": slot.asked_because,
         **_dispatcher_columns(slot, now),
         **_watchdog_columns(slot),
     }
@@ -437,6 +446,8 @@ def _from_row(row: Any) -> Slot:
         kind=Kind(row.kind),
         variant=row.variant,
         unless_run=row.unless_run,
+        asked_by=row.asked_by,
+        asked_because=row.asked_because,
         id=row.id,
         state=State(row.state),
         reason=reason,

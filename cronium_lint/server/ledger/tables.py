@@ -75,6 +75,7 @@ repositories = Table(
     Column("registered_at", Instant, nullable=False),
     Column("listings", Text, nullable=False),  # Repository.records
     Column("added_at", Text, nullable=False),
+    Column("errors", Text, nullable=False, server_default="{}"),
 )
 
 slots = Table(
@@ -117,6 +118,8 @@ slots = Table(
     Column("run_attempt", Integer, nullable=False, server_default=text("1")),
     Column("unless_run", Boolean, nullable=False, server_default=text("FALSE")),
     Column("cause", Text),
+    Column("asked_by", Text),
+    Column("asked_because", Text),
     # This is what keeps an instant from being recorded, and so sent, twice.
     Index("cronium_slots_once", "repository", "workflow", "due", "kind", "variant", "request", unique=True),
     Index("cronium_slots_changed", "changed_at"),
@@ -151,6 +154,8 @@ pauses = Table(
     Column("ends_at", Instant, nullable=False),
     Column("pinned", Text, nullable=False),
     Column("resumed", Text, nullable=False),
+    Column("ended_by", Text),
+    Column("ended_because", Text),
 )
 
 job_states = Table(
@@ -184,6 +189,21 @@ outbox = Table(
     Column("created_at", Instant, nullable=False),
     Column("retry_at", Instant, nullable=False),
     Column("tries", Integer, nullable=False),
+    Column("failure", Text),
+)
+
+commit_statuses = Table(
+    "cronium_statuses",
+    metadata,
+    Column("repository", Integer, primary_key=True, autoincrement=False),
+    Column("digest", Text, nullable=False),
+    Column("sha", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("description", Text, nullable=False),
+    Column("workflow", Text),
+    Column("queued_at", Instant),  # null once it has been posted
+    Column("tried_at", Instant),
+    Column("refusal", Text),
 )
 
 issues = Table(

@@ -52,6 +52,11 @@ class Troubles(Queries):
         for key, before in sorted(stored.items()):
             self._end(key, before, now, outcome="Resolved")
 
+    def resolve(self, key: str, now: datetime) -> None:
+        """End one trouble, for a part that knows sooner than its source that it is over."""
+        for before in self._read_for_update([key]).values():
+            self._end(key, before, now, outcome="Resolved")
+
     def drop(self, prefixes: Iterable[str], now: datetime) -> None:
         """End the troubles whose keys begin like this, because nothing looks for their faults any more."""
         for key, before in sorted(self._read_for_update(prefixes).items()):
@@ -64,7 +69,7 @@ class Troubles(Queries):
 
     def _save(self, trouble: Trouble, before: _Stored | None, now: datetime) -> None:
         detail = redact(trouble.detail)
-        since = now
+        since = trouble.began_at or now
         alerted = False
         if before:
             since = before.since

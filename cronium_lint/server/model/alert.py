@@ -1,15 +1,19 @@
 """Alerts, which channel gets one, and how many become one message."""
 
+import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Literal
 
+from cronium_lint.base.instants import iso
 from cronium_lint.base.text import listed
 from cronium_lint.model.options import DEFAULT_CHANNEL
 
 Tone = Literal["failure", "warning", "success"]
 Fact = tuple[str, str]  # a label and its text
 
+NEXT = "Next"  # the label of the fact that says what to do
 DIGEST_FROM = 5  # so many alerts at once are one event, and get one message
 
 _TONES_WORST_FIRST: tuple[Tone, ...] = ("failure", "warning", "success")
@@ -28,6 +32,17 @@ class Alert:
     link: str | None = None
     # Alerts with the same topic that come close together are sent as one. It reads well after a number.
     topic: str | None = None
+    # The job and the due time that it is about, if any.
+    job: str | None = None
+    at: datetime | None = None
+
+
+def why_command(job: str, at: datetime | None) -> str:
+    """Return the shell command that explains what an alert is about."""
+    command = f"cronium why {shlex.quote(job)}"
+    if at:
+        command += f" --at {iso(at)}"
+    return command
 
 
 def route(alert: Alert, names: Collection[str], configured: Collection[str]) -> dict[str, Alert]:

@@ -1,5 +1,7 @@
 """The likely causes of a failed run. Their names are stored in the ledger, and shown in JSON."""
 
+from cronium_lint.server.model.alert import Fact
+
 UNKNOWN_CAUSE = "unknown"
 
 _DESCRIPTIONS = {
@@ -13,8 +15,11 @@ _DESCRIPTIONS = {
 }
 
 
-def describe_cause(cause: str | None) -> str | None:
-    """Return text like 'auth (a credential was refused)', or None if the cause isn't known."""
-    if cause is None or cause not in _DESCRIPTIONS:
-        return None
-    return f"{cause} ({_DESCRIPTIONS[cause]})"
+def problem_facts(problem: str, cause: str | None, action: str) -> list[Fact]:
+    """Return what alerts, `why` and the page all say about a problem. What isn't known is left out."""
+    facts = [("Problem", problem)]
+    if cause in _DESCRIPTIONS:
+        facts.append(("Likely cause", f"{cause} ({_DESCRIPTIONS[cause]})"))
+    if action:
+        facts.append(("Action", action))
+    return facts

@@ -2,14 +2,27 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
+from typing import NamedTuple
 
 from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.slot import Kind, Slot
 
 # Upper bounds, in seconds.
 LATENESS_BUCKETS = (0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 900, 3600, float("inf"))
+
+
+class Punctuality(NamedTuple):
+    """How late some scheduled slots were. Each list has a count for each of LATENESS_BUCKETS."""
+
+    sent: Sequence[int]
+    started: Sequence[int]
+    not_sent: Mapping[State, int]
+
+    @property
+    def total(self) -> int:
+        return sum(self.sent) + sum(self.not_sent.values())
 
 
 def outcome_counters(slots: Iterable[Slot]) -> Counter[str]:

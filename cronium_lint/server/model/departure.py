@@ -25,32 +25,39 @@ class Explanation(NamedTuple):
 
     what: str
     next_step: str
+    step_on_github: str  # for those who have no shell
 
 
 EXPLANATIONS = {
     Cause.EDITED: Explanation(
         "its schedules were removed",
         "Nothing, if that was meant. Else run 'cronium lint' and 'cronium sync'.",
+        "Nothing, if that was meant. Else put the annotation back.",
     ),
     Cause.ARCHIVED: Explanation(
         "its repository was archived",
         "Nothing, if that was meant. Else unarchive the repository, and sync it or wait for a scan.",
+        "Nothing, if that was meant. Else unarchive the repository.",
     ),
     Cause.UNINSTALLED: Explanation(
         "cronium's App was removed from its repository, or the repository was deleted",
         "If it should run, give the App access to the repository, and sync it or wait for a scan.",
+        "If it should run, give cronium's App access to the repository.",
     ),
     Cause.NOT_FOUND: Explanation(
         "its repository was deleted, or cronium can no longer reach it",
         "If it should run, give cronium access to the repository, and sync it or wait for a scan.",
+        "If it should run, give cronium access to the repository.",
     ),
     Cause.NAME_REUSED: Explanation(
         "another repository has taken its repository's name",
         "If the repository was renamed, run 'cronium sync' in it under its new name.",
+        "If the repository was renamed, ask whoever runs cronium to sync it again.",
     ),
     Cause.UNREGISTERED: Explanation(
         "its repository was taken out of the registry, although the workflow still has its annotation",
         "If it should run, run 'cronium sync' in the repository. Else remove the annotation.",
+        "If it should run, ask whoever runs cronium to sync the repository. Else remove the annotation.",
     ),
 }
 

@@ -14,6 +14,7 @@ class Health(StrEnum):
     STALE = "stale"
     OVERDUE = "overdue"
     DEGRADED = "degraded"
+    BROKEN = "broken"  # of a job: its annotations have an error
     DISABLED = "disabled"
     UNKNOWN = "unknown"
     RUNNING = "running"
@@ -29,6 +30,11 @@ class Health(StrEnum):
     @property
     def is_problem(self) -> bool:
         return self.rank < Health.UNKNOWN.rank
+
+    @property
+    def needs_attention(self) -> bool:
+        """Whether it is a problem, or may hide one."""
+        return self.is_problem or self is Health.UNKNOWN
 
 
 _RANKS = {health: rank for rank, health in enumerate(Health)}

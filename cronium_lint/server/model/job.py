@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from cronium_lint.base.durations import SECOND
 from cronium_lint.model.entry import Entry, entry_from_json
+from cronium_lint.model.workflow_error import WorkflowError
 from cronium_lint.schedule.schedule import Schedule
 
 
@@ -47,6 +48,8 @@ class Repository:
     records: Mapping[str, str] = field(default_factory=dict)
     # When each schedule that came after `registered_at` was first seen, by `schedule_key`.
     added_at: Mapping[str, datetime] = field(default_factory=dict)
+    # The errors on its default branch, by workflow. Only scans and verification see them.
+    errors: Mapping[str, WorkflowError] = field(default_factory=dict)
 
     @cached_property
     def workflows(self) -> dict[str, tuple[Entry, ...]]:
@@ -62,6 +65,11 @@ class Repository:
     @property
     def jobs(self) -> list["Job"]:
         return [Job(self, workflow) for workflow in self.workflows]
+
+    @property
+    def unscheduled_jobs(self) -> list["Job"]:
+        """The workflows that have an error, and no last good schedules."""
+        return [Job(self, workflow) for workflow in self.errors if workflow not in self.workflows]
 
     @property
     def identity(self) -> str:
@@ -89,6 +97,11 @@ class Job:
     @property
     def entries(self) -> tuple[Entry, ...]:
         return self.repository.workflows.get(self.workflow, ())
+
+    @property
+    def error(self) -> WorkflowError | None:
+        """What keeps its annotations from being taken up. `entries` are then the last good ones."""
+        return self.repository.errors.get(self.workflow)
 
     @property
     def channels(self) -> list[str]:

@@ -40,10 +40,19 @@ class Obstacle(StrEnum):
     UNAUTHORIZED = "unauthorized"  # GitHub answered 401
     UNREACHABLE = "unreachable"  # GitHub gave no answer, or its runs couldn't be listed
     STUCK_RUN = "stuck-run"  # unfinished runs have blocked its series for longer than max-runtime
+    DRY_RUN = "dry-run"  # it counts as sent, in a dry run's copy of the ledger
 
 
 class NewerReason(str):
     """A reason that a newer release wrote into the ledger. It is shown as it was written."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Advice:
+    """A next step, for each of the two kinds of people who can take one. It holds no text of a user's."""
+
+    in_shell: str  # for whoever runs the dispatcher; {trigger} stands for the command that runs the slot
+    on_github: str  # for a job's owners, who have only a browser; {run} stands for how they run the slot
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +62,7 @@ class Meaning:
     state: State
     log_level: int
     earns_ping: bool  # whether a check-in service is told that the slot was dealt with
-    advice: str  # the next step that `why` gives; {trigger} stands for the command that runs the slot
+    advice: Advice
 
 
 def meaning_of(reason: Reason | NewerReason) -> Meaning:  # noqa: C901
@@ -64,86 +73,129 @@ def meaning_of(reason: Reason | NewerReason) -> Meaning:  # noqa: C901
                 state=State.SKIPPED,
                 log_level=logging.INFO,
                 earns_ping=True,  # for a check that the pause didn't reach in time
-                advice="A resume replays nothing. Once it is resumed, make up for it with: {trigger}",
+                advice=Advice(
+                    in_shell="A resume replays nothing. Once it is resumed, make up for it with: {trigger}",
+                    on_github="Nothing, if the pause is meant. If this run is needed all the same, {run}.",
+                ),
             )
         case Reason.OVERTIME:
             return Meaning(
                 state=State.SKIPPED,
                 log_level=logging.INFO,
                 earns_ping=True,
-                advice="Nothing, if the next run covers the gap. Otherwise: {trigger}",
+                advice=Advice(
+                    in_shell="Nothing, if the next run covers the gap. Otherwise: {trigger}",
+                    on_github="Nothing, if the next run covers the gap. Otherwise wait for the earlier run "
+                    "to end, and {run}.",
+                ),
             )
         case Reason.ONCE_PER:
             return Meaning(
                 state=State.SKIPPED,
                 log_level=logging.INFO,
                 earns_ping=True,
-                advice="Nothing: it had run in that period. To run it all the same: {trigger}",
+                advice=Advice(
+                    in_shell="Nothing: it had run in that period. To run it all the same: {trigger}",
+                    on_github="Nothing: it had run in that period. If it is needed all the same, {run}.",
+                ),
             )
         case Reason.SUPERSEDED:
             return Meaning(
                 state=State.SKIPPED,
                 log_level=logging.WARNING,
                 earns_ping=False,
-                advice="See 'cronium forecast'; add spread=, or raise dispatches-per-minute.",
+                advice=Advice(
+                    in_shell="See 'cronium forecast'; add spread=, or raise dispatches-per-minute.",
+                    on_github="Add spread= to the annotation, or make it run less often.",
+                ),
             )
         case Reason.REMOVED:
             return Meaning(
                 state=State.SKIPPED,
                 log_level=logging.INFO,
                 earns_ping=False,
-                advice="Nothing, if the edit was meant.",
+                advice=Advice(
+                    in_shell="Nothing, if the edit was meant.",
+                    on_github="Nothing, if the edit was meant.",
+                ),
             )
         case Reason.DEADLINE:
             return Meaning(
                 state=State.MISSED,
                 log_level=logging.WARNING,
                 earns_ping=False,
-                advice="Make up for it with: {trigger}",
+                advice=Advice(
+                    in_shell="Make up for it with: {trigger}",
+                    on_github="To make up for it, {run}.",
+                ),
             )
         case Reason.DISABLED:
             return Meaning(
                 state=State.REFUSED,
                 log_level=logging.WARNING,  # not an error: people disable workflows on purpose
                 earns_ping=False,
-                advice="Enable the workflow on GitHub and then: {trigger}",
+                advice=Advice(
+                    in_shell="Enable the workflow on GitHub and then: {trigger}",
+                    on_github="Enable the workflow in the Actions tab, and {run}. To stop it on purpose, "
+                    "add 'paused' to its annotation.",
+                ),
             )
         case Reason.NOT_FOUND:
             return Meaning(
                 state=State.REFUSED,
                 log_level=logging.WARNING,  # not an error: a deleted workflow stays registered until its sync
                 earns_ping=False,
-                advice="Check that the workflow is on the default branch and that the credential can see "
-                "the repository. If it was deleted, run 'cronium sync'.",
+                advice=Advice(
+                    in_shell="Check that the workflow is on the default branch and that the credential can "
+                    "see the repository. If it was deleted, run 'cronium sync'.",
+                    on_github="Check that the workflow is on the default branch, and that cronium has "
+                    "access to the repository.",
+                ),
             )
         case Reason.FORBIDDEN:
             return Meaning(
                 state=State.REFUSED,
                 log_level=logging.ERROR,
                 earns_ping=False,
-                advice="If the repository is archived, unarchive it. If not, give the credential write "
-                "access to its Actions. Then: {trigger}",
+                advice=Advice(
+                    in_shell="If the repository is archived, unarchive it. If not, give the credential "
+                    "write access to its Actions. Then: {trigger}",
+                    on_github="If the repository is archived, unarchive it. If not, ask whoever runs "
+                    "cronium to get write access to its Actions. Then {run}.",
+                ),
             )
         case Reason.BAD_REQUEST:
             return Meaning(
                 state=State.REFUSED,
                 log_level=logging.ERROR,
                 earns_ping=False,
-                advice="Check the ref, and run 'cronium lint' on the workflow as that ref has it.",
+                advice=Advice(
+                    in_shell="Check the ref, and run 'cronium lint' on the workflow as that ref has it. "
+                    "Then: {trigger}",
+                    on_github="Check that the annotation's ref exists, and that the workflow there declares "
+                    "the annotation's inputs. Then {run}.",
+                ),
             )
         case Reason.NO_ANSWER:
             return Meaning(
                 state=State.UNKNOWN,
                 log_level=logging.ERROR,
                 earns_ping=False,
-                advice="Look at the workflow's runs on GitHub. If this one isn't there: {trigger}",
+                advice=Advice(
+                    in_shell="Look at the workflow's runs on GitHub. If this one isn't there: {trigger}",
+                    on_github="Look at the workflow's runs. If this one isn't there, {run}.",
+                ),
             )
         case NewerReason():
             return Meaning(
                 state=State.UNKNOWN,
                 log_level=logging.WARNING,
                 earns_ping=False,
-                advice="A newer cronium recorded this reason. Upgrade this one to see what to do about it.",
+                advice=Advice(
+                    in_shell="A newer cronium recorded this reason. Upgrade this one to see what to do "
+                    "about it.",
+                    on_github="Ask whoever runs cronium to upgrade it.",
+                ),
             )
     assert_never(reason)
 

@@ -14,6 +14,23 @@ _EVERY_WORKFLOW = ""  # stands for the workflow in a key that pins a whole repos
 
 
 @dataclass(frozen=True)
+class Resumption:
+    """A use of `resume`. Ledger format 1 kept only its time."""
+
+    at: datetime
+    who: str | None = None
+    reason: str | None = None
+
+    def __str__(self) -> str:
+        text = f"resumed on {readable(self.at)}"
+        if self.who:
+            text += f" by {self.who}"
+        if self.reason:
+            text += f": {self.reason}"
+        return text
+
+
+@dataclass(frozen=True)
 class Pause:
     """A stretch of time in which the slots of some jobs are skipped."""
 
@@ -24,8 +41,8 @@ class Pause:
     ends_at: datetime = NEVER
     # What the pattern matched at first, so that a rename changes nothing.
     pinned: frozenset[JobKey] = frozenset()
-    # The jobs that were resumed early, and when.
-    resumed: Mapping[JobKey, datetime] = field(default_factory=dict)
+    resumed: Mapping[JobKey, Resumption] = field(default_factory=dict)  # the jobs that were let out early
+    ended_by: Resumption | None = None  # unless it lasts, or has ended by itself
     id: int = 0  # 0 until it is in the ledger
 
     @property
@@ -41,8 +58,16 @@ class Pause:
 
     def covers(self, job: Job, first: datetime, last: datetime) -> bool:
         """Return whether `job` was paused at any moment from `first` through `last`."""
-        ends_at = min(self.ends_at, self.resumed.get(job.key, NEVER))
-        return self.starts_at <= last and first < ends_at and self._applies_to(job)
+        return self.starts_at <= last and first < self.end_for(job) and self._applies_to(job)
+
+    def resumption_of(self, job: Job) -> Resumption | None:
+        return self.resumed.get(job.key, self.ended_by)
+
+    def end_for(self, job: Job) -> datetime:
+        """Return when it stops covering the job."""
+        if job.key in self.resumed:
+            return min(self.ends_at, self.resumed[job.key].at)
+        return self.ends_at
 
     def _applies_to(self, job: Job) -> bool:
         if job.key in self.pinned or JobKey(job.repository.key, _EVERY_WORKFLOW) in self.pinned:
@@ -80,17 +105,22 @@ def keys_to_pin(pattern: str, jobs: Iterable[Job]) -> frozenset[JobKey]:
 
 
 def after_resume(
-    pauses: Sequence[Pause], pattern: str, jobs: Sequence[Job], all_jobs: Sequence[Job], now: datetime
+    pauses: Sequence[Pause],
+    pattern: str,
+    jobs: Sequence[Job],
+    all_jobs: Sequence[Job],
+    resumption: Resumption,
 ) -> list[Pause]:
     """Return the pauses that resuming `jobs` by `pattern` changes, as they are afterwards.
 
     Where a pause was made with this very pattern, only that one ends: the end of an organization's freeze
     must not restart a job that someone stopped for another reason.
     """
+    now = resumption.at
     active = [pause for pause in pauses if now < pause.ends_at]
     same_pattern = [pause for pause in active if pause.has_pattern(pattern)]
     if same_pattern:
-        return [replace(pause, ends_at=now) for pause in same_pattern]
+        return [replace(pause, ends_at=now, ended_by=resumption) for pause in same_pattern]
 
     chosen = {job.key for job in jobs}
     changed = []
@@ -102,11 +132,11 @@ def after_resume(
         # A narrower resume leaves a wider pause standing, for the jobs that are yet to come.
         is_as_wide = _depth(pattern) <= _depth(pause.pattern)
         if released == paused and is_as_wide:
-            changed.append(replace(pause, ends_at=now))
+            changed.append(replace(pause, ends_at=now, ended_by=resumption))
         else:
             resumed = dict(pause.resumed)
             for key in released:
-                resumed[key] = now
+                resumed[key] = resumption
             changed.append(replace(pause, resumed=resumed))
     return changed
 

@@ -35,7 +35,9 @@ class Component:
         if last_seen is None or not self.is_silent(last_seen, now):
             return None
         detail = f"it was last heard from on {readable(last_seen)}, so {self.consequence}"
-        return Trouble(self.trouble_key, self.trouble_title, detail, alert_after)
+        if alert_after:  # which counts from when the silence is noticed
+            return Trouble(self.trouble_key, self.trouble_title, detail, alert_after)
+        return Trouble(self.trouble_key, self.trouble_title, detail, began_at=last_seen)
 
 
 DISPATCHER = Component("dispatcher", silent_after=2 * MINUTE, consequence="no workflow is being started")

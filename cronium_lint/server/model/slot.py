@@ -40,6 +40,8 @@ class Slot(NamedTuple):
     kind: Kind = Kind.SCHEDULED
     variant: int = 0  # tells apart the slots of one instant, which differ in ref or inputs
     unless_run: bool = False  # for a backfill: it is dropped if the scheduled slot turns out to have run
+    asked_by: str | None = None  # who ran `trigger`
+    asked_because: str | None = None
     id: int = 0  # 0 until it is in the ledger
 
     # The dispatcher writes these.
@@ -79,6 +81,15 @@ class Slot(NamedTuple):
     @property
     def was_lost_to_outage(self) -> bool:
         return self.state is State.MISSED and (self.obstacle is Obstacle.UNREACHABLE or self.unanswered > 0)
+
+    @property
+    def is_pretended(self) -> bool:
+        """Whether a dry run has only pretended to send it."""
+        return self.obstacle is Obstacle.DRY_RUN
+
+    @property
+    def may_have_run(self) -> bool:
+        return self.state in (State.SENT, State.UNKNOWN)
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -162,7 +173,7 @@ def _merge(first: Slot, second: Slot) -> Slot:
     )
 
 
-def requested(slot: Slot, kind: Kind, now: datetime, detail: str) -> Slot:
+def requested(slot: Slot, kind: Kind, now: datetime) -> Slot:
     """Return a new slot that does `slot`'s work outside the schedule. Only a manual run has a deadline."""
     expires_at = NEVER
     if kind is Kind.MANUAL:
@@ -174,7 +185,6 @@ def requested(slot: Slot, kind: Kind, now: datetime, detail: str) -> Slot:
         send_at=now,
         kind=kind,
         variant=slot.variant,
-        detail=detail,
         expires_at=expires_at,
         last_executed=slot.last_executed,
     )

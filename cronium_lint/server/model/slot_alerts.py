@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from cronium_lint.base.instants import readable
-from cronium_lint.server.model.alert import Alert
+from cronium_lint.server.model.alert import NEXT, Alert, why_command
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import Reason
 from cronium_lint.server.model.slot import Slot
 
 
 def may_not_have_started(job: Job, slot: Slot) -> Alert:
-    advice = "look at the workflow's runs, and use 'cronium trigger' if this one is missing"
-    return _warning(f"{job.name} may not have started", slot, advice, topic="runs may not have started")
+    advice = f"look at the workflow's runs; if this one is missing, see {why_command(job.name, slot.due)}"
+    return _warning(job, f"{job.name} may not have started", slot, advice, topic="runs may not have started")
 
 
 def not_keeping_up(job: Job, slot: Slot, history: Sequence[Slot]) -> Alert | None:
@@ -24,7 +24,7 @@ def not_keeping_up(job: Job, slot: Slot, history: Sequence[Slot]) -> Alert | Non
         return None
     title = f"{job.name} is not keeping up: two slots in a row were superseded"
     advice = "see 'cronium forecast'; add spread=, or raise dispatches-per-minute"
-    return _warning(title, slot, advice, topic="schedules are not keeping up")
+    return _warning(job, title, slot, advice, topic="schedules are not keeping up")
 
 
 def _streak(slots: Sequence[Slot], reason: Reason) -> list[Slot]:
@@ -37,7 +37,7 @@ def _streak(slots: Sequence[Slot], reason: Reason) -> list[Slot]:
     return streak
 
 
-def _warning(title: str, slot: Slot, advice: str, topic: str) -> Alert:
+def _warning(job: Job, title: str, slot: Slot, advice: str, topic: str) -> Alert:
     due = readable(slot.due, slot.entry.schedule.zone)
-    facts = (("Slot", due), ("Detail", slot.detail), ("Next", advice))
-    return Alert("warning", title, facts, topic=topic)
+    facts = (("Slot", due), ("Detail", slot.detail), (NEXT, advice))
+    return Alert("warning", title, facts, topic=topic, job=job.name, at=slot.due)

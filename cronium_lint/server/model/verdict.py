@@ -92,6 +92,19 @@ def assess_series(
 
 
 def verdict_of_job(job: Job, of_each_series: Sequence[Verdict]) -> Verdict:
+    """Return the job's health, given that of its series. It may have none, if its annotations are broken."""
+    if job.error is None:
+        return _worst_of_series(job, of_each_series)
+    broken = Verdict(Health.BROKEN, f"line {job.error.line} has an error: {job.error.message}")
+    if not of_each_series:
+        return broken
+    worst = _worst_of_series(job, of_each_series)
+    if worst.health.rank < broken.health.rank:
+        return worst
+    return replace(broken, slot=worst.slot)
+
+
+def _worst_of_series(job: Job, of_each_series: Sequence[Verdict]) -> Verdict:
     """Return the worst of the verdicts. If that is a problem of one series among several, it says which."""
     if len(of_each_series) == 1:
         return of_each_series[0]
@@ -151,6 +164,9 @@ def from_ledger(slot: Slot, state: SeriesState, circumstances: Circumstances) ->
         if slot.obstacle:
             return Verdict(Health.WAITING, f"a {slot.kind} run is queued ({slot.detail})", slot)
         return Verdict(Health.WAITING, f"a {slot.kind} run is queued", slot)
+
+    if slot.is_pretended:
+        return Verdict(Health.WAITING, "this is a dry run, so its slot was not really sent", slot)
 
     last_found = None
     if state.slot_id == slot.id:

@@ -4,12 +4,18 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from cronium_lint.base.durations import format_duration
 from cronium_lint.base.instants import readable
 from cronium_lint.base.redaction import redact
+from cronium_lint.base.text import count
+from cronium_lint.github.auth import TOKEN_SCOPE
+from cronium_lint.model.names import owner_of
+from cronium_lint.model.options import DEFAULT_CHANNEL
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Transaction
+from cronium_lint.server.ledger.outbox import Undelivered
 from cronium_lint.server.ledger.timestamps import Gap
 from cronium_lint.server.model.health import Health, JobState
 from cronium_lint.server.model.job import Firing, Job, JobKey
@@ -17,7 +23,7 @@ from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.pause import Pause, find_pause
 from cronium_lint.server.model.silence import DISPATCHER, WATCHDOG, Component
 from cronium_lint.server.model.slot import Kind, Slot
-from cronium_lint.server.model.trouble import Trouble
+from cronium_lint.server.model.trouble import HOLD_PREFIX, UNDELIVERED_PREFIX, Trouble, channel_subject
 from cronium_lint.server.model.verdict import Circumstances, assess
 
 
@@ -42,6 +48,14 @@ class ComponentStatus:
         return f"last heard from {ago} ago, at {readable(self.last_seen)}"
 
 
+class Hold(NamedTuple):
+    """A rate limit of GitHub's that keeps slots waiting."""
+
+    scope: str
+    until: datetime
+    slots: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Situation:
     """The state of cronium as a whole, which holds for all jobs."""
@@ -54,14 +68,18 @@ class Situation:
     watchdog: ComponentStatus
     pauses: Sequence[Pause]  # also those that have ended
     troubles: Sequence[Trouble]
+    undelivered: Sequence[Undelivered]
+    holds: Sequence[Hold]
 
     def warnings(self) -> list[Trouble]:
-        """Return the troubles to show to people, silences first."""
+        """Return all that is wrong with cronium itself, to show to people. Silences come first."""
         warnings = []
         for status in (self.dispatcher, self.watchdog):
             if status.is_silent:
                 component = status.component
                 warnings.append(Trouble(component.trouble_key, component.trouble_title, status.last_heard))
+        warnings += [_hold_warning(hold) for hold in self.holds]
+        warnings += [_undelivered_warning(undelivered) for undelivered in self.undelivered]
         for trouble in self.troubles:
             # A stored silence only repeats what the heartbeats say.
             if trouble.key not in (DISPATCHER.trouble_key, WATCHDOG.trouble_key):
@@ -77,6 +95,7 @@ class JobStatus:
     health: Health
     detail: str
     last_slot: Slot | None
+    problem_due: datetime | None  # of the slot that needs attention, which may not be on record
     next_firing: Firing | None
     pause: Pause | None
     queued_backfills: int
@@ -84,7 +103,7 @@ class JobStatus:
     @property
     def needs_attention(self) -> bool:
         """Whether the job has a problem, or may have one."""
-        return self.health.is_problem or self.health is Health.UNKNOWN
+        return self.health.needs_attention
 
 
 def read_situation(tx: Transaction, now: datetime) -> Situation:
@@ -97,6 +116,8 @@ def read_situation(tx: Transaction, now: datetime) -> Situation:
         watchdog=ComponentStatus(WATCHDOG, tx.timestamps.get(timestamps.WATCHDOG_HEARTBEAT), now),
         pauses=tx.pauses.since(),
         troubles=tx.troubles.all(),
+        undelivered=tx.outbox.undelivered(),
+        holds=_read_holds(tx, now),
     )
 
 
@@ -126,6 +147,42 @@ def pauses_in_force(statuses: Sequence[JobStatus], situation: Situation) -> list
     return in_force
 
 
+def _read_holds(tx: Transaction, now: datetime) -> list[Hold]:
+    in_force = {}
+    for scope, until in tx.timestamps.with_prefix(timestamps.HOLD).items():
+        if now < until:
+            in_force[scope] = until
+    if not in_force:
+        return []
+
+    waiting = [slot for slot in tx.slots.open() if slot.state is State.QUEUED and slot.send_at <= now]
+    repositories = tx.repositories.with_keys(slot.job.repository for slot in waiting)
+    slots_by_scope = Counter(owner_of(repositories[slot.job.repository].name) for slot in waiting)
+    slots_by_scope[TOKEN_SCOPE] = len(waiting)
+    return [
+        Hold(scope, until, slots_by_scope[scope])
+        for scope, until in in_force.items()
+        if slots_by_scope[scope]
+    ]
+
+
+def _hold_warning(hold: Hold) -> Trouble:
+    detail = f"{count(hold.slots, 'slot')} can't be sent before {readable(hold.until)}"
+    return Trouble(f"{HOLD_PREFIX}{hold.scope}", "GitHub's rate limit holds dispatches back", detail)
+
+
+def _undelivered_warning(undelivered: Undelivered) -> Trouble:
+    channel = undelivered.channel
+    key = "undelivered"
+    if channel and channel != DEFAULT_CHANNEL:  # which any job's alerts can fall back to
+        key = UNDELIVERED_PREFIX + channel_subject(channel)
+    title = "Issues can't be written"
+    if channel:
+        title = f"Alerts don't reach the channel {channel}"
+    waiting = f"{count(undelivered.alerts, 'alert')} undelivered since {readable(undelivered.since)}"
+    return Trouble(key, title, f"{waiting}: {undelivered.failure}")
+
+
 def _count_queued_backfills(tx: Transaction) -> Counter[JobKey]:
     queued: Counter[JobKey] = Counter()
     for slot in tx.slots.open():
@@ -145,6 +202,10 @@ def _status_of(
     if last_slot is None or not last_slot.id:
         last_slot = max(latest.values(), key=lambda slot: slot.due, default=None)
 
+    problem_due = None
+    if verdict.slot and verdict.health.needs_attention:
+        problem_due = verdict.slot.due
+
     # Asking with the same instant for a whole second lets jobs share the cached answer.
     next_firing = job.next_due(now.replace(microsecond=0))
     return JobStatus(
@@ -152,6 +213,7 @@ def _status_of(
         health=verdict.health,
         detail=redact(verdict.detail),
         last_slot=last_slot,
+        problem_due=problem_due,
         next_firing=next_firing,
         pause=find_pause(situation.pauses, job, now),
         queued_backfills=queued_backfills,

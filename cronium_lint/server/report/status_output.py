@@ -10,9 +10,12 @@ import click
 from cronium_lint.base.durations import format_duration
 from cronium_lint.base.instants import day_and_time, iso, iso_or_none
 from cronium_lint.base.text import count, printable
+from cronium_lint.server.ledger.outbox import Undelivered
 from cronium_lint.server.model.health import Health
+from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.pause import Pause
 from cronium_lint.server.model.trouble import Trouble
+from cronium_lint.server.model.upcoming import next_send
 from cronium_lint.server.report.slots import label, lateness, slot_json
 from cronium_lint.server.report.status import ComponentStatus, JobStatus, Situation, pauses_in_force
 
@@ -36,35 +39,55 @@ _EMPTY_CELL = "-"
 _COLOURS = {Health.OK: "green", Health.UNKNOWN: "yellow", Health.PAUSED: "cyan"}
 
 
-def status_text(statuses: Sequence[JobStatus], situation: Situation) -> str:
-    """Return the table of jobs, and the remarks below it."""
+def status_text(statuses: Sequence[JobStatus], situation: Situation, *, only_problems: bool = False) -> str:
+    """Return the table of jobs, and the remarks below it. The last line counts all jobs in any case."""
     warnings = [f"warning: {trouble.title}: {trouble.detail}" for trouble in situation.warnings()]
     if not statuses:
         return _paragraph([*warnings, "No jobs yet. 'cronium sync' adds them."])
 
+    shown = _shown(statuses, only_problems=only_problems)
     remarks = [
-        _problem_lines(statuses),
-        _backfill_lines(statuses),
-        [_pause_line(pause) for pause in pauses_in_force(statuses, situation)],
+        _problem_lines(shown),
+        _backfill_lines(shown),
+        [_pause_line(pause) for pause in pauses_in_force(shown, situation)],
         warnings,
         [_summary_line(statuses)],
     ]
-    paragraphs = [_table(statuses)]
+    paragraphs = ["No job needs attention."]
+    if shown:
+        paragraphs = [_table(shown)]
     for lines in remarks:
         if lines:
             paragraphs.append(_paragraph(lines))
     return "\n\n".join(paragraphs)
 
 
-def status_json(statuses: Sequence[JobStatus], situation: Situation) -> dict[str, object]:
+def status_json(
+    statuses: Sequence[JobStatus], situation: Situation, *, only_problems: bool = False
+) -> dict[str, object]:
+    shown = _shown(statuses, only_problems=only_problems)
     return {
         "at": iso(situation.now),
         "dispatcher": _component_json(situation.dispatcher),
         "watchdog": _component_json(situation.watchdog),
         "troubles": [_trouble_json(trouble) for trouble in situation.troubles],
-        "pauses": [_pause_json(pause) for pause in pauses_in_force(statuses, situation)],
-        "jobs": [_job_json(status) for status in statuses],
+        "undelivered": [_undelivered_json(undelivered) for undelivered in situation.undelivered],
+        "pauses": [_pause_json(pause) for pause in pauses_in_force(shown, situation)],
+        "jobs": [_job_json(status, situation) for status in shown],
     }
+
+
+def error_json(job: Job) -> dict[str, object] | None:
+    """Return the error in a job's annotations, if it has one."""
+    if job.error is None:
+        return None
+    return {"line": job.error.line, "message": job.error.message, "help": job.error.help}
+
+
+def _shown(statuses: Sequence[JobStatus], *, only_problems: bool) -> Sequence[JobStatus]:
+    if only_problems:
+        return [status for status in statuses if status.needs_attention]
+    return statuses
 
 
 def _table(statuses: Sequence[JobStatus]) -> str:
@@ -159,6 +182,15 @@ def _trouble_json(trouble: Trouble) -> dict[str, object]:
     return {"key": trouble.key, "title": trouble.title, "detail": trouble.detail}
 
 
+def _undelivered_json(undelivered: Undelivered) -> dict[str, object]:
+    return {
+        "channel": undelivered.channel,
+        "alerts": undelivered.alerts,
+        "since": iso(undelivered.since),
+        "failure": undelivered.failure,
+    }
+
+
 def _pause_json(pause: Pause) -> dict[str, object]:
     return {
         "pattern": pause.pattern,
@@ -170,13 +202,17 @@ def _pause_json(pause: Pause) -> dict[str, object]:
     }
 
 
-def _job_json(status: JobStatus) -> dict[str, object]:
+def _job_json(status: JobStatus, situation: Situation) -> dict[str, object]:
     last_slot = None
     if status.last_slot:
         last_slot = slot_json(status.job, status.last_slot)
     next_due = None
     if status.next_firing:
         next_due = iso(status.next_firing.due)
+    next_send_at = None
+    send = next_send(status.job, situation.pauses, situation.now)
+    if send:
+        next_send_at = iso(send.at)
     pause = None
     if status.pause:
         pause = _pause_json(status.pause)
@@ -187,6 +223,8 @@ def _job_json(status: JobStatus) -> dict[str, object]:
         "schedules": [entry.to_json() for entry in status.job.entries],
         "last": last_slot,
         "next": next_due,
+        "next_send": next_send_at,
+        "error": error_json(status.job),
         "pause": pause,
         "queued_backfills": status.queued_backfills,
     }

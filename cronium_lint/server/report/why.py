@@ -1,5 +1,6 @@
 """The answer of `why`: what became of one job at one instant, also where it had no slot."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -7,25 +8,43 @@ from enum import StrEnum
 
 from cronium_lint.base.durations import format_duration
 from cronium_lint.base.instants import iso, readable
-from cronium_lint.base.redaction import redact
 from cronium_lint.model.entry import Entry
+from cronium_lint.server.model.alert import Fact
+from cronium_lint.server.model.branch import error_facts
 from cronium_lint.server.model.departure import EXPLANATIONS, Departure
+from cronium_lint.server.model.health import Health
 from cronium_lint.server.model.job import Firing, Job
-from cronium_lint.server.model.outcome import NewerReason, Reason, State
-from cronium_lint.server.model.pause import find_pause
+from cronium_lint.server.model.outcome import Advice, NewerReason, Reason, State
+from cronium_lint.server.model.pause import PAUSED_BY_ANNOTATION, find_pause
 from cronium_lint.server.model.slot import Kind, Slot, slots_at
-from cronium_lint.server.report.slots import label, next_step, trigger_command, what_happened
+from cronium_lint.server.report.advice import (
+    HAS_LEFT,
+    MEND_THE_ANNOTATION,
+    NOTHING,
+    START_THE_DISPATCHER,
+    advise,
+    filled_in,
+    for_everyone,
+)
+from cronium_lint.server.report.findings import findings_on
+from cronium_lint.server.report.slots import has_gone_wrong, label, what_happened
 from cronium_lint.server.report.status import Situation
 from cronium_lint.server.report.why_evidence import Evidence
 from cronium_lint.server.report.zone_hints import clock_change_hint, zone_hints
 
-_START_THE_DISPATCHER = "Start the dispatcher, or read its log to see what holds it up."
+_IF_NEEDED = Advice(in_shell="If that run is needed: {trigger}", on_github="If that run is needed, {run}.")
+_AFTER_OUTAGE = Advice(
+    in_shell="Start the dispatcher and then: {trigger}",
+    on_github="Tell whoever runs cronium that its dispatcher is down or held up. "
+    "To make up for the run, {run}.",
+)
 
 
 class NoSlotReason(StrEnum):
     """Why a job has no slot at an instant. The values are shown in text and JSON."""
 
     NOT_REGISTERED = "not-registered"  # the job is not in the registry
+    BROKEN = "broken"  # an error in its annotations keeps it out
     NOT_YET_REGISTERED = "not-yet-registered"  # the dispatcher first saw the schedule later
     NOT_YET_RECORDED = "not-yet-recorded"  # the slot can still be sent
     PRUNED = "pruned"  # the slot is older than what the ledger keeps
@@ -39,9 +58,11 @@ class Answer:
     state: State | None = None  # None if there is no slot
     reason: Reason | NewerReason | NoSlotReason | None
     detail: str
-    next_step: str
+    advice: Advice
     entries: Sequence[Entry] = ()  # the annotations that it is about
     slots: Sequence[Slot] = ()  # those on record; `state` is that of the first
+    unrecorded: Slot | None = None  # the slot that would be there, if the schedule is due and has none
+    findings: Sequence[Fact] = ()
     notes: Sequence[str] = ()
 
 
@@ -57,10 +78,15 @@ def explain(evidence: Evidence, situation: Situation, typed: str | None) -> Answ
         answer = replace(answer, entries=due_entries)
     elif job.entries:
         answer = _explain_not_scheduled(job, at, typed or iso(at), situation.now)
+    elif job.error:
+        detail = "its annotations have an error, so it isn't scheduled"
+        answer = Answer(reason=NoSlotReason.BROKEN, detail=detail, advice=NOTHING)
     else:
         answer = not_registered("it has left the registry, and the ledger has no slot at that time")
 
-    if not job.entries:
+    if job.error:
+        answer = _with_error(answer, job)
+    elif not job.entries:
         answer = _with_departure(answer, evidence.departure)
 
     notes = [*answer.notes, *_general_notes(answer, evidence, situation)]
@@ -70,8 +96,23 @@ def explain(evidence: Evidence, situation: Situation, typed: str | None) -> Answ
 
 def not_registered(detail: str) -> Answer:
     """Return the answer about a job that is not in the registry."""
-    step = "If it should run, check its annotation with 'cronium lint' and export it with 'cronium sync'."
-    return Answer(reason=NoSlotReason.NOT_REGISTERED, detail=detail, next_step=step)
+    advice = Advice(
+        in_shell="If it should run, check its annotation with 'cronium lint' "
+        "and export it with 'cronium sync'.",
+        on_github=HAS_LEFT.on_github,
+    )
+    return Answer(reason=NoSlotReason.NOT_REGISTERED, detail=detail, advice=advice)
+
+
+def _with_error(answer: Answer, job: Job) -> Answer:
+    """Add the error in the job's annotations. Mending it comes before any other step."""
+    advice = MEND_THE_ANNOTATION
+    if job.entries and answer.advice != NOTHING:
+        advice = Advice(
+            in_shell=f"{advice.in_shell} As for this time: {answer.advice.in_shell}",
+            on_github=f"{advice.on_github} As for this time: {answer.advice.on_github}",
+        )
+    return replace(answer, advice=advice, findings=[*answer.findings, *error_facts(job)])
 
 
 def _with_departure(answer: Answer, departure: Departure | None) -> Answer:
@@ -82,7 +123,8 @@ def _with_departure(answer: Answer, departure: Departure | None) -> Answer:
         return replace(answer, notes=["The job has left the registry since.", *answer.notes])
     explanation = EXPLANATIONS[departure.cause]
     note = f"The job left the registry on {readable(departure.left_at)}, because {explanation.what}."
-    return replace(answer, notes=[note, *answer.notes], next_step=explanation.next_step)
+    advice = Advice(in_shell=explanation.next_step, on_github=explanation.step_on_github)
+    return replace(answer, notes=[note, *answer.notes], advice=advice)
 
 
 def _general_notes(answer: Answer, evidence: Evidence, situation: Situation) -> list[str]:
@@ -96,42 +138,74 @@ def _general_notes(answer: Answer, evidence: Evidence, situation: Situation) -> 
     if answer.state is None and earlier:
         due = readable(earlier.due, earlier.entry.schedule.zone)
         notes.append(f"The last slot on record before that, {due}: {label(earlier)}.")
+    notes += _resumptions(evidence, situation)
+    if evidence.issue:
+        notes.append(f"The job's issue is #{evidence.issue}.")
     if situation.dispatcher.is_silent:
         notes.append(f"{situation.dispatcher.component.trouble_title}: {situation.dispatcher.last_heard}.")
     return notes
 
 
+def _resumptions(evidence: Evidence, situation: Situation) -> list[str]:
+    """Return who has resumed the pauses that came between the instant and the job's next due time."""
+    job = evidence.job
+    following = job.next_due(evidence.at)
+    until = situation.now
+    if following:
+        until = min(until, following.due)
+    notes = []
+    for pause in situation.pauses:
+        resumption = pause.resumption_of(job)
+        if resumption and pause.covers(job, evidence.at, until):
+            notes.append(f"The pause of '{pause.pattern}' was {resumption}")
+    return notes
+
+
 def _explain_recorded(evidence: Evidence, situation: Situation) -> Answer:
     """Answer from the ledger. The scheduled slot gives the state, and its work's last try the next step."""
-    slots = _main_slot_first(evidence.slots)
-    main_slot = slots[0]
-    tries = [slot for slot in slots if slot.variant == main_slot.variant]
-    last_try = max(tries, key=lambda slot: slot.id)
-    if last_try.is_open and situation.dispatcher.is_silent:
-        step = _START_THE_DISPATCHER
-    else:
-        step = next_step(evidence.job, last_try)
+    tries = _tries_to_explain(evidence.slots)
+    last_try = tries[-1]
+    main_slot = tries[0]
+    if main_slot.kind is not Kind.SCHEDULED:
+        main_slot = last_try
+    others = [slot for slot in sorted(evidence.slots, key=_order_shown) if slot is not main_slot]
 
+    state = evidence.job_state.of(last_try.entry.series)
+    if last_try.is_open and situation.dispatcher.is_silent:
+        advice = START_THE_DISPATCHER
+    else:
+        is_overdue = state.health is Health.OVERDUE and state.slot_id == last_try.id
+        advice = advise(evidence.job, last_try, evidence.slots, is_overdue=is_overdue)
+
+    slots = [main_slot, *others]
     distinct_entries = {slot.entry.text: slot.entry for slot in slots}
     return Answer(
         state=main_slot.state,
         reason=main_slot.reason,
         detail=what_happened(main_slot),
-        next_step=step,
+        advice=advice,
         entries=list(distinct_entries.values()),
         slots=slots,
+        findings=findings_on(tries, state),
         notes=_notes_on_recorded(evidence, main_slot, situation),
     )
 
 
-def _main_slot_first(slots: Sequence[Slot]) -> list[Slot]:
-    """Return the scheduled slots and then the later tries. If none was scheduled, the newest comes first."""
-    oldest_first = sorted(slots, key=lambda slot: slot.id)
-    scheduled = [slot for slot in oldest_first if slot.kind is Kind.SCHEDULED]
-    requested = [slot for slot in oldest_first if slot.kind is not Kind.SCHEDULED]
-    if not scheduled:
-        requested.reverse()
-    return scheduled + requested
+def _tries_to_explain(same_instant: Sequence[Slot]) -> list[Slot]:
+    """Return the tries of one piece of work, oldest first. Of several, it is one that has ended badly."""
+    by_variant = defaultdict(list)
+    for slot in sorted(same_instant, key=_order_shown):
+        by_variant[slot.variant].append(slot)
+    all_tries = list(by_variant.values())
+    for tries in all_tries:
+        if has_gone_wrong(tries[-1]):
+            return tries
+    return all_tries[0]
+
+
+def _order_shown(slot: Slot) -> tuple[bool, int]:
+    """Sort the scheduled slots first, and then the later tries as they were asked for."""
+    return slot.kind is not Kind.SCHEDULED, slot.id
 
 
 def _notes_on_recorded(evidence: Evidence, main_slot: Slot, situation: Situation) -> list[str]:
@@ -139,6 +213,8 @@ def _notes_on_recorded(evidence: Evidence, main_slot: Slot, situation: Situation
     pause = find_pause(situation.pauses, evidence.job, situation.now)
     if pause:
         notes.append(f"It can't be triggered until it is resumed: {pause}")
+    elif evidence.job.has_paused(main_slot.entry) and main_slot.reason is not Reason.PAUSED:
+        notes.append(f"It can't be triggered while {PAUSED_BY_ANNOTATION}.")
 
     delay = main_slot.send_at - main_slot.due
     if main_slot.kind is Kind.SCHEDULED and delay:
@@ -146,15 +222,6 @@ def _notes_on_recorded(evidence: Evidence, main_slot: Slot, situation: Situation
 
     if any(slot.is_unverified for slot in evidence.slots):
         notes.append("If the ledger is a restored backup, it may have run. The watchdog will ask GitHub.")
-
-    for slot in evidence.slots:
-        state = evidence.job_state.of(slot.entry.series)
-        if slot.id != state.slot_id or not state.health.is_problem or not state.detail:
-            continue
-        finding = f"The watchdog says {state.health}: {redact(state.detail)}"
-        if slot.cause:
-            finding += f"; likely cause: {slot.cause}"
-        notes.append(f"{finding}.")
     return notes
 
 
@@ -178,26 +245,31 @@ def _explain_not_yet_registered(job: Job, at: datetime, due_entries: Sequence[En
     slot = slots_at(job, at, due_entries)[0]
     first_seen = min(job.first_seen(entry.schedule) for entry in due_entries)
     when = readable(first_seen, slot.entry.schedule.zone)
+    advice = filled_in(_IF_NEEDED, job, slot)
+    if slot.entry.options.paused:
+        advice = NOTHING
     return Answer(
         reason=NoSlotReason.NOT_YET_REGISTERED,
         detail=f"the dispatcher first saw this schedule at {when}, and never runs what was due before",
-        next_step=f"If that run is needed: {trigger_command(job, slot)}",
+        advice=advice,
+        unrecorded=slot,
     )
 
 
 def _explain_not_yet_recorded(job: Job, slot: Slot, situation: Situation) -> Answer:
-    step = "Wait."
+    advice = for_everyone("Wait.")
     if slot.due <= situation.now or situation.dispatcher.is_silent:
-        step = _START_THE_DISPATCHER
+        advice = START_THE_DISPATCHER
     notes = []
-    pause = find_pause(situation.pauses, job, slot.due)
+    pause = _why_paused(job, slot, situation)
     if pause:
         notes.append(f"It will be skipped: {pause}")
     when = readable(slot.send_at, slot.entry.schedule.zone)
     return Answer(
         reason=NoSlotReason.NOT_YET_RECORDED,
         detail=f"it is to be sent at {when}, and hasn't been taken up yet",
-        next_step=step,
+        advice=advice,
+        unrecorded=slot,
         notes=notes,
     )
 
@@ -205,31 +277,44 @@ def _explain_not_yet_recorded(job: Job, slot: Slot, situation: Situation) -> Ans
 def _explain_outage(job: Job, slot: Slot, situation: Situation) -> Answer:
     """Say what the next dispatcher will record for a slot whose deadline passed while none was running."""
     notes = ["This is not on record yet: the next dispatcher to start will record it."]
-    pause = find_pause(situation.pauses, job, slot.due)
+    pause = _why_paused(job, slot, situation)
     if pause:
         return Answer(
             state=State.SKIPPED,
             reason=Reason.PAUSED,
-            detail=str(pause),
-            next_step=_START_THE_DISPATCHER,
+            detail=pause,
+            advice=START_THE_DISPATCHER,
+            unrecorded=slot.closed(Reason.PAUSED, pause),
             notes=notes,
         )
     notes.append("If the ledger is a restored backup, it may have run. A backfill will first ask GitHub.")
     stopped_at = readable(situation.planned_through, slot.entry.schedule.zone)
+    detail = f"no dispatcher has run since {stopped_at}"
     return Answer(
         state=State.MISSED,
         reason=Reason.DEADLINE,
-        detail=f"no dispatcher has run since {stopped_at}",
-        next_step=f"Start the dispatcher and then: {trigger_command(job, slot)}",
+        detail=detail,
+        advice=filled_in(_AFTER_OUTAGE, job, slot),
+        unrecorded=slot.closed(Reason.DEADLINE, detail),
         notes=notes,
     )
+
+
+def _why_paused(job: Job, slot: Slot, situation: Situation) -> str | None:
+    """Return the detail with which a slot will be skipped, if it is paused."""
+    if slot.entry.options.paused:
+        return PAUSED_BY_ANNOTATION
+    pause = find_pause(situation.pauses, job, slot.due)
+    if pause:
+        return str(pause)
+    return None
 
 
 def _explain_unwritten() -> Answer:
     return Answer(
         reason=NoSlotReason.NOT_YET_RECORDED,
         detail="no dispatcher was running then, and the present one is still recording what was missed",
-        next_step="Ask again in a few minutes.",
+        advice=for_everyone("Ask again in a few minutes."),
     )
 
 
@@ -241,7 +326,7 @@ def _explain_pruned(slot: Slot, situation: Situation) -> Answer:
     return Answer(
         reason=NoSlotReason.PRUNED,
         detail=detail,
-        next_step="Look at the workflow's runs on GitHub. retention keeps slots for longer.",
+        advice=for_everyone("Look at the workflow's runs on GitHub. retention keeps slots for longer."),
     )
 
 
@@ -257,7 +342,7 @@ def _explain_not_scheduled(job: Job, at: datetime, typed: str, now: datetime) ->
     return Answer(
         reason=NoSlotReason.NOT_SCHEDULED,
         detail=f"nothing is due at that time; the nearest due times are {before} and {after}",
-        next_step=f"Ask about the nearer one, with --at {iso(nearest)}",
+        advice=Advice(in_shell=f"Ask about the nearer one, with --at {iso(nearest)}", on_github="Nothing."),
         entries=job.entries,
         notes=notes,
     )

@@ -27,6 +27,7 @@ class Evidence:
     slots: Sequence[Slot]  # those of that instant
     earlier_slot: Slot | None  # the last one before it
     job_state: JobState
+    issue: int | None  # the number of the job's issue, while that is open
     departure: Departure | None  # if the job is not in the registry
 
 
@@ -43,7 +44,7 @@ def job_with_history(tx: Transaction, name: str) -> Job | None:
     candidates.sort(key=lambda job: job.repository.key, reverse=True)
 
     for job in candidates:
-        if job.entries:
+        if job.entries or job.error:
             return job
     for job in candidates:
         if tx.slots.newest_of_job(job.key) or tx.departures.of_job(job.key):
@@ -70,12 +71,17 @@ def _evidence_at(tx: Transaction, job: Job, at: datetime) -> Evidence:
     departure = None
     if not job.entries:
         departure = tx.departures.of_job(job.key)
+    job_state = tx.job_states.of([job.repository.key]).get(job.key, JobState())
+    issue = None
+    if job_state.has_issue or job.error:
+        issue = tx.issues.number(job.key)
     return Evidence(
         job=job,
         at=first,
         slots=tx.slots.of_job(job.key, first, last),
         earlier_slot=tx.slots.newest_of_job(job.key, first - _MICROSECOND),
-        job_state=tx.job_states.of([job.repository.key]).get(job.key, JobState()),
+        job_state=job_state,
+        issue=issue,
         departure=departure,
     )
 

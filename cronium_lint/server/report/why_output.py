@@ -1,38 +1,33 @@
 """What `why` prints, as text and as JSON."""
 
-from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 import click
 
 from cronium_lint.base.instants import iso, readable
 from cronium_lint.base.text import printable, quoted
 from cronium_lint.schedule.words import in_words
+from cronium_lint.server.model.alert import NEXT, Fact
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.report.slots import label, run_result, slot_json, what_happened
-from cronium_lint.server.report.why import Answer
+from cronium_lint.server.report.status_output import error_json
+from cronium_lint.server.report.why import Answer, NoSlotReason
 from cronium_lint.workflow.paths import WORKFLOWS_FOLDER
 
 _NO_SLOT = "none"  # shown in place of a state
-_HEADING_WIDTH = 9
-
-
-class _Line(NamedTuple):
-    """One line below the headline."""
-
-    heading: str
-    text: str
+_HEADING_GAP = 2
 
 
 def answer_text(job: Job, at: datetime, answer: Answer) -> str:
-    outcome = click.style(_outcome(answer), bold=True)
+    outcome = click.style(outcome_of(answer), bold=True)
+    facts = [*answer_facts(job, at, answer), (NEXT, answer.advice.in_shell)]
+    width = max(len(heading) for heading, _ in facts) + _HEADING_GAP
     lines = [f"{printable(job.name)}: {outcome}", ""]
-    for line in _answer_lines(job, at, answer):
-        heading = click.style(line.heading.ljust(_HEADING_WIDTH), dim=True)
-        lines.append(f"  {heading}{printable(line.text)}")
+    for heading, text in facts:
+        dimmed = click.style(heading.ljust(width), dim=True)
+        lines.append(f"  {dimmed}{printable(text)}")
     return "\n".join(lines)
 
 
@@ -47,6 +42,10 @@ def answer_json(name: str, at: datetime, job: Job | None, answer: Answer) -> dic
             shown = slot_json(job, slot)
             shown["verdict"] = slot.verdict
             slots.append(shown)
+    error = None
+    if job:
+        error = error_json(job)
+    findings = [f"{heading}: {text}" for heading, text in answer.findings]
     return {
         "job": name,
         "at": iso(at),
@@ -54,16 +53,20 @@ def answer_json(name: str, at: datetime, job: Job | None, answer: Answer) -> dic
         "reason": answer.reason,
         "recorded": bool(answer.slots),
         "detail": answer.detail,
-        "next_step": answer.next_step,
-        "notes": answer.notes,
+        "next_step": answer.advice.in_shell,
+        "next_step_on_github": answer.advice.on_github,
+        "notes": [*answer.notes, *findings],
+        "error": error,
         "run_url": run_url,
         "schedules": [entry.to_json() for entry in answer.entries],
         "slots": slots,
     }
 
 
-def _outcome(answer: Answer) -> str:
+def outcome_of(answer: Answer) -> str:
     """Return text like 'missed (deadline)' or 'sent, and judged ok'."""
+    if answer.slots and answer.slots[0].is_pretended:
+        return label(answer.slots[0])
     outcome = str(answer.state or _NO_SLOT)
     if answer.reason:
         outcome += f" ({answer.reason})"
@@ -72,18 +75,34 @@ def _outcome(answer: Answer) -> str:
     return outcome
 
 
-def _answer_lines(job: Job, at: datetime, answer: Answer) -> Iterator[_Line]:
+def answer_facts(job: Job, at: datetime, answer: Answer) -> list[Fact]:
+    """Return the answer line by line, without its next step. Issues and the page show these too."""
+    notes = [("Note", note) for note in answer.notes]
+    return [*record_facts(job, at, answer), *answer.findings, *notes]
+
+
+def record_facts(job: Job, at: datetime, answer: Answer) -> list[Fact]:
+    """Return the lines about the schedule, the time, and what is on record for it."""
+    facts = []
     for entry in answer.entries:
         source = f"{WORKFLOWS_FOLDER}/{job.workflow}:{entry.line}"
-        yield _Line("Source", f"{source}  {quoted(entry.schedule.text)}  {in_words(entry.schedule)}")
-    yield _Line("Time", _local_and_utc(at, answer))
+        facts.append(("Source", f"{source}  {quoted(entry.schedule.text)}  {in_words(entry.schedule)}"))
+    if answer.reason is not NoSlotReason.BROKEN:  # which holds for any time
+        facts.append(("Time", _local_and_utc(at, answer)))
     if not answer.slots:
-        yield _Line("Cause", answer.detail)
+        facts.append(("Cause", answer.detail))
+    if answer.unrecorded:
+        facts += _ref_and_inputs(answer.unrecorded)
+    work_shown: list[Fact] = []
     for slot in answer.slots:
-        yield from _slot_lines(slot)
-    for note in answer.notes:
-        yield _Line("Note", note)
-    yield _Line("Next", answer.next_step)
+        facts.append(_slot_fact(slot))
+        work = _ref_and_inputs(slot)
+        if work != work_shown:  # a repair's are those of the slot above it
+            facts += work
+            work_shown = work
+        if run_result(slot):
+            facts.append(("Run", _describe_run(slot)))
+    return facts
 
 
 def _local_and_utc(at: datetime, answer: Answer) -> str:
@@ -94,7 +113,7 @@ def _local_and_utc(at: datetime, answer: Answer) -> str:
     return readable(at)
 
 
-def _slot_lines(slot: Slot) -> Iterator[_Line]:
+def _slot_fact(slot: Slot) -> Fact:
     heading = slot.kind.capitalize()
     if slot.kind is Kind.SCHEDULED:
         heading = "Slot"
@@ -102,16 +121,23 @@ def _slot_lines(slot: Slot) -> Iterator[_Line]:
     details = what_happened(slot)
     if details:
         summary += f": {details}"
-    yield _Line(heading, summary)
+    return heading, summary
 
+
+def _describe_run(slot: Slot) -> str:
+    run = run_result(slot)
+    if slot.ref and not slot.entry.options.ref:
+        run += f"  on {slot.ref}"
+    if slot.run_url:
+        run += f"  {slot.run_url}"
+    return run
+
+
+def _ref_and_inputs(slot: Slot) -> list[Fact]:
+    facts = []
+    if slot.entry.options.ref:
+        facts.append(("Ref", slot.entry.options.ref))
     inputs = [f"{name}={value}" for name, value in slot.inputs.items()]
     if inputs:
-        yield _Line("Inputs", "  ".join(inputs))
-
-    run = run_result(slot)
-    if run:
-        if slot.ref:
-            run += f"  on {slot.ref}"
-        if slot.run_url:
-            run += f"  {slot.run_url}"
-        yield _Line("Run", run)
+        facts.append(("Inputs", "  ".join(inputs)))
+    return facts

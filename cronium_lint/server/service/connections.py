@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from queue import SimpleQueue
 
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import Clock
@@ -16,6 +17,7 @@ from cronium_lint.github.rest import Server
 from cronium_lint.github.transport import Transport
 from cronium_lint.registry.scan_cache import ScanCache
 from cronium_lint.registry.stores import open_store
+from cronium_lint.server.follower.branches import Branches, ScanReport
 from cronium_lint.server.follower.follower import RegistryFollower
 from cronium_lint.server.follower.lookups import Lookups
 from cronium_lint.server.ledger import timestamps
@@ -78,15 +80,23 @@ def try_credential(github: GitHub, ledger: Ledger | None) -> bool:
 
 
 def open_follower(
-    settings: Settings, ledger: Ledger, github: GitHub | None, cache: ScanCache
+    settings: Settings,
+    ledger: Ledger,
+    github: GitHub | None,
+    cache: ScanCache,
+    scans: SimpleQueue[ScanReport] | None = None,
 ) -> RegistryFollower:
-    """Return a follower that starts from what the ledger holds."""
+    """Return a follower that starts from what the ledger holds. Give `scans` if there are any."""
     if settings.verifies:
-        lookups = Lookups(github, cache)
+        lookups = Lookups(github, cache, wants_commits=settings.commit_statuses)
     else:
         lookups = Lookups(github, cache=None)
+    status_digests = None
     with ledger.read() as tx:
         repositories = tx.repositories.all()
         troubles = tx.troubles.all()
+        if settings.commit_statuses:
+            status_digests = tx.commit_statuses.digests()
     store = open_store(settings, os.environ)
-    return RegistryFollower(store, lookups, repositories, troubles, ledger.clock)
+    branches = Branches(repositories, status_digests)
+    return RegistryFollower(store, lookups, repositories, troubles, ledger.clock, branches, scans)

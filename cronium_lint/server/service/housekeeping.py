@@ -9,6 +9,7 @@ from cronium_lint.base.instants import readable
 from cronium_lint.base.settings import Settings
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger, Transaction
+from cronium_lint.server.model.silence import DISPATCHER
 from cronium_lint.server.model.trouble import VERIFY_PREFIX, Source
 from cronium_lint.server.service.options import DispatchOptions
 
@@ -48,6 +49,8 @@ def end_troubles_of_idle_sources(ledger: Ledger, options: DispatchOptions) -> No
             tx.troubles.drop([VERIFY_PREFIX], now)
         if not options.settings.check_ins:
             tx.troubles.drop(Source.CHECK_INS.value, now)
+        if not options.settings.commit_statuses:
+            tx.troubles.drop(Source.COMMIT_STATUSES.value, now)
         if options.once:
             tx.troubles.drop(Source.WATCHDOG_MONITOR.value, now)
         _end_troubles_of_stopped_watch(tx, now)
@@ -60,6 +63,7 @@ def forget_daemon(ledger: Ledger) -> None:
         if last_seen is None:
             return
         tx.timestamps.delete(timestamps.DISPATCHER_HEARTBEAT)
+        tx.troubles.resolve(DISPATCHER.trouble_key, ledger.clock())
     log.warning(
         "--once has taken over from a dispatcher last heard from on %s, so 'cronium watch' no longer "
         "reports it as silent; if it should be running, start it again",

@@ -6,15 +6,18 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from queue import SimpleQueue
 
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.settings import Settings
 from cronium_lint.github.client import GitHub
 from cronium_lint.registry.scan_cache import open_scan_cache
+from cronium_lint.server.alerts.commit_statuses import post_statuses
 from cronium_lint.server.alerts.delivery import Delivery
 from cronium_lint.server.check_ins import CheckIns
 from cronium_lint.server.check_ins.heartbeat import ping_heartbeat
 from cronium_lint.server.dispatcher.loop import Dispatcher
+from cronium_lint.server.follower.branches import ScanReport
 from cronium_lint.server.follower.departures import explain_departures
 from cronium_lint.server.ledger.lease import LEASE_SECONDS
 from cronium_lint.server.ledger.ledger import Ledger
@@ -58,9 +61,11 @@ def dispatch_once(runtime: Runtime) -> OnceResult:
     if runtime.github:
         github = with_shared_budget(runtime.github, ledger, dry_run=options.dry_run)
     cache = open_scan_cache(os.environ, options.settings.api_url, dry_run=options.dry_run)
+    scans: SimpleQueue[ScanReport] | None = None
     if github and options.scan:
-        Scanner(options, ledger, github, cache).scan()
-    follower = open_follower(options.settings, ledger, github, cache)
+        scans = SimpleQueue()
+        Scanner(options, ledger, github, cache, scans).scan()
+    follower = open_follower(options.settings, ledger, github, cache, scans)
     update = follower.poll(timeout=_LOOKUPS_TIMEOUT_SECONDS)
 
     dispatcher = runtime.begin_term()
@@ -116,6 +121,8 @@ def _run_periodic_tasks(settings: Settings, ledger: Ledger, github: GitHub) -> N
     delivery = Delivery(settings, ledger, github, runs_once=True)
     delivery.to_channels()
     delivery.to_issues()
+    if settings.commit_statuses:
+        post_statuses(settings, ledger, github)
     prune(ledger, settings)
     try:
         if settings.check_ins:
@@ -143,7 +150,7 @@ def _result(runtime: Runtime, dispatcher: Dispatcher) -> OnceResult:
 
 
 def _bears_on_sending(trouble: Trouble) -> bool:
-    unrelated = (Source.WATCH_COMMAND, Source.WATCHDOG, Source.TOKEN_MONITOR)
+    unrelated = (Source.WATCH_COMMAND, Source.WATCHDOG, Source.TOKEN_MONITOR, Source.COMMIT_STATUSES)
     return not any(source.owns(trouble) for source in unrelated)
 
 

@@ -4,13 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
+from queue import SimpleQueue
 
 from cronium_lint.base.durations import HOUR, MINUTE, SECOND
 from cronium_lint.github.client import GitHub
 from cronium_lint.registry.scan_cache import ScanCache
+from cronium_lint.server.alerts.commit_statuses import post_statuses
 from cronium_lint.server.alerts.delivery import Delivery
 from cronium_lint.server.check_ins import CheckIns
 from cronium_lint.server.check_ins.heartbeat import ping_heartbeat
+from cronium_lint.server.follower.branches import ScanReport
 from cronium_lint.server.follower.departures import explain_departures
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
@@ -36,7 +39,12 @@ class Task:
 
 
 def periodic_tasks(
-    options: DispatchOptions, ledger: Ledger, github: GitHub, cache: ScanCache, is_healthy: Callable[[], bool]
+    options: DispatchOptions,
+    ledger: Ledger,
+    github: GitHub,
+    cache: ScanCache,
+    scans: SimpleQueue[ScanReport] | None,
+    is_healthy: Callable[[], bool],
 ) -> list[Task]:
     settings = options.settings
     delivery = Delivery(settings, ledger, github)
@@ -52,8 +60,11 @@ def periodic_tasks(
     ]
     if options.watch:
         tasks.append(Task("watching", 15 * SECOND, Watchdog(settings, ledger, github).follow))
-    if options.scan:
-        tasks.append(Task("scanning", SCAN_EVERY, Scanner(options, ledger, github, cache).scan))
+    if scans is not None:
+        tasks.append(Task("scanning", SCAN_EVERY, Scanner(options, ledger, github, cache, scans).scan))
+    if settings.commit_statuses:
+        post = partial(post_statuses, settings, ledger, github)
+        tasks.append(Task("posting commit statuses", 5 * SECOND, post))
     if settings.heartbeat_url:
         ping = partial(_ping_if_healthy, settings.heartbeat_url, is_healthy)
         tasks.append(Task("pinging heartbeat-url", MINUTE, ping))

@@ -25,6 +25,7 @@ from cronium_lint.server.dispatcher.calls import (
     OfflineCalls,
 )
 from cronium_lint.server.dispatcher.loop import Dispatcher
+from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.copying import copy_ledger
 from cronium_lint.server.ledger.lease import Lease
 from cronium_lint.server.ledger.ledger import Ledger, NoLedger
@@ -169,4 +170,6 @@ def _scratch_copy(ledger: Ledger | None, clock: Clock) -> Iterator[Ledger]:
         with Ledger(str(path), clock, create=True) as copy:
             if ledger:
                 copy_ledger(ledger, copy, slots_since=clock() - DAY)
+                with copy.write() as tx:  # a dry run has no watchdog, and that is no silence
+                    tx.timestamps.delete(timestamps.WATCHDOG_HEARTBEAT)
             yield copy

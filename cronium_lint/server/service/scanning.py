@@ -3,17 +3,20 @@
 import logging
 import os
 from collections.abc import Collection, Sequence
+from queue import SimpleQueue
 
 from cronium_lint.base.durations import MINUTE
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.text import listed
 from cronium_lint.github.client import GitHub
 from cronium_lint.model.names import is_repository_name, owner_of
+from cronium_lint.model.run import Identity
 from cronium_lint.registry.document import Document
 from cronium_lint.registry.scan import MassRemoval, scan_edit
 from cronium_lint.registry.scan_cache import ScanCache
 from cronium_lint.registry.stores import open_store
 from cronium_lint.registry.sync import EditResult, SyncResult, sync
+from cronium_lint.server.follower.branches import BranchReading, ScanReport
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.trouble import Source, Trouble
 from cronium_lint.server.service.options import DispatchOptions
@@ -24,16 +27,23 @@ log = logging.getLogger(__name__)
 _FAILURE = "scan/failure"
 _MASS_REMOVAL = "scan/removal"
 _UNREAD = "scan/unread"
-_BROKEN_WORKFLOW = "scan/workflow/"  # a job's name follows
 
 _ALERT_AFTER = 15 * MINUTE  # several scans in a row
 _MOST_UNREAD_NAMED = 5
 
 
 class Scanner:
-    """Keeps the registry up to date with the organizations' workflows."""
+    """Keeps the registry up to date with the organizations' workflows, and reports to the follower."""
 
-    def __init__(self, options: DispatchOptions, ledger: Ledger, github: GitHub, cache: ScanCache) -> None:
+    def __init__(
+        self,
+        options: DispatchOptions,
+        ledger: Ledger,
+        github: GitHub,
+        cache: ScanCache,
+        reports: SimpleQueue[ScanReport],
+    ) -> None:
+        self._reports = reports
         self._options = options
         self._ledger = ledger
         self._github = github
@@ -59,6 +69,7 @@ class Scanner:
             found = _troubles_in(result)
             unread = {name.lower() for name in result.unread}
             unchecked = [trouble for trouble in before if _may_lie_in(trouble, unread)]
+            self._reports.put(ScanReport(_readings_in(result), unread))
 
         with self._ledger.write() as tx:
             tx.troubles.replace(Source.SCANNER, unchecked + found, self._ledger.clock())
@@ -103,24 +114,23 @@ def _log_changes(result: SyncResult) -> None:
         log.info(message, len(jobs.added), len(jobs.changed), len(jobs.removed))
 
 
+def _readings_in(result: SyncResult) -> list[BranchReading]:
+    readings = []
+    for read in result.read:
+        if read.export and read.id and read.default_branch:
+            identity = Identity(read.id, read.name, read.default_branch)
+            readings.append(BranchReading(identity, read.export, read.commit))
+    return readings
+
+
 def _troubles_in(result: SyncResult) -> list[Trouble]:
-    troubles = []
-    for job, error in result.errors.items():
-        title = f"{job} has an error, so its schedules aren't updated"
-        troubles.append(Trouble(_BROKEN_WORKFLOW + job, title, error))
-    if result.unread:
-        lines = [f"{name}: {error}" for name, error in result.unread.items()]
-        detail = listed(lines[:_MOST_UNREAD_NAMED])
-        troubles.append(Trouble(_UNREAD, "Scans can't read every repository", detail, _ALERT_AFTER))
-    return troubles
+    if not result.unread:
+        return []
+    lines = [f"{name}: {error}" for name, error in result.unread.items()]
+    detail = listed(lines[:_MOST_UNREAD_NAMED])
+    return [Trouble(_UNREAD, "Scans can't read every repository", detail, _ALERT_AFTER)]
 
 
 def _may_lie_in(trouble: Trouble, unread: Collection[str]) -> bool:
-    """Return whether the trouble may still be there, in an owner or a repository that couldn't be read."""
-    if trouble.key.startswith(_BROKEN_WORKFLOW):
-        job = trouble.key.removeprefix(_BROKEN_WORKFLOW)
-        repository = job.rpartition("/")[0].lower()
-        return repository in unread or owner_of(repository) in unread
-    if trouble.key == _MASS_REMOVAL:
-        return any("/" not in name for name in unread)  # a whole owner
-    return False
+    """Return whether the trouble may still be there, in a whole owner that couldn't be read."""
+    return trouble.key == _MASS_REMOVAL and any("/" not in name for name in unread)

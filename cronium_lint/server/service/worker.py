@@ -10,11 +10,13 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from queue import SimpleQueue
 from threading import Event, Lock, Thread
 
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.logs import start_logging
 from cronium_lint.registry.scan_cache import open_scan_cache
+from cronium_lint.server.follower.branches import ScanReport
 from cronium_lint.server.follower.follower import RegistryFollower
 from cronium_lint.server.ledger.ledger import LedgerError
 from cronium_lint.server.model.update import RegistryUpdate
@@ -34,6 +36,7 @@ _POLL_SECONDS = 0.25
 _PAUSE_AFTER_BUG_SECONDS = 10
 _PART_BYTES = 30_000  # of records: a few hundred jobs
 _REMOVAL_BYTES = 500  # what applying a removal counts for
+_BRANCHES_PER_PART = 50
 
 
 class Worker:
@@ -49,6 +52,9 @@ class Worker:
         if self._github:
             self._github = with_shared_budget(self._github, self._ledger, dry_run=options.dry_run)
         self._cache = open_scan_cache(os.environ, options.settings.api_url, dry_run=options.dry_run)
+        self._scans: SimpleQueue[ScanReport] | None = None
+        if options.scan:
+            self._scans = SimpleQueue()
 
         self._term = STANDING_BY
         self._is_leader = Event()
@@ -87,11 +93,17 @@ class Worker:
                     self._options.settings,
                     self._monitor.is_healthy,
                     self._monitor.is_ledger_failing,
+                    is_dry_run=self._options.dry_run,
                 )
             if self._options.dry_run or self._github is None:
                 return
             tasks = periodic_tasks(
-                self._options, self._ledger, self._github, self._cache, self._monitor.is_surely_healthy
+                self._options,
+                self._ledger,
+                self._github,
+                self._cache,
+                self._scans,
+                self._monitor.is_surely_healthy,
             )
         except CroniumError as error:
             self._send(StartupFailure(error.message, error.fix))
@@ -130,7 +142,9 @@ class Worker:
         self._follower = None
         # A new term starts from the ledger too, since another replica may have been the leader.
         if follower is None or term != self._follower_term:
-            follower = open_follower(self._options.settings, self._ledger, self._github, self._cache)
+            follower = open_follower(
+                self._options.settings, self._ledger, self._github, self._cache, self._scans
+            )
             must_report = True
             update = follower.poll()
         else:
@@ -152,7 +166,11 @@ class Worker:
 
 
 def _split(update: RegistryUpdate) -> list[RegistryUpdate]:
-    """Split an update into small parts. Removals come last, so that a rename leaves no gap."""
+    """Split an update into small parts.
+
+    Removals follow additions, so that a rename leaves no gap. Branches come last, since their commit
+    statuses say what is live.
+    """
     additions = [name for name, record in update.records.items() if record is not None]
     removals = [name for name, record in update.records.items() if record is None]
     identities = dict(update.identities)
@@ -172,7 +190,11 @@ def _split(update: RegistryUpdate) -> list[RegistryUpdate]:
             parts.append(RegistryUpdate(records, their_identities))
             records = {}
             size = 0
-    parts.append(replace(update, records=records, identities=identities))
+    parts.append(replace(update, records=records, identities=identities, branches={}))
+
+    branches = list(update.branches.items())
+    for start in range(0, len(branches), _BRANCHES_PER_PART):
+        parts.append(RegistryUpdate(branches=dict(branches[start : start + _BRANCHES_PER_PART])))
     return parts
 
 

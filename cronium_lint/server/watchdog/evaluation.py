@@ -135,7 +135,7 @@ def _evaluate_series(
     reason_against = why_not_repair(current, series, state, same_instant, circumstances, today)
     # While the workflow is busy, the one repair would be dropped at send time.
     if current.slot and reason_against is None and not workflow_is_busy:
-        repair = requested(current.slot, Kind.REPAIR, now, detail="")
+        repair = requested(current.slot, Kind.REPAIR, now)
         state = replace(state, repaired_on=today)
 
     action = ""

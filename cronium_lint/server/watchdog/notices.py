@@ -1,19 +1,21 @@
 """How a pass's notices are worded as alerts, and which channel gets each. These functions are pure."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import NamedTuple
-from urllib.parse import quote
 
-from cronium_lint.base.instants import iso, readable
+from cronium_lint.base.durations import HOUR
+from cronium_lint.base.instants import readable
 from cronium_lint.base.text import listed
-from cronium_lint.server.model.alert import DIGEST_FROM, Alert, Fact, Tone, digest, route
-from cronium_lint.server.model.causes import describe_cause
+from cronium_lint.server.model.alert import DIGEST_FROM, NEXT, Alert, Fact, Tone, digest, route, why_command
+from cronium_lint.server.model.causes import problem_facts
 from cronium_lint.server.model.health import Health, JobState
-from cronium_lint.server.model.job import Job
+from cronium_lint.server.model.links import workflow_url
 from cronium_lint.server.model.slot import Kind, Slot
-from cronium_lint.server.watchdog.evaluation import Notice
+from cronium_lint.server.watchdog.evaluation import Evaluation, Notice
 from cronium_lint.server.watchdog.incidents import BAD_DAYS_TO_ESCALATE, Event
 
 _HEADLINES = {
@@ -32,6 +34,7 @@ _DIGEST_HEADLINES = {
     Event.LATE_FAILURE: "went wrong just before they were edited",
 }
 _NO_ISSUE = (None, Health.DISABLED)  # of what has been announced
+_LATE_ISSUE_AFTER = HOUR
 
 
 class _Group(NamedTuple):
@@ -68,11 +71,21 @@ def channel_alerts(
 
 
 def alert_for(notice: Notice, web_url: str) -> Alert:
+    """Return a notice's alert, with a link to its run, or to its workflow if it has none."""
+    slot = notice.verdict.slot
+    link = workflow_url(web_url, notice.job)
+    due = None
+    if slot:
+        link = slot.run_url or link
+        due = slot.due
+    return replace(_word(notice, due), link=link, job=notice.job.name, at=due)
+
+
+def _word(notice: Notice, due: datetime | None) -> Alert:
     name = notice.job.name
     if notice.label:
         name += f" ({notice.label})"
     verdict = notice.verdict
-    link = _link_for(notice, web_url)
 
     facts: list[Fact] = []
     if verdict.slot:
@@ -80,23 +93,19 @@ def alert_for(notice: Notice, web_url: str) -> Alert:
 
     if notice.event is Event.RECOVERED:
         facts.append(("Result", verdict.detail))
-        return Alert("success", f"{name} has recovered", tuple(facts), link)
+        return Alert("success", f"{name} has recovered", tuple(facts))
 
     if notice.event is Event.EDITED_AWAY:
         facts.append(("Incident", "ended without a recovery, because its ref or inputs were edited"))
-        return Alert("warning", f"{name} is no longer scheduled", tuple(facts), link)
+        return Alert("warning", f"{name} is no longer scheduled", tuple(facts))
 
     if not verdict.health.is_problem:
         # The alert was held back while the job flapped, and a new run has begun since.
-        next_step = ("Next", f"cronium status {notice.job.name}")
-        return Alert("failure", f"{name} is unhealthy again", (next_step,), link)
+        next_step = (NEXT, f"cronium status {shlex.quote(notice.job.name)}")
+        return Alert("failure", f"{name} is unhealthy again", (next_step,))
 
-    facts.append(("Problem", verdict.detail))
-    cause = describe_cause(verdict.cause)
-    if cause:
-        facts.append(("Likely cause", cause))
-    facts.append(("Action", notice.action))
-    facts.append(("Next", _why_command(notice.job, verdict.slot)))
+    facts += problem_facts(verdict.detail, verdict.cause, notice.action)
+    facts.append((NEXT, why_command(notice.job.name, due)))
 
     title = f"{name} {_HEADLINES[verdict.health]}"
     if notice.event is Event.ESCALATED:
@@ -104,7 +113,7 @@ def alert_for(notice: Notice, web_url: str) -> Alert:
     topic = None
     if is_due_to_outage(notice):
         topic = "jobs did not run while GitHub was down"
-    return Alert(_tone_of_problem(verdict.health), title, tuple(facts), link, topic)
+    return Alert(_tone_of_problem(verdict.health), title, tuple(facts), topic=topic)
 
 
 def is_due_to_outage(notice: Notice) -> bool:
@@ -137,6 +146,24 @@ def issue_alert(notices: Sequence[Notice], state: JobState, web_url: str) -> Ale
     return alert
 
 
+def late_issue_alert(evaluation: Evaluation, now: datetime, web_url: str) -> Alert | None:
+    """Return the alert for the issue of a job that got none in an outage, and is still unhealthy."""
+    if evaluation.job_state.has_issue:
+        return None
+    for series in evaluation.series:
+        state = series.state
+        if state.announced in _NO_ISSUE or not state.health.is_problem or state.health is Health.DISABLED:
+            continue
+        if now - (state.alerted_at or now) >= _LATE_ISSUE_AFTER:
+            label = ""
+            if len(evaluation.series) > 1:
+                label = state.label
+            return alert_for(
+                Notice(Event.OPENED, evaluation.job, series.verdict, state.action, label), web_url
+            )
+    return None
+
+
 def is_outage(notices: Sequence[Notice]) -> bool:
     """Return whether so many jobs became unhealthy in one pass that it counts as one event."""
     jobs = {notice.job.key for notice in notices if notice.event is Event.OPENED}
@@ -149,26 +176,11 @@ def _combine(alerts: Sequence[Alert], event: Event) -> Alert:
     return digest(f"{len(alerts):,} jobs {_DIGEST_HEADLINES[event]}", alerts)
 
 
-def _link_for(notice: Notice, web_url: str) -> str:
-    """Return the URL of the run, or of the workflow's page if there is no run."""
-    slot = notice.verdict.slot
-    if slot and slot.run_url:
-        return slot.run_url
-    job = notice.job
-    return f"{web_url}/{job.repository.name}/actions/workflows/{quote(job.workflow)}"
-
-
 def _describe_slot(slot: Slot) -> str:
     due = readable(slot.due, slot.entry.schedule.zone)
     if slot.kind is Kind.SCHEDULED:
         return due
     return f"{due} ({slot.kind})"
-
-
-def _why_command(job: Job, slot: Slot | None) -> str:
-    if slot is None:
-        return f"cronium why {job.name}"
-    return f"cronium why {job.name} --at {iso(slot.due)}"
 
 
 def _tone_of_problem(health: Health) -> Tone:

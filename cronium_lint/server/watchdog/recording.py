@@ -19,7 +19,13 @@ from cronium_lint.server.model.job import Job, JobKey
 from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.watchdog.evaluation import Evaluation, Notice
 from cronium_lint.server.watchdog.incidents import Event
-from cronium_lint.server.watchdog.notices import channel_alerts, is_due_to_outage, is_outage, issue_alert
+from cronium_lint.server.watchdog.notices import (
+    channel_alerts,
+    is_due_to_outage,
+    is_outage,
+    issue_alert,
+    late_issue_alert,
+)
 from cronium_lint.server.watchdog.observations import Observations
 from cronium_lint.server.watchdog.selection import Selection
 
@@ -55,11 +61,9 @@ class Recorder:
         for evaluation in evaluations:
             key = evaluation.job.key
             has_changed = key in judged or evaluation.job_state != states_before.get(key, JobState())
-            if not has_changed:
-                continue
-            if evaluation.notices:
+            if evaluation.notices or self._late_issue_alert(evaluation, now):
                 with_notices.append(evaluation)
-            else:
+            elif has_changed:
                 quiet.append(evaluation)
 
         # A job that has left the registry has no evaluation, but may still have slots and a state.
@@ -94,7 +98,7 @@ class Recorder:
         for evaluation in evaluations:
             notices += evaluation.notices
         alerts = channel_alerts(notices, self._settings.channels, self._web_url)
-        announced, issue_alerts = self._plan_issues(evaluations, is_outage=is_outage(notices))
+        announced, issue_alerts = self._plan_issues(evaluations, now, is_outage=is_outage(notices))
 
         with self._ledger.write(may_be_long=len(announced) > _JOBS_PER_TRANSACTION) as tx:
             for channel, alert in alerts:
@@ -105,7 +109,7 @@ class Recorder:
             _save_jobs(tx, announced, judged, now)
 
     def _plan_issues(
-        self, evaluations: Sequence[Evaluation], *, is_outage: bool
+        self, evaluations: Sequence[Evaluation], now: datetime, *, is_outage: bool
     ) -> tuple[list[Evaluation], dict[JobKey, Alert]]:
         """Return the evaluations with `has_issue` up to date, and the alert for each issue that changes."""
         may_open_issues = self._settings.issues and not is_outage
@@ -113,14 +117,21 @@ class Recorder:
         announced = []
         for evaluation in evaluations:
             state = evaluation.job_state
-            alert_for_issue = issue_alert(evaluation.notices, state, self._web_url)
-            if alert_for_issue:
-                is_problem = alert_for_issue.tone != "success"
-                if state.has_issue or (is_problem and may_open_issues and _deserves_issue(evaluation)):
-                    alerts[evaluation.job.key] = alert_for_issue
-                    state = replace(state, has_issue=is_problem)
+            alert = issue_alert(evaluation.notices, state, self._web_url)
+            opens_issue = may_open_issues and _deserves_issue(evaluation)
+            if alert and not state.has_issue and (alert.tone == "success" or not opens_issue):
+                alert = None
+            alert = alert or self._late_issue_alert(evaluation, now)
+            if alert:
+                alerts[evaluation.job.key] = alert
+                state = replace(state, has_issue=alert.tone != "success")
             announced.append(replace(evaluation, job_state=state))
         return announced, alerts
+
+    def _late_issue_alert(self, evaluation: Evaluation, now: datetime) -> Alert | None:
+        if not self._settings.issues:
+            return None
+        return late_issue_alert(evaluation, now, self._web_url)
 
     def _log_alert(self, channel: str, alert: Alert) -> None:
         level = logging.WARNING

@@ -1,7 +1,6 @@
 """The read-only HTTP server behind --listen."""
 
 import logging
-import os
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,7 +12,6 @@ from urllib.parse import parse_qsl
 
 from cronium_lint.base.settings import Settings
 from cronium_lint.server.ledger.ledger import Ledger
-from cronium_lint.server.report.forecast import limits_of
 from cronium_lint.server.web.listener import Address, open_listener
 from cronium_lint.server.web.site import Reply, Site, error_reply
 
@@ -35,10 +33,12 @@ def start_server(
     settings: Settings,
     is_healthy: Callable[[], bool],
     is_ledger_failing: Callable[[], bool] = lambda: False,
+    *,
+    is_dry_run: bool = False,
 ) -> "Server":
     """Serve the site at a host and port, on a thread of its own."""
     host, port = address
-    site = Site(ledger, limits_of(settings, os.environ), is_healthy, is_ledger_failing)
+    site = Site(ledger, settings, is_healthy, is_ledger_failing, is_dry_run=is_dry_run)
     server = Server(open_listener(Address(host, port)), site)
     Thread(target=server.serve_forever, name="page", daemon=True).start()
     log.info("serving the status page, /metrics and /healthz at %s", server.url)

@@ -1,16 +1,32 @@
 """The routes of --listen: what it answers at each path."""
 
+import os
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from importlib.resources import files
 from typing import NamedTuple
 
-from cronium_lint.server.ledger.ledger import Ledger, LedgerError
-from cronium_lint.server.report.forecast import Limits
-from cronium_lint.server.report.status import read_situation, read_statuses
-from cronium_lint.server.report.why_evidence import job_with_history
+from cronium_lint.base.errors import InvalidValue
+from cronium_lint.base.instants import iso
+from cronium_lint.base.settings import Settings
+from cronium_lint.github.rest import web_url_of
+from cronium_lint.server.ledger.ledger import Ledger, LedgerError, Transaction
+from cronium_lint.server.model.job import Job
+from cronium_lint.server.model.trouble import Trouble
+from cronium_lint.server.report.forecast import limits_of
+from cronium_lint.server.report.status import Situation, read_situation, read_statuses
+from cronium_lint.server.report.why import explain
+from cronium_lint.server.report.why_evidence import job_with_history, read_evidence
 from cronium_lint.server.web import metrics
-from cronium_lint.server.web.pages import ROWS_PER_PAGE, Query, error_page, job_page, overview_page
+from cronium_lint.server.web.pages import (
+    ROWS_PER_PAGE,
+    Frame,
+    JobView,
+    Query,
+    error_page,
+    job_page,
+    overview_page,
+)
 from cronium_lint.server.web.snapshot import SnapshotCache
 
 _TEXT = "text/plain; charset=utf-8"
@@ -34,12 +50,16 @@ class Site:
     def __init__(
         self,
         ledger: Ledger,
-        limits: Limits,
+        settings: Settings,
         is_healthy: Callable[[], bool],
         is_ledger_failing: Callable[[], bool],
+        *,
+        is_dry_run: bool,
     ) -> None:
         self._ledger = ledger
-        self._cache = SnapshotCache(ledger, limits)
+        self._cache = SnapshotCache(ledger, limits_of(settings, os.environ))
+        self._web_url = web_url_of(settings.api_url)
+        self._is_dry_run = is_dry_run
         self._is_healthy = is_healthy
         self._is_ledger_failing = is_ledger_failing
 
@@ -61,11 +81,18 @@ class Site:
 
     def _health(self) -> Reply:
         """Answer without the ledger or a lock, so that a slow page can't fail a probe."""
+        fault = self._own_fault()
+        if fault:
+            return Reply(HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, f"{fault}\n".encode())
+        return Reply(HTTPStatus.OK, _TEXT, b"ok\n")
+
+    def _own_fault(self) -> str | None:
+        """Return what keeps this very process from dispatching, which the ledger can't show."""
         if self._is_healthy():
-            return Reply(HTTPStatus.OK, _TEXT, b"ok\n")
+            return None
         if self._is_ledger_failing():
-            return Reply(HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, b"the dispatcher can't use its ledger\n")
-        return Reply(HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, b"the dispatcher's loop has stalled\n")
+            return "the dispatcher can't use its ledger"
+        return "the dispatcher's loop has stalled"
 
     def _liveness(self) -> Reply:
         """Like `_health`, but fails only for what a restart can cure, which a failing ledger is not."""
@@ -85,17 +112,17 @@ class Site:
         if page is None:
             return error_reply(HTTPStatus.BAD_REQUEST, "No such page", "A page is a number from 1 to 99999.")
         if path == "/job":
-            return self._job(fields.get("name", ""), page)
+            return self._job(fields.get("name", ""), fields.get("at") or None, page)
         return self._overview(fields, page)
 
     def _overview(self, fields: Mapping[str, str], page: int) -> Reply:
         search = fields.get("q", "").strip()
         query = Query(search=search[:_LONGEST_SEARCH], health=fields.get("health", ""), page=page)
         snapshot = self._cache.snapshot()
-        day = self._cache.forecast(snapshot)
-        return _html_reply(overview_page(snapshot, day, query))
+        trends = self._cache.trends(snapshot)
+        return _html_reply(overview_page(self._frame(snapshot.situation), snapshot, trends, query))
 
-    def _job(self, name: str, page: int) -> Reply:
+    def _job(self, name: str, typed: str | None, page: int) -> Reply:
         with self._ledger.read() as tx:
             job = None
             if "\0" not in name:  # PostgreSQL refuses text that holds one
@@ -103,15 +130,36 @@ class Site:
             if job is None:
                 advice = f"The ledger doesn't know '{name[:_LONGEST_NAME_SHOWN]}'."
                 return error_reply(HTTPStatus.NOT_FOUND, "No such job", advice)
-
             situation = read_situation(tx, self._ledger.clock())
-            status = None
-            if job.entries:
-                status = read_statuses(tx, [job], situation)[0]
-            first_row = (page - 1) * ROWS_PER_PAGE
-            # One slot more than the page holds shows whether there are older ones.
-            slots = tx.slots.of_job(job.key, limit=first_row + ROWS_PER_PAGE + 1)
-        return _html_reply(job_page(job, status, slots[first_row:], page, situation))
+            try:
+                view = _read_job(tx, job, typed, page, situation)
+            except InvalidValue as error:
+                return error_reply(HTTPStatus.BAD_REQUEST, "No such time", f"{error}.")
+        return _html_reply(job_page(self._frame(situation), view))
+
+    def _frame(self, situation: Situation) -> Frame:
+        warnings = situation.warnings()
+        fault = self._own_fault()
+        if fault:
+            warnings.insert(0, Trouble("stalled", "No workflow is being started", fault))
+        return Frame(
+            situation=situation, warnings=warnings, is_dry_run=self._is_dry_run, web_url=self._web_url
+        )
+
+
+def _read_job(tx: Transaction, job: Job, typed: str | None, page: int, situation: Situation) -> JobView:
+    """Read what a job's page shows. Unless a time is given, it explains the job's problem, if it has one."""
+    status = None
+    if job.entries or job.error:
+        status = read_statuses(tx, [job], situation)[0]
+    if typed is None and status and status.problem_due:
+        typed = iso(status.problem_due)
+    evidence = read_evidence(tx, job, typed, situation.now)
+
+    first_row = (page - 1) * ROWS_PER_PAGE
+    slots = tx.slots.of_job(job.key, limit=first_row + ROWS_PER_PAGE + 1)
+    answer = explain(evidence, situation, typed)
+    return JobView(status=status, evidence=evidence, answer=answer, history=slots[first_row:], page=page)
 
 
 def error_reply(status: HTTPStatus, title: str, advice: str) -> Reply:

@@ -5,7 +5,14 @@ rate limits and faults. A test can add routes of its own with `routing.route`.
 """
 
 # Importing a routes_* module registers its routes.
-from tests.support.fake_github import routes_actions, routes_app, routes_graphql, routes_issues, routes_repos
+from tests.support.fake_github import (
+    routes_actions,
+    routes_app,
+    routes_graphql,
+    routes_issues,
+    routes_repos,
+    routes_statuses,
+)
 from tests.support.fake_github.server import TOKEN, FakeGitHub, serving
 
 __all__ = [
@@ -16,5 +23,6 @@ __all__ = [
     "routes_graphql",
     "routes_issues",
     "routes_repos",
+    "routes_statuses",
     "serving",
 ]

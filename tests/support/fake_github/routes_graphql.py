@@ -19,7 +19,8 @@ type Repository implements Node {
   id: ID!, databaseId: Int, nameWithOwner: String!, isArchived: Boolean!, isFork: Boolean!
   defaultBranchRef: Ref, object(expression: String): GitObject
 }
-type Ref { name: String! }
+type Ref { name: String!, target: GitObject }
+type Commit implements GitObject { oid: String! }
 type Tree implements GitObject { oid: String!, entries: [TreeEntry!] }
 type TreeEntry { name: String!, type: String!, mode: Int!, oid: String!, object: GitObject }
 type Blob implements GitObject {
@@ -97,7 +98,10 @@ def _repository_node(github, repository):
         "nameWithOwner": repository.name,
         "isArchived": repository.archived,
         "isFork": repository.fork,
-        "defaultBranchRef": {"name": repository.default_branch},
+        "defaultBranchRef": {
+            "name": repository.default_branch,
+            "target": {"__typename": "Commit", "oid": repository.head},
+        },
         "object": resolve_object,
     }
 

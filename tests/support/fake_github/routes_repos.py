@@ -47,7 +47,7 @@ def get_contents(github, request):
     """List the workflow folder, or one of the folders above it."""
     repository = request.repository
     ref = request.query.get("ref", repository.default_branch)
-    if ref != repository.default_branch:
+    if ref not in (repository.default_branch, repository.head):
         return error(404, f"No commit found for the ref {ref}")
 
     path = request.parts["path"]
@@ -68,6 +68,11 @@ def get_contents(github, request):
 # The root folder's path is empty, and `route` makes no pattern that allows an empty parameter.
 _ROOT_FOLDER = re.compile("/repos/(?P<owner>[^/]+)/(?P<repo>[^/]+)/contents/(?P<path>)")
 ROUTES.append(Route("GET", CONTENTS, _ROOT_FOLDER, get_contents))
+
+
+@route("GET", "/repos/{owner}/{repo}/commits")
+def list_commits(github, request):
+    return Response(200, [{"sha": request.repository.head}])
 
 
 @route("GET", "/repos/{owner}/{repo}/git/blobs/{file_sha}")

@@ -59,6 +59,9 @@ class Repository:
     runs: list = field(default_factory=list)
     issues: list = field(default_factory=list)  # as GitHub's JSON, with the comments under "remarks"
     commits: list = field(default_factory=list)  # newest first; tests/audit/fake_history.py serves them
+    statuses: list = field(default_factory=list)  # as they were posted, with their commit under "sha"
+    takes_statuses: bool = True  # whether the credential has the permission
+    pushes: int = 0
     former_names: list = field(default_factory=list)
     archived: bool = False
     fork: bool = False
@@ -74,11 +77,17 @@ class Repository:
     def owner(self):
         return self.name.partition("/")[0]
 
+    @property
+    def head(self):
+        """The id of the default branch's newest commit."""
+        return hashlib.sha1(f"{self.id} {self.pushes}".encode()).hexdigest()
+
     def write(self, text, name="nightly.yml"):
         """Put a workflow, given as text or bytes, on the default branch."""
         if isinstance(text, str):
             text = text.encode()
         self.files[name] = text
+        self.pushes += 1
 
     def rename(self, name):
         """Rename the repository. Requests for its former name are redirected."""

@@ -1,0 +1,234 @@
+"""Which of a job's slots a `trigger` command asks for."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from cronium_lint.base.durations import DAY, SECOND
+from cronium_lint.base.errors import CroniumError
+from cronium_lint.base.instants import readable
+from cronium_lint.base.text import listed
+from cronium_lint.schedule.schedule import runs_after
+from cronium_lint.schedule.zones import parse_time
+from cronium_lint.server.ledger import timestamps
+from cronium_lint.server.ledger.ledger import Transaction
+from cronium_lint.server.ledger.timestamps import Gap
+from cronium_lint.server.model.job import Job
+from cronium_lint.server.model.pause import find_pause
+from cronium_lint.server.model.repeats import slot_to_repeat
+from cronium_lint.server.model.slot import Kind, Slot, slots_at
+
+_MOST_BACKFILLED = 2000  # of one job
+_MILLISECOND = timedelta(milliseconds=1)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The options of `trigger`. The times are as they were typed, since each job has its own zone."""
+
+    first: str | None = None
+    last: str | None = None
+    missed: bool = False
+    latest: bool = False
+    again: bool = False
+    line: int | None = None
+    who: str
+    reason: str | None = None
+
+    @property
+    def is_backfill(self) -> bool:
+        return self.first is not None or self.missed or self.latest
+
+
+class NoSlot(CroniumError):
+    """A job has no slot that fits the request."""
+
+
+class Wanted(NamedTuple):
+    """The slots that are asked for, oldest first."""
+
+    slots: Sequence[Slot]
+    retired: int = 0  # how many more are on record, with a ref or inputs that the job no longer has
+
+
+class _Range(NamedTuple):
+    """A stretch of due times, with both ends included."""
+
+    first: datetime
+    last: datetime
+
+
+def wanted_slots(tx: Transaction, job: Job, request: Request, now: datetime) -> Wanted:
+    """Return the job's slots that are asked for. Without --missed there is one at least, or NoSlot."""
+    if not request.is_backfill:
+        return Wanted([_slot_for_now(job, request.line, now)])
+
+    asked = _range_of(job, request, now)
+    if request.missed:
+        lost = [*tx.slots.lost_of_job(job.key, *asked), *_lost_unrecorded(tx, job, asked, now)]
+        slots, retired = _repeats_of(tx, job, lost)
+    else:
+        slots, retired = _slots_in(tx, job, asked, only_latest=request.latest)
+
+    slots = [slot for slot in slots if request.line in (None, slot.entry.line)]
+    if request.latest:
+        slots = _newest_of_each_schedule(slots)
+    if len(slots) > _MOST_BACKFILLED:
+        raise _too_many(job)
+    if not slots and not request.missed:
+        raise _no_slot(job, asked, request.line, retired=retired)
+    return Wanted(slots, retired)
+
+
+def _slot_for_now(job: Job, line: int | None, now: datetime) -> Slot:
+    """Return a slot with the ref and inputs of the schedule that was due last."""
+    entries = [entry for entry in job.entries if line in (None, entry.line)]
+    if not entries:
+        raise _no_such_line(job, line)
+    running = [entry for entry in entries if not entry.options.paused]
+    due = now.replace(microsecond=0)
+    entry = max(running or entries, key=lambda entry: entry.schedule.last_before(due + SECOND))
+    return slots_at(job, due, [entry])[0]
+
+
+def _range_of(job: Job, request: Request, now: datetime) -> _Range:
+    """Return the range as far as it has come. Without a start, it is a day long."""
+    zone = job.entries[0].schedule.zone
+    last = now
+    if request.last is not None:
+        typed_last = request.last.strip()
+        if _DATE.fullmatch(typed_last):
+            typed_last += " 23:59:59"  # the whole day
+        last = parse_time(typed_last, zone, now)
+    first = min(last, now) - DAY + SECOND
+    if request.first is not None:
+        first = parse_time(request.first, zone, now)
+
+    if first > now:
+        raise CroniumError(f"{readable(first, zone)} is in the future", "only past slots can be triggered")
+    if first > last:
+        raise CroniumError("--from is later than --to", "swap them")
+    return _Range(first, min(last, now))
+
+
+def _slots_in(tx: Transaction, job: Job, asked: _Range, *, only_latest: bool) -> Wanted:
+    """Return the slots of the current schedules, and recorded ones where those could be what is meant."""
+    if only_latest:
+        last_runs = {entry.schedule.last_before(asked.last + _MILLISECOND) for entry in job.entries}
+        due_times = sorted(due for due in last_runs if due >= asked.first)
+    else:
+        due_times = _due_times(job, asked)
+    current = _current_slots(job, due_times)
+    if current and asked.first != asked.last:
+        return Wanted(current)
+
+    recorded = tx.slots.of_job(job.key, *asked, limit=_MOST_BACKFILLED + 1)
+    repeats, retired = _repeats_of(tx, job, recorded)
+    return Wanted(_distinct([*repeats, *current]), retired)
+
+
+def _due_times(job: Job, asked: _Range) -> list[datetime]:
+    runs = runs_after([entry.schedule for entry in job.entries], asked.first - _MILLISECOND)
+    in_range = takewhile(lambda due: due <= asked.last, runs)
+    due_times = list(islice(in_range, _MOST_BACKFILLED + 1))
+    if len(due_times) > _MOST_BACKFILLED:
+        raise _too_many(job)
+    return due_times
+
+
+def _current_slots(job: Job, due_times: Iterable[datetime]) -> list[Slot]:
+    slots = []
+    for due in due_times:
+        slots += slots_at(job, due, job.entries_due_at(due))
+    return slots
+
+
+def _lost_unrecorded(tx: Transaction, job: Job, asked: _Range, now: datetime) -> Iterator[Slot]:
+    """Yield the slots that are past their deadline, and that no dispatcher has recorded as missed yet."""
+    unrecorded_after = tx.timestamps.get(timestamps.PLANNED) or now
+    unwritten = tx.timestamps.unwritten_history()
+    if unwritten:
+        unrecorded_after = unwritten.after
+    gap = Gap(max(unrecorded_after, asked.first - _MILLISECOND), asked.last)
+    due_times = {firing.due for firing in job.due_between(*gap)}
+    if not due_times:
+        return
+
+    due_times -= {slot.due for slot in tx.slots.of_job(job.key, *gap) if slot.kind is Kind.SCHEDULED}
+    pauses = tx.pauses.since(gap.after)
+    for slot in _current_slots(job, sorted(due_times)):
+        is_paused = slot.entry.options.paused or find_pause(pauses, job, slot.due)
+        if now > slot.expires_at and not is_paused:
+            yield slot
+
+
+def _repeats_of(tx: Transaction, job: Job, recorded: Iterable[Slot]) -> Wanted:
+    repeats = []
+    retired = set()
+    for slot in sorted(recorded, key=lambda slot: slot.id):
+        repeat = slot_to_repeat(job, slot, _due_together_with(tx, slot))
+        if repeat:
+            repeats.append(repeat)
+        else:
+            retired.add((slot.due, slot.entry.series))
+    return Wanted(_distinct(repeats), len(retired))
+
+
+def _due_together_with(tx: Transaction, slot: Slot) -> Iterator[Slot]:
+    """Yield the slots of an instant. They are read only if they are needed, which is rare."""
+    yield from tx.slots.of_job(slot.job, slot.due, slot.due)
+
+
+def _distinct(slots: Iterable[Slot]) -> list[Slot]:
+    """Return the first slot of each instant and series, oldest first, each with a variant of its own."""
+    by_instant: dict[datetime, list[Slot]] = {}
+    for slot in slots:
+        together = by_instant.setdefault(slot.due, [])
+        if any(other.entry.series == slot.entry.series for other in together):
+            continue
+        variants = [other.variant for other in together]
+        if slot.variant in variants:
+            slot = slot._replace(variant=max(variants) + 1)
+        together.append(slot)
+
+    distinct = []
+    for due in sorted(by_instant):
+        distinct += by_instant[due]
+    return distinct
+
+
+def _newest_of_each_schedule(oldest_first: Sequence[Slot]) -> list[Slot]:
+    newest_by_line = {slot.entry.line: slot for slot in oldest_first}
+    return sorted(newest_by_line.values(), key=lambda slot: slot.due)
+
+
+def _too_many(job: Job) -> CroniumError:
+    message = f"that range holds more than {_MOST_BACKFILLED:,} slots of {job.name}"
+    return CroniumError(message, "backfill it in parts")
+
+
+def _no_such_line(job: Job, line: int | None) -> NoSlot:
+    lines = listed(str(entry.line) for entry in job.entries)
+    return NoSlot(f"{job.name} has no schedule on line {line}", f"give one of its schedules' lines: {lines}")
+
+
+def _no_slot(job: Job, asked: _Range, line: int | None, *, retired: int) -> NoSlot:
+    entries = [entry for entry in job.entries if line in (None, entry.line)]
+    if not entries:
+        return _no_such_line(job, line)
+    zone = job.entries[0].schedule.zone
+    when = f"from {readable(asked.first, zone)} to {readable(asked.last, zone)}"
+    if asked.first == asked.last:
+        when = f"at {readable(asked.first, zone)}"
+    if retired:
+        message = f"the slot of {job.name} {when} had a ref or inputs that are no longer in its annotations"
+        return NoSlot(message, "if that run is still needed, start it on GitHub with Run workflow")
+
+    schedules = [entry.schedule for entry in entries]
+    before = readable(max(schedule.last_before(asked.first) for schedule in schedules), zone)
+    after = readable(next(runs_after(schedules, asked.first)), zone)
+    return NoSlot(f"{job.name} has no slot {when}", f"the one before is {before}, and the next {after}")

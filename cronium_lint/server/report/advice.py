@@ -1,0 +1,161 @@
+"""What to do about a slot: in a shell, and for those who have only GitHub."""
+
+import shlex
+from collections.abc import Sequence
+
+from cronium_lint.base.instants import iso
+from cronium_lint.model.run import STARTUP_FAILURE
+from cronium_lint.server.model.health import Health
+from cronium_lint.server.model.job import Job
+from cronium_lint.server.model.outcome import Advice, Obstacle, Reason, State, meaning_of
+from cronium_lint.server.model.repeats import slot_to_repeat
+from cronium_lint.server.model.slot import Kind, Slot
+
+_RUN_BUTTON = "press Run workflow on the workflow's page, with the ref and inputs that are shown here"
+
+
+def for_everyone(step: str) -> Advice:
+    return Advice(in_shell=step, on_github=step)
+
+
+NOTHING = for_everyone("Nothing.")
+MEND_THE_ANNOTATION = Advice(
+    in_shell="Mend the annotation on the default branch; 'cronium lint' shows all its errors.",
+    on_github="Edit the annotation on the default branch. cronium takes the change up within a few minutes.",
+)
+START_THE_DISPATCHER = Advice(
+    in_shell="Start the dispatcher, or read its log to see what holds it up.",
+    on_github="Tell whoever runs cronium that its dispatcher is down or held up.",
+)
+HAS_LEFT = Advice(
+    in_shell="Nothing, if it was meant to leave the registry. Else run 'cronium lint' and 'cronium sync'.",
+    on_github="Nothing, if it is meant to have stopped. Else put its annotation back.",
+)
+
+_LOOK_AT_RUNS = for_everyone("Look at the workflow's runs on GitHub.")
+_NO_LONGER_WANTED = for_everyone(
+    "Its ref or inputs are no longer in the annotations. If that run is still needed, start it on GitHub "
+    "with Run workflow."
+)
+_PAUSED_BY_ANNOTATION = for_everyone(
+    "Nothing, if that is meant. To resume, remove 'paused' from the annotation; that replays nothing."
+)
+_DURING_REPAIR = Advice(
+    in_shell="Wait: a repair is on its way.",
+    # An issue gets no comment if the repair fails, so this has to hold then too.
+    on_github="Wait: a repair is on its way. If that fails too, read its log, mend the cause, and press "
+    "Re-run jobs on its page.",
+)
+_FOR_STARTUP_FAILURE = Advice(
+    in_shell="The run has no log. Open it on GitHub, and mend the workflow file or the Actions policy that "
+    "blocks cronium's user or workflow_dispatch. Then: {trigger}",
+    on_github="The run has no log. Open it, and mend the workflow file or the Actions policy that it names. "
+    "Then {run}.",
+)
+_BY_VERDICT = {
+    Health.OK: NOTHING,
+    Health.FAILED: Advice(
+        in_shell="Read the run's log, mend the cause and then: {trigger}",
+        on_github="Read the run's log, mend the cause, and press Re-run jobs on the run's page. "
+        "A re-run uses the same commit, so if you had to commit a fix, {run}.",
+    ),
+    Health.STALE: Advice(
+        in_shell="Find out why the run left no usable artifact and then: {trigger}",
+        on_github="Find out in the run's log why it left no usable artifact, and press Re-run jobs on the "
+        "run's page. A re-run uses the same commit, so if you had to commit a fix, {run}.",
+    ),
+    Health.DEGRADED: for_everyone(
+        "Read the run's log. Its artifact is there, so it may not need another run."
+    ),
+    Health.DID_NOT_RUN: Advice(
+        in_shell="Look at the workflow's runs on GitHub. If this one never started: {trigger}",
+        on_github="Look at the workflow's runs. If this one never started, {run}.",
+    ),
+}
+_CANCEL_IF_STUCK = for_everyone("Cancel the unfinished run if it is stuck. If it isn't, raise max-runtime.")
+_BY_OBSTACLE = {
+    Obstacle.UNAUTHORIZED: Advice(
+        in_shell="Replace the token or the App's key, restart the dispatcher and then: {trigger}",
+        on_github="Tell whoever runs cronium that GitHub refuses its credential. "
+        "To make up for the run, {run}.",
+    ),
+    Obstacle.STUCK_RUN: _CANCEL_IF_STUCK,
+    Obstacle.DRY_RUN: for_everyone("Nothing: this is a dry run."),
+}
+
+
+def advise(job: Job, slot: Slot, same_instant: Sequence[Slot], *, is_overdue: bool) -> Advice:
+    """Return what to do about a recorded slot. `same_instant` are all the slots that were due with it."""
+    if not job.entries:
+        return HAS_LEFT
+    if slot.is_open:
+        return _while_open(slot)
+    if slot.reason is Reason.PAUSED and job.has_paused(slot.entry):
+        return _PAUSED_BY_ANNOTATION
+    if is_overdue:
+        return _CANCEL_IF_STUCK
+    return filled_in(_once_closed(slot), job, slot, same_instant)
+
+
+def filled_in(advice: Advice, job: Job, slot: Slot, same_instant: Sequence[Slot] = ()) -> Advice:
+    """Return the advice with the two ways of running the slot's work put in."""
+    if "{trigger}" not in advice.in_shell:
+        return advice
+    repeat = slot_to_repeat(job, slot, same_instant)
+    if repeat is None:
+        return _NO_LONGER_WANTED
+    command = _trigger_command(job, repeat, same_instant)
+    return Advice(
+        in_shell=advice.in_shell.format(trigger=command), on_github=advice.on_github.format(run=_RUN_BUTTON)
+    )
+
+
+def _while_open(slot: Slot) -> Advice:
+    if slot.obstacle is Obstacle.UNAUTHORIZED:
+        return Advice(
+            in_shell="It is retried until its deadline. "
+            "If the 401 lasts, replace the token or the App's key.",
+            on_github="Wait: it is retried until its deadline.",
+        )
+    if slot.state is State.UNKNOWN:
+        return for_everyone(
+            "Wait, and don't trigger it: its run may have started, and the dispatcher is looking for it."
+        )
+    if slot.kind is Kind.REPAIR:
+        return _DURING_REPAIR
+    return for_everyone("Wait: the dispatcher is still working on it.")
+
+
+def _once_closed(slot: Slot) -> Advice:
+    if slot.obstacle in _BY_OBSTACLE:
+        return _BY_OBSTACLE[slot.obstacle]
+    if slot.conclusion == STARTUP_FAILURE:
+        return _FOR_STARTUP_FAILURE
+    if slot.reason:
+        return meaning_of(slot.reason).advice
+    if slot.verdict:
+        return _BY_VERDICT.get(slot.verdict, _LOOK_AT_RUNS)
+    if slot.kind is Kind.REPAIR:
+        return _DURING_REPAIR
+    if slot.run_status:
+        return for_everyone("Wait for the run to end.")
+    return Advice(
+        in_shell="Open the run on GitHub, or have 'cronium watch' record how it ends.",
+        on_github="Wait for the run to end.",
+    )
+
+
+def _trigger_command(job: Job, repeat: Slot, same_instant: Sequence[Slot]) -> str:
+    """Return the shell command that runs this slot's work, and no other."""
+    command = f"cronium trigger {shlex.quote(job.name)} --at {iso(repeat.due)}"
+    current_series = {entry.series for entry in job.entries}
+    if len(current_series) > 1:
+        command += f" --line {repeat.entry.line}"
+    for recorded in same_instant:
+        # `trigger` takes a run whose ref or inputs have been edited since for that of any schedule.
+        is_same_work = (
+            recorded.entry.series == repeat.entry.series or recorded.entry.series not in current_series
+        )
+        if is_same_work and recorded.may_have_run and recorded.kind is not Kind.MANUAL:
+            return f"{command} --again"
+    return command

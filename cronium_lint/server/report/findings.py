@@ -1,0 +1,46 @@
+"""What the watchdog has found out about a slot, and has done about it."""
+
+from collections.abc import Sequence
+
+from cronium_lint.base.redaction import redact
+from cronium_lint.base.text import count
+from cronium_lint.server.model.alert import Fact
+from cronium_lint.server.model.causes import problem_facts
+from cronium_lint.server.model.health import SeriesState
+from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.slot import Slot
+from cronium_lint.server.model.verdict import final_verdict
+from cronium_lint.server.report.slots import has_gone_wrong
+
+
+def findings_on(tries: Sequence[Slot], state: SeriesState) -> list[Fact]:
+    """Return the findings on the tries of one slot, oldest first, whose series is in this state."""
+    is_current = any(slot.id == state.slot_id for slot in tries)
+    if is_current and state.health.is_problem:
+        cause = _latest_cause(tries)
+        return [*problem_facts(redact(state.detail), cause, state.action), *_incident_facts(tries[-1], state)]
+
+    # The series has moved on, or a repair is under way or has worked.
+    for slot in reversed(tries):
+        if slot.state is State.SENT and has_gone_wrong(slot):
+            return problem_facts(redact(final_verdict(slot).detail), slot.cause, action="")
+    return []
+
+
+def _latest_cause(tries: Sequence[Slot]) -> str | None:
+    for slot in reversed(tries):
+        if slot.cause:
+            return slot.cause
+    return None
+
+
+def _incident_facts(slot: Slot, state: SeriesState) -> list[Fact]:
+    if state.escalated:
+        days = count(state.bad_days, "day")
+        return [
+            ("Escalated", f"it has been unhealthy on {days} in a row, and gets no repair until it succeeds")
+        ]
+    if state.bad_runs:
+        so_far = count(len(state.bad_runs), "unhealthy run")
+        return [("Alert", f"none yet, after {so_far} in a row; alert-after={slot.entry.options.alert_after}")]
+    return []
