@@ -2,21 +2,22 @@
 
 import os
 import sys
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
+from cronium_lint.base.actions import add_summary, set_outputs
 from cronium_lint.base.errors import CroniumError, Rejected
 from cronium_lint.base.instants import Clock
 from cronium_lint.base.settings import Settings, is_git_url
-from cronium_lint.base.text import count, did_you_mean, printable, quoted
-from cronium_lint.cli.common import format_option, print_json
+from cronium_lint.base.text import count, did_you_mean, quoted
+from cronium_lint.cli.common import print_json
 from cronium_lint.cli.shared_settings import REGISTRY, with_settings
 from cronium_lint.model.names import is_repository_name
+from cronium_lint.registry import sync_output
 from cronium_lint.registry.document import Document
 from cronium_lint.registry.export import with_repositories
 from cronium_lint.registry.local import export_clone, repository_name
@@ -41,7 +42,13 @@ _REPOSITORIES_PER_PROGRESS_LINE = 100
 @click.option("--remove", metavar="OWNER/NAME", help="Drop a repository from the registry.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if the registry is out of date.")
 @click.option("--allow-mass-removal", is_flag=True, help="Let a scan remove more than a fifth of the jobs.")
-@format_option
+@click.option(
+    "--format",
+    "output",
+    type=click.Choice(["text", "json", "github"]),
+    default="text",
+    help="Default: text. In Actions, github adds annotations and the step's summary.",
+)
 @with_settings(*REGISTRY, "api-url", "state")
 @click.pass_obj
 def command(
@@ -68,27 +75,22 @@ def command(
             "Choose one of: a repository (DIR, --repo, --source), --org, --all or --remove."
         )
 
-    store = open_store(settings, os.environ)
-    if remove:
-        result = sync(store, _removal_edit(remove), f"the removal of {remove}", check=check)
-    elif owners or everywhere:
-        subject = ", ".join(owners) or "every installation"
-        with closing(_ScanProgress()) as progress:
-            edit = _scan_edit(settings, clock, owners, progress, allow_mass_removal=allow_mass_removal)
-            result = sync(store, edit, subject, check=check)
-    else:
-        folder = folder or Path()
-        name = repository_name(folder, repo, os.environ)
-        edit = _clone_edit(folder, name, source or _default_source(settings))
-        result = sync(store, edit, name, check=check)
+    with _reporting_failure(output):
+        store = open_store(settings, os.environ)
+        if remove:
+            result = sync(store, _removal_edit(remove), f"the removal of {remove}", check=check)
+        elif owners or everywhere:
+            subject = ", ".join(owners) or "every installation"
+            with closing(_ScanProgress()) as progress:
+                edit = _scan_edit(settings, clock, owners, progress, allow_mass_removal=allow_mass_removal)
+                result = sync(store, edit, subject, check=check)
+        else:
+            folder = folder or Path()
+            name = repository_name(folder, repo, os.environ)
+            edit = _clone_edit(folder, name, source or _default_source(settings))
+            result = sync(store, edit, name, check=check)
 
-    _print_problems(result, check=check)
-    _write_action_outputs(result)
-    if output == "json":
-        _print_as_json(result)
-    else:
-        _print_as_text(result, store, check=check)
-
+    _print_result(result, store, output, check=check)
     is_out_of_date = check and result.changed
     if result.errors or result.unread or is_out_of_date:
         sys.exit(1)
@@ -168,60 +170,28 @@ def _scan_edit(
     return scan_edit(github, owners, cache, progress.show, allow_mass_removal=allow_mass_removal)
 
 
-def _print_problems(result: SyncResult, *, check: bool) -> None:
-    for job, error in result.errors.items():
-        click.echo(printable(f"error: {job} keeps its last good entry, if it has one: {error}"), err=True)
-    for name, error in result.unread.items():
-        click.echo(printable(f"error: {name} was left as it is: {error}"), err=True)
-    for displaced in result.displaced:
-        warning = str(displaced)
-        if check:
-            warning = f"without --check, {warning}"
-        click.echo(printable(f"warning: {warning}"), err=True)
+@contextmanager
+def _reporting_failure(output: str) -> Iterator[None]:
+    """In the github format, also show an error that ends the sync as an annotation and in the summary."""
+    try:
+        yield
+    except CroniumError as error:
+        if output == "github":
+            click.echo(sync_output.failure_annotation(error))
+            add_summary(sync_output.failure_summary_blocks(error), os.environ)
+        raise
 
 
-def _write_action_outputs(result: SyncResult) -> None:
-    """Set the step's outputs, when running in GitHub Actions."""
-    path = os.environ.get("GITHUB_OUTPUT")
-    if not path:
+def _print_result(result: SyncResult, store: Store, output: str, *, check: bool) -> None:
+    """Print the result. In the github format, stdout has nothing but workflow commands."""
+    for line in sync_output.problem_lines(result, check=check):
+        click.echo(line, err=True)
+    set_outputs(sync_output.step_outputs(result), os.environ)
+    if output == "json":
+        print_json(sync_output.result_json(result))
         return
-    with Path(path).open("a", encoding="utf-8") as file:
-        file.write(f"changed={str(result.changed).lower()}\n")
-        file.write(f"errors={_count_errors(result)}\n")
-        file.write(f"warnings={len(result.displaced)}\n")
-
-
-def _print_as_json(result: SyncResult) -> None:
-    messages = {**result.errors, **result.unread}
-    problems = [{"subject": subject, "message": str(message)} for subject, message in messages.items()]
-    print_json(
-        {
-            "changed": result.changed,
-            "errors": _count_errors(result),
-            "jobs": asdict(result.difference),
-            "problems": problems,
-        }
-    )
-
-
-def _print_as_text(result: SyncResult, store: Store, *, check: bool) -> None:
-    for repository in result.read:
-        if repository.source:
-            click.echo(printable(f"read {repository.name} from {repository.source}"))
-    if store.created_branch:
-        click.echo(printable(f"created the branch {store.created_branch}, which the registry didn't have"))
-    for change, jobs in asdict(result.difference).items():
-        for job in jobs:
-            click.echo(f"{change:<8}{printable(job)}")
-
-    if not result.changed:
-        state = "is up to date"
-    elif check:
-        state = "is out of date"
-    else:
-        state = "was updated"
-    click.echo(f"{store.location} {state}: {count(result.jobs, 'job')}")
-
-
-def _count_errors(result: SyncResult) -> int:
-    return len(result.errors) + len(result.unread)
+    click.echo(sync_output.result_text(result, store, check=check), err=output == "github")
+    if output == "github":
+        for line in sync_output.annotations(result, check=check):
+            click.echo(line)
+        add_summary(sync_output.summary_blocks(result, check=check), os.environ)

@@ -1,6 +1,7 @@
 """The git process, which runs without prompts and gets credentials only through its environment."""
 
 import os
+import re
 import subprocess
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,11 @@ _MOST_STDOUT_IN_ERROR = 2000
 # Set by git for its hooks. They would point us at the wrong repository.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
 
+# After a 401, git asks for a user name even if it has just sent a token.
+_LOGIN_FAILED = re.compile(
+    r"could not read (?:Username|Password)|Authentication failed|returned error: 40[13]"
+)
+
 
 class GitError(CroniumError):
     """A failure of git. `output` is what git printed, with secrets redacted."""
@@ -22,6 +28,11 @@ class GitError(CroniumError):
     def __init__(self, message: str, fix: str = "", output: str = "") -> None:
         super().__init__(message, fix)
         self.output = output
+
+    @property
+    def is_about_login(self) -> bool:
+        """Whether a server wanted a login that git didn't have, or refused the one that it got."""
+        return bool(_LOGIN_FAILED.search(self.output))
 
 
 def git(folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:

@@ -48,6 +48,11 @@ class RemoteFile:
         return self._tip
 
     @property
+    def sends_login(self) -> bool:
+        """Whether it was given a token, or a URL with a login."""
+        return bool(self._credentials)
+
+    @property
     def missing_branch(self) -> str | None:
         """The branch that was asked for, if the last fetch didn't find it."""
         if self._tip:

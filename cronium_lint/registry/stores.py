@@ -30,6 +30,7 @@ _MOST_PUSHES = 60
 _FIRST_BACKOFF_SECONDS = 0.2
 _LONGEST_BACKOFF_SECONDS = 5
 _LOCK_TIMEOUT_SECONDS = 120
+_TOKEN = "CRONIUM_REGISTRY_TOKEN (the Action's registry-token)"
 
 
 class Store(Protocol):
@@ -162,9 +163,19 @@ class GitStore:
         try:
             yield
         except GitError as error:
-            fix = "check the URL, the server, and that CRONIUM_REGISTRY_TOKEN gives access to the branch"
-            message = f"can't {action} the registry {self.location}: {error.message}"
-            raise RegistryUnreachable(message, error.fix or fix) from error
+            cause, fix = self._explain(error)
+            raise RegistryUnreachable(f"can't {action} the registry {self.location}: {cause}", fix) from error
+
+    def _explain(self, error: GitError) -> tuple[str, str]:
+        """Return the cause of a failure, and its fix."""
+        if not error.is_about_login:
+            fix = f"check the URL, the server, and that {_TOKEN} gives access to the branch"
+            return error.message, error.fix or fix
+        if self._remote.sends_login:
+            fix = f"check that {_TOKEN} hasn't expired, and may read and write that repository's contents"
+            return "the server refused the token", fix
+        fix = f"set {_TOKEN}; a secret is empty if it is misspelt, or isn't shared with the repository"
+        return "it needs a login, and no token was given", fix
 
 
 def _new_content(document: Document | None, change: Change) -> bytes | None:

@@ -1,7 +1,9 @@
 """Runs the Action with act, as a consumer's workflow does."""
 
 import json
+import os
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -142,12 +144,42 @@ def test_sync_pushes_to_a_registry_on_gitea(act, gitea, repo, tmp_path):
     job = act(repo, "cronium-sync.yml", "push", {}, inputs, *options)
     assert (job.status, job.outputs) == (1, ["1", "0", "true"]), job.log
     assert job.commands("stop-commands") and not job.commands("warning")
+    (error,) = job.commands("error")
+    assert (error["kvPairs"]["file"], error["kvPairs"]["line"]) == (".github/workflows/broken.yml", "3")
 
     git(tmp_path, "clone", "-q", gitea.git_url(registry, with_token=True), "registry")
     exported = json.loads((tmp_path / "registry/schedules/all.json").read_text())["repositories"]
     assert exported[source]["workflows"] == {
         "nightly.yml": [{"schedule": "0 2 * * *", "line": 3, "options": {"timezone": "Asia/Tokyo"}}]
     }
+
+
+@pytest.mark.parametrize(
+    ("token", "cause"), [("", "no token was given"), ("0" * 40, "the server refused the token")]
+)
+def test_sync_tells_a_missing_token_from_a_refused_one(gitea, repo, tmp_path, token, cause):
+    repo.commit(workflow("'0 2 * * *'"))
+    summary = tmp_path / "summary.md"
+    env = {
+        **os.environ,
+        "PYTHON": sys.executable,
+        "INPUT_MODE": "sync",
+        "INPUT_PATHS": str(repo.path),
+        "GITHUB_REPOSITORY": "acme/app",
+        "GITHUB_STEP_SUMMARY": str(summary),
+        "CRONIUM_REGISTRY": gitea.git_url(gitea.create_repository("registry")),
+        "CRONIUM_REGISTRY_TOKEN": token,
+    }
+
+    done = subprocess.run(
+        [program("bash"), PROJECT / "hooks/action/run"], env=env, capture_output=True, text=True
+    )
+
+    last_line = done.stdout.splitlines()[-1]
+    assert (done.returncode, last_line.startswith("::error ")) == (2, True)
+    for text in (last_line, summary.read_text()):
+        assert cause in text
+        assert "registry-token" in text
 
 
 @pytest.mark.parametrize(

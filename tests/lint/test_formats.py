@@ -153,4 +153,4 @@ def test_the_summary_stays_under_the_size_that_github_shows(step, repo):
         repo.write(workflow(*["'0 2 * * *' unknown=1"] * 100), f"{'x' * 200}{number}.yml")
     summary = step()[2]
     assert 900_000 < len(summary.encode()) < 2**20
-    assert summary.endswith("The log has every finding.\n")
+    assert summary.endswith("The log has all of it.\n")

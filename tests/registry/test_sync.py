@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -65,13 +66,28 @@ def test_exports_schedules_with_the_workflows_options(sync, repo):
 def test_every_option_fits_the_published_schema(sync, repo):
     options = (
         "timezone=UTC ref=v1 input.a=${session_date} deadline=1h30m spread=5m skip-on-overtime once-per=day "
-        "idempotent artifact=report artifact-min-bytes=9 max-runtime=2h notify=a,b"
+        "idempotent artifact=report artifact-min-bytes=9 max-runtime=2h notify=a,b alert-after=2 paused"
     )
     repo.write(workflow(f"'0 2 * * *' {options}", inputs="{a: {type: string}}"))
     sync()
     jsonschema.validate(json.loads(REGISTRY.read_text()), SCHEMA)
     written = repositories()["acme/app"]["workflows"]["nightly.yml"][0]["options"]
     assert written.keys() == {*OPTION_NAMES, "input.a"} - {"ignore"}
+
+
+def test_the_github_format_summarizes_what_was_synced(sync, repo, tmp_path, monkeypatch):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary.md"))
+    repo.write(workflow("'0 2 * * *'"))
+    repo.write(workflow("'0 2 * * *' <img>"), "broken.yml")
+
+    done = sync("--format", "github", status=1)
+
+    assert done.stdout.startswith("::error file=.github/workflows/broken.yml,line=3,")
+    assert len(done.stdout.splitlines()) == 1
+    summary = (tmp_path / "summary.md").read_text()
+    assert "The registry was updated: 1 job." in summary
+    assert "- **added** `acme/app/nightly.yml`" in summary
+    assert re.search("(?m)^- `error: acme/app/broken.yml [^`]*<img>[^`]*`$", summary)
 
 
 def test_writes_nothing_when_nothing_changed_and_check_reports_drift(sync, repo):

@@ -16,25 +16,11 @@ from cronium_lint.schedule.hazards import Hazard, common_zone
 from cronium_lint.schedule.schedule import Schedule, runs_after
 from cronium_lint.schedule.words import in_words
 
-_MOST_BYTES = 1_000_000  # GitHub shows nothing of a summary over 1 MiB
-_BLOCK_SEPARATOR = "\n\n"
 _RUNS_SHOWN = 3
 _LONGEST_CODE_IN_CELL = 200
 
 
-def render(report: Report) -> str:
-    kept = []
-    size = 0
-    for block in _blocks(report):
-        size += len(block.encode()) + len(_BLOCK_SEPARATOR)
-        if size > _MOST_BYTES:
-            kept.append("The rest doesn't fit here. The log has every finding.")
-            break
-        kept.append(block)
-    return _BLOCK_SEPARATOR.join(kept) + "\n"
-
-
-def _blocks(report: Report) -> Iterator[str]:
+def blocks(report: Report) -> Iterator[str]:
     yield f"## cronium\n\n{totals_line(report)}"
     for change in report.changes:
         yield from _change_blocks(change, report.now)
