@@ -39,7 +39,6 @@ class Case:
     command: Sequence[str]
     peer_command: Sequence[str]
     turns: int
-    goal: float  # the highest ratio that is good enough
     edited: str | None = None  # an uncommitted new text of the first file
 
 
@@ -53,8 +52,8 @@ class Usage:
 
 def main() -> None:
     cases = _cases()
-    print("| Lint | cronium | Peak memory | Peer | Ratio | Goal |")
-    print("|---|--:|--:|---|--:|--:|")
+    print("| Lint | cronium | Peak memory | Peer | Ratio |")
+    print("|---|--:|--:|---|--:|")
     with TemporaryDirectory() as scratch:
         env = _environment(scratch)
         for number, case in enumerate(cases):
@@ -89,7 +88,6 @@ def _cases() -> list[Case]:
             command=[cronium, "lint"],
             peer_command=actionlint,
             turns=5,
-            goal=1.0,
         ),
         Case(
             "One annotated file",
@@ -97,7 +95,6 @@ def _cases() -> list[Case]:
             command=lint_first_file,
             peer_command=jsonschema,
             turns=15,
-            goal=0.6,
         ),
         Case(
             "One file with a moved schedule",
@@ -106,7 +103,6 @@ def _cases() -> list[Case]:
             command=lint_first_file,
             peer_command=jsonschema,
             turns=15,
-            goal=0.6,
         ),
         Case(
             "One file without annotations",
@@ -114,7 +110,6 @@ def _cases() -> list[Case]:
             command=lint_first_file,
             peer_command=jsonschema,
             turns=15,
-            goal=0.45,
         ),
     ]
 
@@ -175,7 +170,6 @@ def _compare(case: Case, repository: Path, env: Mapping[str, str]) -> list[str]:
         f"{megabytes:.0f} MB",
         f"{peer_name}, {_median_time(peer_runs)}",
         f"{median(ratios):.2f}",
-        f"{case.goal:.2f}",
     ]
 
 
