@@ -24,7 +24,7 @@ from cronium_lint.github.rest import Server
 from cronium_lint.registry.export import export_files
 from cronium_lint.registry.scan_cache import ScanCache
 from cronium_lint.registry.stores import FileStore
-from cronium_lint.server.follower.branches import Branches
+from cronium_lint.server.follower.branches import BranchTracker
 from cronium_lint.server.follower.follower import RegistryFollower
 from cronium_lint.server.follower.lookups import Lookups
 from cronium_lint.server.ledger.ledger import Ledger
@@ -232,7 +232,9 @@ def open_follower(
     if verify:
         cache = ScanCache(None)
     store = FileStore(folder / REGISTRY_FILE)
-    return RegistryFollower(store, Lookups(client, cache), known, (), github.clock, Branches(known, None))
+    return RegistryFollower(
+        store, Lookups(client, cache), known, (), github.clock, BranchTracker(known, None)
+    )
 
 
 @contextmanager

@@ -219,7 +219,7 @@ class Settings:
         parse=_parse_switch,
         schema=schemas.SWITCH,
         metavar=None,
-        help="Put a status on each commit that changes annotations. Needs --scan or --verify. Default: off.",
+        help="Post a commit status when annotations have changed. Needs --scan or --verify. Default: off.",
     )
     public_url: str | None = _setting(
         default=None,

@@ -16,7 +16,7 @@ from cronium_lint.server.model.pause import PAUSED_BY_ANNOTATION, Resumption, af
 
 @click.command("resume")
 @click.argument("pattern")
-@click.option("--reason", default="", metavar="TEXT", help="Shown by 'cronium why' and on the status page.")
+@click.option("--reason", default="", metavar="TEXT", help="Why you do this, for 'cronium why' and the page.")
 @by_option
 @format_option
 @with_settings("state")

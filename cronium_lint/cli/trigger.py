@@ -33,7 +33,7 @@ _LOCK_TIMEOUT_SECONDS = 30
 @click.option("--latest", is_flag=True, help="Only each schedule's newest slot.")
 @click.option("--line", type=whole_number(), metavar="N", help="Only the schedule on this line of the file.")
 @click.option("--again", is_flag=True, help="Also run slots that were already sent.")
-@click.option("--reason", default="", metavar="TEXT", help="Shown by 'cronium why' and on the status page.")
+@click.option("--reason", default="", metavar="TEXT", help="Why you do this, for 'cronium why' and the page.")
 @by_option
 @click.option("--yes", "-y", is_flag=True, help="Don't ask first.")
 @click.option("--dry-run", is_flag=True, help="Only say what would run.")
@@ -152,6 +152,7 @@ def _print_result(jobs: Sequence[Job], plans: Sequence[JobPlan], *, dry_run: boo
             "dry_run": dry_run,
             "queued": queued,
             "left_out": sum(plan.left_out for plan in plans),
+            "warnings": [f"{plan.job.name}: {warning}" for plan in plans for warning in plan.warnings],
             "slots": [slot_json(job, slot) for job, slot in slots],
         }
         print_json(result)

@@ -6,13 +6,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from cronium_lint.model.names import is_workflow_file
+from cronium_lint.model.options import SWITCHES
 from cronium_lint.model.workflow_error import WorkflowError
 from cronium_lint.registry.document import Document, record_id, record_workflows
 from cronium_lint.workflow.read import Workflow, read_workflow
 
 # These are plain searches, since the line or the whole file may not parse.
 _ANNOTATION_LINE = re.compile(r"\s*+#\s*+cronium\b", re.IGNORECASE)
-_NOTIFY = re.compile(r"\bnotify\s*+[=:][\s'\"]*+(?P<names>[\w.,-]{1,500})", re.IGNORECASE)
+_NAME = r"[\w.-]{1,100}+"
+_NOTIFY = re.compile(
+    rf"\bnotify\s*+[=:][\s'\"]*+(?P<names>{_NAME}(?:,\s*+{_NAME}(?!\s*+=))*+)", re.IGNORECASE
+)
 _MOST_CHANNELS = 10
 
 
@@ -66,7 +70,7 @@ def _channels_named_in(text: str) -> tuple[str, ...]:
         notify = _ANNOTATION_LINE.match(line) and _NOTIFY.search(line)
         if notify:
             names += notify["names"].replace(",", " ").split()
-    distinct_names = tuple(dict.fromkeys(names))
+    distinct_names = tuple(name for name in dict.fromkeys(names) if name not in SWITCHES)
     return distinct_names[:_MOST_CHANNELS]
 
 

@@ -30,7 +30,7 @@ _MOST_PUSHES = 60
 _FIRST_BACKOFF_SECONDS = 0.2
 _LONGEST_BACKOFF_SECONDS = 5
 _LOCK_TIMEOUT_SECONDS = 120
-_TOKEN = "CRONIUM_REGISTRY_TOKEN (the Action's registry-token)"
+_TOKEN = "CRONIUM_REGISTRY_TOKEN (in the Action, registry-token)"
 
 
 class Store(Protocol):
@@ -174,7 +174,9 @@ class GitStore:
         if self._remote.sends_login:
             fix = f"check that {_TOKEN} hasn't expired, and may read and write that repository's contents"
             return "the server refused the token", fix
-        fix = f"set {_TOKEN}; a secret is empty if it is misspelt, or isn't shared with the repository"
+        fix = (
+            f"set {_TOKEN}; in Actions, a secret that is misspelt or not shared with the repository is empty"
+        )
         return "it needs a login, and no token was given", fix
 
 

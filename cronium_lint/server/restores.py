@@ -136,7 +136,7 @@ def _settled(slots: Sequence[Slot], matches: Matches) -> list[Slot]:
 
 
 def _with_older_misses_judged(oldest_first: Sequence[Slot]) -> list[Slot]:
-    """Give missed slots their verdict, but leave the watchdog as many of the last as open an incident."""
+    """Give missed slots their verdict, but leave each series' last `alert-after` for the watchdog."""
     left_so_far: Counter[str] = Counter()  # by series
     newest_first = []
     for slot in reversed(oldest_first):

@@ -327,6 +327,15 @@ def test_a_pause_raises_no_alarm_and_watching_resumes_after_it(site, monitor, cl
     assert monitor.alarms()
 
 
+def test_a_paused_annotation_raises_no_alarm(site, monitor, clock):
+    site.start()
+    site.register(entry("0 2 * * *", paused=True))
+    site.step()
+    assert [check["state"] for check in monitor.checks.values()] in (["paused"], [])
+    clock.set("02:30")
+    assert monitor.alarms() == []
+
+
 def test_a_pause_that_the_service_didnt_hear_of_raises_no_alarm(site, monitor, clock):
     site.start()
     monitor.api_status = 500

@@ -115,7 +115,7 @@ def test_a_missing_permission_is_reported_once_and_all_are_posted_when_it_is_gra
         world.dispatch(f"00:{minute:02}", *SCAN, status=0)
     assert inbox.titles == [REFUSED]
     assert "Commit statuses: write" in inbox.messages[0]["message"]
-    assert posts(github) == 5 + 2
+    assert posts(github) == 5 * 3
 
     for repository in github.repositories:
         repository.takes_statuses = True
@@ -124,6 +124,47 @@ def test_a_missing_permission_is_reported_once_and_all_are_posted_when_it_is_gra
 
     assert inbox.titles == [REFUSED, f"Resolved: {REFUSED}"]
     assert [len(repository.statuses) for repository in github.repositories] == [1] * 5
+
+
+def test_one_repositorys_permission_is_noticed_while_others_lack_it(world, github):
+    populate(github, 6)
+    for repository in github.repositories:
+        repository.takes_statuses = False
+    world.dispatch("00:00", *SCAN)
+    granted = github.repositories[-1]
+    granted.takes_statuses = True
+    github.fail("POST", f"{granted.name}/statuses/", 502, takes_effect=True)
+
+    world.dispatch("00:11", *SCAN)
+    assert len(granted.statuses) == 1
+    world.dispatch("00:22", *SCAN)
+    assert len(granted.statuses) == 1
+
+
+def test_a_disabled_workflow_is_not_called_live(world):
+    world.schedule("'0 2 * * *'")
+    world.repository().disabled["nightly.yml"] = "disabled_manually"
+    world.dispatch(None, *SCAN)
+    world.watch()
+    world.repository().write(workflow("'0 3 * * *'"))
+
+    world.dispatch("00:10", *SCAN)
+
+    assert descriptions(world.repository())[-1] == "0 schedules live, 1 disabled"
+
+
+def test_nothing_is_called_live_before_it_has_come_through_the_registry(world, monkeypatch):
+    world.schedule("'0 2 * * *'")
+    world.dispatch(None, *SCAN)
+    world.repository().write(workflow("'0 3 * * *'"))
+    with monkeypatch.context() as unwritable:
+        unwritable.setattr("cronium_lint.registry.stores.write_atomically", lambda *_: None)
+        world.dispatch("00:10", *SCAN)
+    assert len(world.repository().statuses) == 1
+
+    world.dispatch("00:20", *SCAN)
+
+    assert descriptions(world.repository())[1].endswith("03:00 UTC")
 
 
 def test_a_repository_that_was_archived_meanwhile_is_no_missing_permission(world, cronium, github):

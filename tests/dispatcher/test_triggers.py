@@ -95,6 +95,64 @@ def test_work_that_was_removed_since_is_not_started(world, cronium):
     assert "Left out: 1 whose ref or inputs are no longer scheduled" in result.stdout
 
 
+def test_an_unrelated_new_line_does_not_stand_in_for_a_removed_one(world, cronium):
+    world.start("'0 2 * * *' input.task=report", inputs="{task: {}}")
+    world.dispatch("03:00")
+    world.start("'*/5 * * * *' input.task=purge", inputs="{task: {}}")
+
+    assert queued(cronium, "acme", "--missed") == []
+
+
+def test_each_series_is_made_up_for_after_their_shared_ref_was_corrected(world, cronium):
+    lines = ["'0 2 * * *' input.task=a", "'0 2 * * *' input.task=b"]
+    world.start(*lines, "ref=mian", inputs="{task: {}}")
+    world.dispatch("02:00")
+    world.start(*lines, "ref=main", inputs="{task: {}}")
+
+    slots = cronium.json("trigger", JOB, "--missed", "--yes")["slots"]
+
+    assert [(slot["ref"], slot["inputs"]["task"]) for slot in slots] == [("main", "a"), ("main", "b")]
+
+
+@pytest.mark.parametrize("flags", [["--latest"], ["--from", "01:00"]])
+def test_a_range_repeats_no_manual_run_and_starts_no_removed_line(world, cronium, flags):
+    world.start("'0 2 * * *'", "'0 14 * * FRI'")
+    world.schedule("'0 14 * * FRI'")
+    assert world.dispatch("02:00") == [("02:00", "skipped", "removed")]
+    world.clock.set("10:00")
+    queued(cronium, JOB)
+    send_all(world)
+
+    assert "has no slot" in cronium("trigger", "acme", *flags, "--yes", status=2).stderr
+    assert queued(cronium, JOB, "--at", "10:00") == []
+
+
+def test_before_the_dispatcher_is_back_a_superseded_slot_counts_as_missed(world, cronium):
+    world.start("'0 * * * *' deadline=6h")
+    world.clock.set("03:30")
+
+    assert queued(cronium, JOB, "--missed") == [(JOB, "01:00"), (JOB, "02:00")]
+
+
+def test_two_zones_can_give_one_series_two_slots(world, cronium):
+    day = "input.day=${session_date}"
+    world.start(f"'0 20 * * *' {day}", f"'0 5 * * *' timezone=Asia/Tokyo {day}", inputs="{day: {}}")
+    world.dispatch("21:00")
+
+    assert queued(cronium, JOB, "--at", "20:00") == [(JOB, "20:00")] * 2
+
+
+def test_it_warns_that_the_owners_may_have_made_up_for_a_run(world, cronium):
+    world.start("'0 2 * * *'")
+    world.dispatch("03:00")
+    world.watch()
+
+    (warning,) = cronium.json("trigger", "acme", "--missed", "--dry-run")["warnings"]
+
+    assert "issue #1" in warning
+    assert "say here if you start one" in world.repository().issues[0]["body"]
+
+
 def test_paused_jobs_are_left_out_of_many_and_refused_alone(world, cronium, outage):
     world.start("'0 2 * * *' paused")
 

@@ -54,6 +54,7 @@ def test_it_goes_to_the_jobs_channel_and_issue_and_is_no_trouble(world, cronium,
         (workflow("'0 25 * * *' notify=data"), "data"),
         (workflow("0 2 * * * notify = 'data'"), "data"),
         (workflow("'0 2 * * *'", "notify=data") + "\tnot: [yaml", "data"),
+        (workflow("'0 25 * * *' notify=data, idempotent, deadline=1h"), "data"),
         (workflow("'0 25 * * *'") + "# # cronium: notify=data", "default"),
     ],
 )
@@ -93,7 +94,54 @@ def test_a_job_that_is_renamed_with_a_typo_is_followed_until_it_is_mended(world,
     assert inbox.titles == [BROKEN, f"{JOB} no longer has annotations, and doesn't run"]
 
 
-def test_only_another_error_is_news(world, inbox, read_branches):
+def test_every_channel_of_a_list_is_told(world, inbox):
+    world.repository().write(workflow("'0 25 * * *' notify=default, data"))
+    world.dispatch(None, *SCAN)
+    assert sorted(told(inbox)) == [("data", BROKEN), ("default", BROKEN)]
+
+
+def test_an_error_follows_a_repository_whose_name_is_reused(world, inbox, read_branches):
+    world.start("'0 2 * * *'")
+    old = world.repository()
+    old.write(workflow("'0 25 * * *'"))
+    read_branches("00:05")
+    old.name = "acme/aaa"
+    world.records[old.name] = {**world.records.pop("acme/app"), "id": old.id}
+    world.schedule("'0 3 * * *'", job="acme/app/other.yml")
+
+    read_branches("00:10")
+    read_branches("00:20")
+
+    assert [title for title in inbox.titles if "annotation error" in title] == [BROKEN]
+
+
+def test_it_ends_when_its_repository_is_deleted(world, github, inbox, read_branches):
+    world.schedule("'0 2 * * *'", job="acme/web/other.yml")
+    world.start("'0 2 * * *'")
+    world.repository().write(workflow("'0 25 * * *'"))
+    read_branches()
+    github.repositories.remove(world.repository())
+    del world.records["acme/app"]
+    write_registry(world.records)
+
+    read_branches("00:10")
+
+    assert f"No longer checked: {BROKEN}" in inbox.titles
+
+
+def test_with_issues_switched_off_an_old_one_stays_closed(world):
+    world.start("'0 2 * * *'")
+    for annotation in ("'0 25 * * *'", "'0 2 * * *'"):
+        world.repository().write(workflow(annotation))
+        world.dispatch(None, *SCAN)
+    world.repository().write(workflow("'0 25 * * *'"))
+
+    world.dispatch(None, *SCAN, "--no-issues")
+
+    assert [issue["state"] for issue in world.repository().issues] == ["closed"]
+
+
+def test_only_another_error_alerts_again(world, inbox, read_branches):
     world.start("'0 2 * * *'")
     for text in (workflow("'0 25 * * *'"), "\n\n" + workflow("'0 25 * * *'"), workflow("'61 2 * * *'")):
         world.repository().write(text)

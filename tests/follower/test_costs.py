@@ -10,7 +10,7 @@ from cronium_lint.github.client import GitHub
 from cronium_lint.registry.export import export_files
 from cronium_lint.registry.scan_cache import ScanCache
 from cronium_lint.registry.stores import FileStore
-from cronium_lint.server.follower.branches import Branches
+from cronium_lint.server.follower.branches import BranchTracker
 from cronium_lint.server.follower.follower import RegistryFollower
 from cronium_lint.server.follower.lookups import Lookups
 from tests.support.clock import eventually
@@ -47,7 +47,7 @@ def start_follower(github, clock, *, verify=True):
     if verify:
         cache = ScanCache(None)
     lookups = Lookups(GitHub.connect(github.url, os.environ, clock), cache)
-    follower = RegistryFollower(FileStore(REGISTRY), lookups, (), (), clock, Branches((), None))
+    follower = RegistryFollower(FileStore(REGISTRY), lookups, (), (), clock, BranchTracker((), None))
     follower.poll(30)
     github.requests.clear()
     return follower

@@ -9,7 +9,7 @@ import pytest
 from cronium_lint.github.client import GitHub
 from cronium_lint.registry.scan_cache import ScanCache
 from cronium_lint.registry.stores import FileStore
-from cronium_lint.server.follower.branches import Branches
+from cronium_lint.server.follower.branches import BranchTracker
 from cronium_lint.server.follower.follower import RegistryFollower
 from cronium_lint.server.follower.lookups import Lookups
 from tests.support.fake_github import TOKEN
@@ -21,7 +21,7 @@ from tests.support.world import REGISTRY, write_registry
 def follower(request, github, clock):
     github.has_graphql = request.param
     lookups = Lookups(GitHub.connect(github.url, {"GITHUB_TOKEN": TOKEN}, clock), ScanCache(None))
-    return RegistryFollower(FileStore(REGISTRY), lookups, (), (), clock, Branches((), None))
+    return RegistryFollower(FileStore(REGISTRY), lookups, (), (), clock, BranchTracker((), None))
 
 
 @pytest.mark.parametrize("has_id", [True, False])

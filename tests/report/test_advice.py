@@ -144,16 +144,29 @@ def test_for_a_manual_run(world):
     assert follow_advice(world) == [THE_SLOT]
 
 
+def test_for_a_session_that_ran_before_its_schedule_moved(world, cronium):
+    world.start("'daily>: 01:00:00' input.day=${session_date} once-per=day", inputs=INPUTS)
+    world.dispatch("01:00")
+    world.start("'daily>: 02:00:00' input.day=${session_date} once-per=day", inputs=INPUTS)
+    world.dispatch("02:00")
+
+    assert cronium.json("why", JOB)["next_step"].startswith("Nothing: that session was sent")
+    assert follow_advice(world) == [{"day": "2027-03-01"}]
+
+
+@pytest.mark.parametrize("added", [{}, {"day": "x"}])
 @pytest.mark.parametrize("failing", [0, 1])
-def test_it_repeats_no_other_series_of_that_instant(world, failing):
-    world.start("'0 2 * * *' input.task=a", "'0 2 * * *' input.task=b", inputs=INPUTS)
+def test_it_repeats_no_other_series_of_that_instant(world, failing, added):
+    lines = ["'0 2 * * *' input.task=a", "'0 2 * * *' input.task=b"]
+    world.start(*lines, inputs=INPUTS)
     world.dispatch("02:00")
     for run in world.runs:
         run.finish()
     failed = world.runs[failing].finish("failure")
     world.watch()
+    world.start(*lines, *(f"input.{name}={value}" for name, value in added.items()), inputs=INPUTS)
 
-    assert follow_advice(world) == [failed.inputs]
+    assert follow_advice(world) == [failed.inputs | added]
 
 
 def test_it_uses_the_ref_that_was_corrected(world):

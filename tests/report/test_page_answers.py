@@ -187,6 +187,11 @@ def test_the_counts_and_the_headline_follow_the_search(teams, listen, look, page
     assert page.inner_text("h1") == "No problem in 2 jobs"
     assert page.locator(".filters a").all_inner_texts() == ["2 all", "2 waiting"]
 
+    look(f"{listen()}?q=sweep")
+    with page.expect_navigation():
+        page.click(".filters >> text=waiting")
+    assert jobs_listed(page) == ["big-acme/payments/sweep.yml"]
+
 
 def test_the_next_run_is_when_it_will_really_be_sent(world, cronium, listen, look):
     world.schedule("'0 2 * * *' paused", job="acme/app/annotated.yml")
@@ -273,12 +278,13 @@ def test_who_resumed_and_who_triggered(world, cronium, listen, look):
 
 def test_an_error_is_on_its_own_page_and_on_no_other(world, listen, look):
     world.start("'0 2 * * *'", job="acme/web/other.yml")
-    world.repository().write(workflow("'0 25 * * *'"))
+    world.repository().write(workflow("'0 25 * * *' notify=data"))
     world.dispatch(None, "--scan")
     url = listen()
 
     assert "nightly.yml:3: hour '25' is out of range" in look(f"{url}job?name={JOB}")
     assert look(url).startswith("1 of 2 jobs needs attention")
+    assert look(f"{url}?q=data").startswith("1 of 1 job needs attention")
     assert "25" not in look(f"{url}job?name=acme/web/other.yml")
 
 

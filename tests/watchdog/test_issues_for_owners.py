@@ -2,6 +2,8 @@
 
 import pytest
 
+from cronium_lint.base.instants import EPOCH
+from cronium_lint.server.model.alert import Alert
 from tests.support.world import JOB
 
 PAGE = f"https://ci.example/cronium/job?name={JOB}&at=2027-03-01T02:00:00Z"
@@ -78,6 +80,24 @@ def test_jobs_that_are_still_unhealthy_an_hour_after_an_outage_get_their_issues(
     runs[1].rerun(world.clock()).finish()
     issues_at("05:00")
     assert repositories[1].issues[0]["state"] == "closed"
+
+
+def test_many_issues_are_updated_within_githubs_content_limit(world, github):
+    for number in range(30):
+        world.schedule("'0 2 * * *'", job=f"acme/app/w{number}.yml")
+    world.dispatch()
+    with world.ledger() as ledger, ledger.write() as tx:
+        for number, job in enumerate(tx.repositories.jobs(), start=1):
+            world.repository().issues.append({"number": number, "state": "open", "remarks": []})
+            tx.issues.save(job.key, number, EPOCH)
+            tx.outbox.add_for_issue(Alert("success", "it has recovered"), job.key, world.clock())
+
+    closed = []
+    for time in ("00:10", "00:12"):
+        world.dispatch(time)
+        closed.append(len(github.calls("PATCH", "/issues/")))
+
+    assert closed == [25, 30]
 
 
 @pytest.mark.parametrize("url", ["https://ann:pw@ci.example", "https://ci.example/?key=1", "ci.example"])

@@ -61,6 +61,17 @@ def test_a_paused_schedule_leaves_the_others_running(world, paused_line):
     assert len(world.runs) == 1
 
 
+def test_a_line_that_failed_and_was_paused_does_not_escalate(world, inbox):
+    world.start("'0 2 * * *'", "'0 9 1 1 *'")
+    run_and_watch(world, "02:00", "failure")
+    world.start("'0 2 * * *' paused", "'0 9 1 1 *'")
+    for day in range(2, 6):
+        world.dispatch(f"2027-03-0{day} 02:00")
+        world.watch()
+
+    assert inbox.titles == [f"{JOB} failed"]
+
+
 def test_forecasts_leave_a_paused_schedule_out(world, cronium):
     world.start("'0 2 * * *' paused", "'0 9 * * *'")
 

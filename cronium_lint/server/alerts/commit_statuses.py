@@ -26,7 +26,12 @@ log = logging.getLogger(__name__)
 _MOST_TRIES = {MINUTE: 20, HOUR: 300}
 _RETRY_AFTER = MINUTE
 _RETRY_REFUSED_AFTER = 10 * MINUTE
+_MOST_REFUSED_RETRIED = 10
 _NO_PERMISSION = (403, 404)  # a classic token gets the second
+
+
+class _NoPermission(Exception):
+    """The credential may not write statuses in a repository."""
 
 
 def post_statuses(settings: Settings, ledger: Ledger, github: GitHub) -> None:
@@ -36,7 +41,7 @@ def post_statuses(settings: Settings, ledger: Ledger, github: GitHub) -> None:
         due = _due(tx.commit_statuses.pending(), now)
         if not due or _are_dispatches_waiting(tx, now):
             return
-        due = due[: _room(tx, now)]
+        due = due[: _tries_left(tx, now)]
         repositories = tx.repositories.with_keys(pending.repository for pending in due)
     for pending in due:
         _try_to_post(settings, ledger, github, repositories[pending.repository], pending)
@@ -46,7 +51,7 @@ def post_statuses(settings: Settings, ledger: Ledger, github: GitHub) -> None:
 
 
 def _due(waiting: Sequence[PendingStatus], now: datetime) -> list[PendingStatus]:
-    """Return those to try now. Of all that lacked the permission, only one is tried, and rarely."""
+    """Return those to try now. Of all that lacked the permission, only a few are, and rarely."""
     due = []
     refused = []
     for pending in waiting:
@@ -56,7 +61,7 @@ def _due(waiting: Sequence[PendingStatus], now: datetime) -> list[PendingStatus]
             due.append(pending)
     refused.sort(key=_last_try)
     if refused and abs(now - _last_try(refused[-1])) >= _RETRY_REFUSED_AFTER:
-        due.append(refused[0])
+        due += refused[:_MOST_REFUSED_RETRIED]
     return due
 
 
@@ -72,7 +77,7 @@ def _are_dispatches_waiting(tx: Transaction, now: datetime) -> bool:
     return False
 
 
-def _room(tx: Transaction, now: datetime) -> int:
+def _tries_left(tx: Transaction, now: datetime) -> int:
     rooms = []
     for period, most in _MOST_TRIES.items():
         rooms.append(most - tx.commit_statuses.count_tried_between(now - period, now))
@@ -85,46 +90,41 @@ def _try_to_post(
     with ledger.write() as tx:  # first, so that a crash leaves a sign that it may have arrived
         tx.commit_statuses.note_try(pending, ledger.clock())
     try:
-        refusal = _post(github, repository, pending, _link(settings, repository, pending))
+        _post(github, repository.name, pending, _link(settings, repository, pending))
+    except _NoPermission as refusal:
+        with ledger.write() as tx:
+            tx.commit_statuses.note_refusal(pending, f"{repository.name}: {refusal}")
     except GitHubError as error:
         log.warning("the commit status of %s is kept for later: %s", repository.name, error)
-        return
-    with ledger.write() as tx:
-        if refusal:
-            tx.commit_statuses.note_refusal(pending, f"{repository.name}: {refusal.message}")
-            return
-        tx.commit_statuses.finish(pending)
-        if pending.refusal:  # so the permission may have been granted for all
-            tx.commit_statuses.retry_refused()
+    else:
+        with ledger.write() as tx:
+            tx.commit_statuses.finish(pending)
+            if pending.refusal:  # so the permission may have been granted for all
+                tx.commit_statuses.retry_refused()
 
 
-def _post(github: GitHub, repository: Repository, pending: PendingStatus, link: str | None) -> Refused | None:
-    """Post a status, or give it up for good. Return GitHub's refusal if that is for a permission."""
+def _post(github: GitHub, repository: str, pending: PendingStatus, link: str | None) -> None:
+    """Post a status, unless an earlier try has arrived. A refusal that no permission cures is only logged."""
     status = pending.status
-    name = repository.name
     try:
-        may_have_arrived = pending.tried_at is not None and pending.refusal is None
-        if not (may_have_arrived and has_status(github, name, status.commit, status.description)):
-            post_status(
-                github, name, status.commit, state=status.state, description=status.description, link=link
-            )
-    except NotInstalled as refusal:
-        log.info("%s gets no commit status: %s", name, refusal)
-    except CredentialRefused:
-        raise
+        if pending.tried_at and has_status(github, repository, status.commit, status.description):
+            return
+        post_status(
+            github, repository, status.commit, state=status.state, description=status.description, link=link
+        )
     except Refused as refusal:
-        if refusal.status in _NO_PERMISSION and _takes_changes(github, name):
-            return refusal
-        log.warning("%s gets no commit status: %s", name, refusal)
-    return None
+        if isinstance(refusal, CredentialRefused) and not isinstance(refusal, NotInstalled):
+            raise
+        if refusal.status in _NO_PERMISSION and _exists_unarchived(github, repository):
+            raise _NoPermission(refusal.message) from refusal
+        log.warning("%s gets no commit status: %s", repository, refusal)
 
 
-def _takes_changes(github: GitHub, repository: str) -> bool:
-    """Return whether a repository is still there, and isn't archived."""
+def _exists_unarchived(github: GitHub, repository: str) -> bool:
     try:
         return not identify(github, repository).archived
     except GitHubError as error:
-        if is_not_found(error):
+        if isinstance(error, NotInstalled) or is_not_found(error):
             return False
         raise
 

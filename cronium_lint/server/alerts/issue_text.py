@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
-from cronium_lint.base.instants import iso
+from cronium_lint.base.instants import iso_or_none
 from cronium_lint.base.redaction import redact
 from cronium_lint.base.text import code_span, printable, shorten
 from cronium_lint.server.alerts.markup import ZERO_WIDTH_SPACE
@@ -24,7 +24,8 @@ from cronium_lint.server.report.why_output import answer_facts
 
 HOW_IT_CLOSES = (
     "cronium closes this issue when the job is healthy again, as after a re-run or a scheduled run that "
-    "succeeds. It doesn't follow runs that are started with Run workflow."
+    "succeeds. It doesn't see a run that you start with Run workflow, so say here if you start one: "
+    "someone else might make up for the same run."
 )
 
 _STAYS_OPEN = ("This issue", "stays open, since the job has another problem")
@@ -50,29 +51,28 @@ class IssueUpdate:
 def read_update(tx: Transaction, job: Job, alert: Alert, now: datetime) -> IssueUpdate:
     """Return the update for an alert. The job's incidents and its annotations' error share the issue."""
     state = tx.job_states.of([job.repository.key]).get(job.key, JobState())
-    facts = [(label, text) for label, text in alert.facts if label != NEXT]  # which is for a shell
-    at = alert.at
-    if alert.tone == "success":
-        if not state.has_issue and not job.error:
-            return IssueUpdate(is_open=False, title=alert.title, facts=facts, run_link=alert.link, at=at)
-        facts = [_STAYS_OPEN]
-        at = _latest_problem_due(state)
+    if alert.tone != "success":
+        facts = [(label, text) for label, text in alert.facts if label != NEXT]  # which is for a shell
+        return _open_update(tx, job, replace(alert, facts=tuple(facts)), now)
+    if state.has_issue or job.error:
+        what_remains = replace(alert, facts=(_STAYS_OPEN,), at=_latest_problem_due(state))
+        return _open_update(tx, job, what_remains, now)
+    return IssueUpdate(is_open=False, title=alert.title, facts=alert.facts, run_link=alert.link, at=alert.at)
 
-    if at is None and job.error:
-        facts = _joined(facts, error_facts(job))
-        return IssueUpdate(
-            is_open=True, title=alert.title, facts=facts, next_step=MEND_THE_ANNOTATION.on_github
-        )
 
-    typed = None
-    if at:
-        typed = iso(at)
+def _open_update(tx: Transaction, job: Job, alert: Alert, now: datetime) -> IssueUpdate:
+    if alert.at is None and job.error:
+        facts = _joined(alert.facts, error_facts(job))
+        step = MEND_THE_ANNOTATION.on_github
+        return IssueUpdate(is_open=True, title=alert.title, facts=facts, next_step=step)
+
+    typed = iso_or_none(alert.at)
     evidence = read_evidence(tx, job, typed, now)
     answer = explain(evidence, read_situation(tx, now), typed)
     return IssueUpdate(
         is_open=True,
         title=alert.title,
-        facts=_joined(answer_facts(job, evidence.at, answer), facts),
+        facts=_joined(answer_facts(job, evidence.at, answer), alert.facts),
         run_link=alert.link,
         at=evidence.at,
         next_step=answer.advice.on_github,

@@ -4,8 +4,9 @@ import logging
 from contextlib import suppress
 from hashlib import sha256
 
-from cronium_lint.base.durations import HOUR
+from cronium_lint.base.durations import HOUR, MINUTE
 from cronium_lint.base.instants import EPOCH
+from cronium_lint.base.sliding_window import SlidingWindow
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import CredentialRefused, RateLimited, Refused
 from cronium_lint.github.issues import comment_on, find_issue, is_issue_locked, open_issue, set_issue_state
@@ -23,6 +24,8 @@ from cronium_lint.server.model.job import Job, JobKey
 log = logging.getLogger(__name__)
 
 _MOST_OPENED_PER_HOUR = 10
+# An update takes up to two of GitHub's 80 writes a minute and 500 an hour, and commit statuses need some too.
+_MOST_UPDATES = {MINUTE: 25, HOUR: 100}
 _NOT_FOUND_STATUSES = (404, 410)  # the issue was deleted, or the repository has issues switched off
 
 
@@ -33,6 +36,7 @@ class IssueWriter:
         self._github = github
         self._ledger = ledger
         self._public_url = public_url
+        self._paces = [SlidingWindow(most, period) for period, most in _MOST_UPDATES.items()]
 
     def update(self, key: JobKey, alert: Alert) -> None:
         """Show the alert in the job's issue.
@@ -47,6 +51,7 @@ class IssueWriter:
             number = tx.issues.number(key)
         if number is None and alert.tone != "success":
             self._check_hourly_limit()  # early, since thousands may be waiting for it
+        self._keep_pace()
         with self._ledger.read() as tx:
             update = read_update(tx, job, alert, self._ledger.clock())
 
@@ -94,6 +99,15 @@ class IssueWriter:
             return
         with self._ledger.write() as tx:
             tx.issues.save(job.key, number, created_at)
+
+    def _keep_pace(self) -> None:
+        now = self._ledger.clock()
+        for pace in self._paces:
+            pace.allow_for_clock_change(now)
+            if pace.room(now) <= 0:
+                raise RateLimited("many issues have just been updated", pace.next_expiry)
+        for pace in self._paces:
+            pace.add(now)
 
     def _check_hourly_limit(self) -> None:
         now = self._ledger.clock()

@@ -1,7 +1,7 @@
 """What a repository's owners are told when a change to its default branch has been taken up."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
 from cronium_lint.base.instants import readable
@@ -11,8 +11,8 @@ from cronium_lint.model.options import DEFAULT_CHANNEL
 from cronium_lint.server.dispatcher.catalog import Catalog, Changes
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.alert import Alert
-from cronium_lint.server.model.branch import Branch, CommitStatus, error_facts
-from cronium_lint.server.model.job import Job, Repository
+from cronium_lint.server.model.branch import BranchUpdate, CommitStatus, error_facts
+from cronium_lint.server.model.job import Job, JobKey, Repository
 from cronium_lint.server.model.pause import Pause
 from cronium_lint.server.model.upcoming import next_sends
 
@@ -27,7 +27,7 @@ class BranchReports:
         self._opens_issues = settings.issues
 
     def queue(
-        self, tx: Transaction, branches: Mapping[int, Branch | None], changes: Changes, now: datetime
+        self, tx: Transaction, branches: Mapping[int, BranchUpdate | None], changes: Changes, now: datetime
     ) -> None:
         """Queue what follows from an update that the catalog has just applied."""
         if not branches:
@@ -42,7 +42,12 @@ class BranchReports:
         for github_id, branch in branches.items():
             if branch and branch.commit:
                 repository = self._catalog.with_github_id(github_id)
-                status = _status_of(repository, branch.commit, pauses, now)
+                states = tx.job_states.of([repository.key])
+                disabled = {key for key, state in states.items() if state.disabled}
+                description = _describe_schedules(repository.jobs, disabled, pauses, now)
+                status = _failure_of(repository, branch.commit) or CommitStatus(
+                    branch.commit, "success", description
+                )
                 tx.commit_statuses.queue(repository.key, status, branch.digest, now)
 
     def _report_error(self, tx: Transaction, before: Job, job: Job, now: datetime, *, is_read: bool) -> None:
@@ -58,7 +63,8 @@ class BranchReports:
         else:
             return  # it has only moved to another line
         tx.outbox.add(alert, channels, now)
-        if self._opens_issues or tx.issues.number(job.key):
+        may_close_issue = job.error is None and tx.issues.number(job.key) is not None
+        if self._opens_issues or may_close_issue:
             tx.outbox.add_for_issue(alert, job.key, now)
 
 
@@ -83,9 +89,9 @@ def _error_ended(job: Job, *, is_read: bool) -> Alert:
     return Alert("success", title, job=job.name)
 
 
-def _status_of(repository: Repository, commit: str, pauses: Sequence[Pause], now: datetime) -> CommitStatus:
+def _failure_of(repository: Repository, commit: str) -> CommitStatus | None:
     if not repository.errors:
-        return CommitStatus(commit, "success", _describe_schedules(repository.jobs, pauses, now))
+        return None
     workflow = min(repository.errors)
     error = repository.errors[workflow]
     description = f"{workflow}:{error.line}: {error.message}"
@@ -94,16 +100,23 @@ def _status_of(repository: Repository, commit: str, pauses: Sequence[Pause], now
     return CommitStatus(commit, "failure", printable(description), workflow)
 
 
-def _describe_schedules(jobs: Sequence[Job], pauses: Sequence[Pause], now: datetime) -> str:
+def _describe_schedules(
+    jobs: Sequence[Job], disabled: Collection[JobKey], pauses: Sequence[Pause], now: datetime
+) -> str:
     """Return text like '2 schedules live, 1 paused. First run: Mon 2027-03-01 02:00 UTC'."""
-    total = 0
+    enabled = [job for job in jobs if job.key not in disabled]
     sends = []
-    for job in jobs:
-        total += len(job.entries)
+    for job in enabled:
         sends += next_sends(job, pauses, now)
+    not_live = {
+        "paused": sum(len(job.entries) for job in enabled) - len(sends),
+        "disabled": sum(len(job.entries) for job in jobs if job.key in disabled),
+    }
+
     text = f"{count(len(sends), 'schedule')} live"
-    if len(sends) < total:
-        text += f", {total - len(sends):,} paused"
+    for reason, number in not_live.items():
+        if number:
+            text += f", {number:,} {reason}"
     if sends:
         first = min(sends, key=lambda send: send.at)
         text += f". First run: {readable(first.at, first.entry.schedule.zone)}"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from cronium_lint.model.run import Identity
-from cronium_lint.server.model.branch import Branch
+from cronium_lint.server.model.branch import BranchUpdate
 from cronium_lint.server.model.job import (
     Job,
     JobKey,
@@ -163,7 +163,7 @@ class Catalog:
             self._key_by_current_name.pop(before.name.lower(), None)
             self.put(after)
 
-    def _take_branch(self, github_id: int, branch: Branch | None, now: datetime) -> None:
+    def _take_branch(self, github_id: int, branch: BranchUpdate | None, now: datetime) -> None:
         """Take in a default branch's errors. Its repository may have no record, if no workflow is valid."""
         if branch is None:
             if github_id in self._key_by_github_id:

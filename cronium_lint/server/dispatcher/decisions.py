@@ -68,7 +68,7 @@ def _new_slot(slot: Slot, old_job: Job, job: Job, pauses: Sequence[Pause], now: 
     pause = find_pause(pauses, job, slot.due)
     if pause:
         return slot.closed(Reason.PAUSED, str(pause))
-    if now > slot.expires_at or now >= slot.superseded_at:
+    if slot.is_too_late(now):
         late = format_duration(now - slot.send_at)
         detail = f"the dispatcher wasn't running, and came back {late} later"
         return slot.closed(Reason.DEADLINE, detail)._replace(is_unverified=True)

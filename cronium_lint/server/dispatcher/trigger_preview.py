@@ -37,7 +37,7 @@ def _job_lines(plans: Sequence[JobPlan]) -> list[str]:
         lines += [f"  {warning}" for warning in plan.warnings]
     if len(plans) > _MOST_JOBS_SHOWN:
         more = count(len(plans) - _MOST_JOBS_SHOWN, "more job")
-        lines.append(f"and {more}; --dry-run --format json lists every run")
+        lines.append(f"and {more}; --dry-run --format json lists every run and warning")
     return lines
 
 

@@ -40,6 +40,11 @@ class Request:
     reason: str | None = None
 
     @property
+    def is_one_time(self) -> bool:
+        """Whether it names one time or one day, as --at does."""
+        return self.first is not None and self.first == self.last
+
+    @property
     def is_backfill(self) -> bool:
         return self.first is not None or self.missed or self.latest
 
@@ -72,7 +77,7 @@ def wanted_slots(tx: Transaction, job: Job, request: Request, now: datetime) -> 
         lost = [*tx.slots.lost_of_job(job.key, *asked), *_lost_unrecorded(tx, job, asked, now)]
         slots, retired = _repeats_of(tx, job, lost)
     else:
-        slots, retired = _slots_in(tx, job, asked, only_latest=request.latest)
+        slots, retired = _slots_in(tx, job, asked, request)
 
     slots = [slot for slot in slots if request.line in (None, slot.entry.line)]
     if request.latest:
@@ -115,18 +120,25 @@ def _range_of(job: Job, request: Request, now: datetime) -> _Range:
     return _Range(first, min(last, now))
 
 
-def _slots_in(tx: Transaction, job: Job, asked: _Range, *, only_latest: bool) -> Wanted:
-    """Return the slots of the current schedules, and recorded ones where those could be what is meant."""
-    if only_latest:
+def _slots_in(tx: Transaction, job: Job, asked: _Range, request: Request) -> Wanted:
+    """Return the slots of the current schedules.
+
+    --at also takes what is on record, since that is what `why` shows: any slot of an instant, and the slots
+    of a day on which the job is no longer due.
+    """
+    if request.latest:
         last_runs = {entry.schedule.last_before(asked.last + _MILLISECOND) for entry in job.entries}
         due_times = sorted(due for due in last_runs if due >= asked.first)
     else:
         due_times = _due_times(job, asked)
     current = _current_slots(job, due_times)
-    if current and asked.first != asked.last:
-        return Wanted(current)
 
-    recorded = tx.slots.of_job(job.key, *asked, limit=_MOST_BACKFILLED + 1)
+    is_one_instant = asked.first == asked.last
+    if not request.is_one_time or (current and not is_one_instant):
+        return Wanted(current)
+    recorded = tx.slots.of_job(job.key, *asked)
+    if not is_one_instant:
+        recorded = [slot for slot in recorded if slot.kind is not Kind.MANUAL]
     repeats, retired = _repeats_of(tx, job, recorded)
     return Wanted(_distinct([*repeats, *current]), retired)
 
@@ -148,7 +160,7 @@ def _current_slots(job: Job, due_times: Iterable[datetime]) -> list[Slot]:
 
 
 def _lost_unrecorded(tx: Transaction, job: Job, asked: _Range, now: datetime) -> Iterator[Slot]:
-    """Yield the slots that are past their deadline, and that no dispatcher has recorded as missed yet."""
+    """Yield the slots that can no longer be sent, and that no dispatcher has recorded as missed yet."""
     unrecorded_after = tx.timestamps.get(timestamps.PLANNED) or now
     unwritten = tx.timestamps.unwritten_history()
     if unwritten:
@@ -162,7 +174,7 @@ def _lost_unrecorded(tx: Transaction, job: Job, asked: _Range, now: datetime) ->
     pauses = tx.pauses.since(gap.after)
     for slot in _current_slots(job, sorted(due_times)):
         is_paused = slot.entry.options.paused or find_pause(pauses, job, slot.due)
-        if now > slot.expires_at and not is_paused:
+        if slot.is_too_late(now) and not is_paused:
             yield slot
 
 
@@ -184,11 +196,11 @@ def _due_together_with(tx: Transaction, slot: Slot) -> Iterator[Slot]:
 
 
 def _distinct(slots: Iterable[Slot]) -> list[Slot]:
-    """Return the first slot of each instant and series, oldest first, each with a variant of its own."""
+    """Return the first slot of each instant, ref and inputs, oldest first, with distinct variants."""
     by_instant: dict[datetime, list[Slot]] = {}
     for slot in slots:
         together = by_instant.setdefault(slot.due, [])
-        if any(other.entry.series == slot.entry.series for other in together):
+        if any(_work_of(other) == _work_of(slot) for other in together):
             continue
         variants = [other.variant for other in together]
         if slot.variant in variants:
@@ -199,6 +211,10 @@ def _distinct(slots: Iterable[Slot]) -> list[Slot]:
     for due in sorted(by_instant):
         distinct += by_instant[due]
     return distinct
+
+
+def _work_of(slot: Slot) -> tuple[str | None, dict[str, str]]:
+    return slot.entry.options.ref, slot.inputs
 
 
 def _newest_of_each_schedule(oldest_first: Sequence[Slot]) -> list[Slot]:

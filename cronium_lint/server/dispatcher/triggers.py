@@ -1,23 +1,23 @@
-"""What `trigger` queues: the slots that were asked for, less those that have run or are on their way."""
+"""Plans and queues a `trigger`: the slots that trigger_request.py selects, less those that need no run."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 
-from cronium_lint.base.durations import SECOND
 from cronium_lint.base.errors import CroniumError, Rejected
 from cronium_lint.base.instants import EPOCH, readable
 from cronium_lint.base.text import count
-from cronium_lint.schedule.periods import period_of
 from cronium_lint.server.dispatcher.trigger_request import NoSlot, Request, wanted_slots
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.pause import PAUSED_BY_ANNOTATION, Pause, find_pause
+from cronium_lint.server.model.repeats import days_around, does_work_of, instants_of
 from cronium_lint.server.model.silence import DISPATCHER
-from cronium_lint.server.model.slot import Kind, Slot, requested
+from cronium_lint.server.model.slot import Kind, Slot, requested, slots_at
 
 _MOST_SLOTS = 20_000  # of all jobs together
 
@@ -47,7 +47,7 @@ def plan_triggers(tx: Transaction, jobs: Sequence[Job], request: Request, now: d
     for job in jobs:
         try:
             plans.append(_plan_job(tx, job, request, pauses, now))
-        except NoSlot as error:
+        except NoSlot as error:  # which is no fault in one job of many
             errors.append(error)
             continue
         total += len(plans[-1].slots)
@@ -80,7 +80,7 @@ def has_run_on_schedule(tx: Transaction, job: Job, backfill: Slot) -> bool:
     for recorded in _recorded_on_same_days(tx, job, [backfill]):
         if recorded.kind is not Kind.SCHEDULED or not recorded.may_have_run:
             continue
-        if _instants_of(recorded) & _instants_of(backfill) and _is_same_run(job, recorded, backfill):
+        if does_work_of(job, recorded, backfill):
             return True
     return False
 
@@ -141,14 +141,14 @@ def _not_yet_run(
 
     blocking: dict[datetime, list[Slot]] = defaultdict(list)
     for recorded in _recorded_on_same_days(tx, job, wanted):
-        if _blocks_backfill(recorded, again=again):
-            for instant in _instants_of(recorded):
+        if recorded.is_open or (recorded.may_have_run and not again):
+            for instant in instants_of(recorded):
                 blocking[instant].append(recorded)
 
     remaining = []
     for slot in wanted:
-        candidates = blocking[slot.due] + blocking[_session_time(slot)]
-        if any(_is_same_run(job, recorded, slot) for recorded in candidates):
+        candidates = chain.from_iterable(blocking[instant] for instant in instants_of(slot))
+        if any(does_work_of(job, recorded, slot) for recorded in candidates):
             continue
         if _dispatcher_will_send(job, slot, planned_through, now):
             continue
@@ -169,34 +169,7 @@ def _is_manual_run_waiting(tx: Transaction, wanted: Slot, now: datetime) -> bool
 
 def _recorded_on_same_days(tx: Transaction, job: Job, slots: Sequence[Slot]) -> list[Slot]:
     """Return the recorded slots of the local days that `slots` span, in case a schedule has moved."""
-    first = slots[0]
-    last = slots[-1]
-    start, _ = period_of(first.due, "day", first.entry.schedule.zone)
-    _, end = period_of(last.due, "day", last.entry.schedule.zone)
-    return tx.slots.of_job(job.key, start, end - SECOND)
-
-
-def _blocks_backfill(recorded: Slot, *, again: bool) -> bool:
-    """Return whether a recorded slot keeps a backfill of the same run from being queued."""
-    if recorded.kind is Kind.MANUAL:
-        return False
-    if recorded.is_open:
-        return True
-    return recorded.may_have_run and not again
-
-
-def _is_same_run(job: Job, recorded: Slot, wanted: Slot) -> bool:
-    """Return whether a recorded slot of the same instant or session does the wanted slot's work."""
-    # A run whose ref or inputs have been edited since could have been that of any current schedule.
-    was_edited = not any(entry.series == recorded.entry.series for entry in job.entries)
-    if recorded.entry.series != wanted.entry.series and not was_edited:
-        return False
-    if recorded.due == wanted.due:
-        return True
-    # Two runs of one session are different slots, unless the time of one has taken the other's place.
-    if not job.entries_due_at(recorded.due):
-        return True
-    return not job.entries_due_at(wanted.due) and job.first_seen(recorded.entry.schedule) > wanted.due
+    return tx.slots.of_job(job.key, *days_around(slots[0], slots[-1]))
 
 
 def _dispatcher_will_send(job: Job, slot: Slot, planned_through: datetime, now: datetime) -> bool:
@@ -204,8 +177,8 @@ def _dispatcher_will_send(job: Job, slot: Slot, planned_through: datetime, now: 
     is_unrecorded = slot.due > max(planned_through, job.first_seen(slot.entry.schedule))
     if not is_unrecorded or not job.entries_due_at(slot.due):
         return False
-    expires_at = slot.due + job.delay(slot.entry) + slot.entry.options.deadline
-    return now <= expires_at
+    (scheduled,) = slots_at(job, slot.due, [slot.entry])
+    return not scheduled.is_too_late(now)
 
 
 def _backfill_warnings(tx: Transaction, job: Job, slots: Sequence[Slot]) -> list[str]:
@@ -216,6 +189,13 @@ def _backfill_warnings(tx: Transaction, job: Job, slots: Sequence[Slot]) -> list
     too_old = [slot for slot in slots if slot.due < known_from]
     if too_old:
         warnings.append(f"{len(too_old):,} of these are older than the ledger's records, and may have run.")
+
+    issue = tx.issues.number(job.key)
+    state = tx.job_states.of([job.repository.key]).get(job.key)
+    if issue and state and state.has_issue:
+        warnings.append(
+            f"Its owners may have run it by hand, which cronium doesn't see: look at issue #{issue}."
+        )
 
     moved = []  # newest first
     asked_for = {slot.due for slot in slots}
@@ -228,12 +208,3 @@ def _backfill_warnings(tx: Transaction, job: Job, slots: Sequence[Slot]) -> list
         last = readable(moved[0].due, moved[0].entry.schedule.zone)
         warnings.append(f"An earlier schedule ran {times} on these days, last on {last}.")
     return warnings
-
-
-def _instants_of(slot: Slot) -> set[datetime]:
-    """Return the slot's due time and its session time, which stays the same when a schedule moves."""
-    return {slot.due, _session_time(slot)}
-
-
-def _session_time(slot: Slot) -> datetime:
-    return slot.entry.schedule.session_time(slot.due)

@@ -1,4 +1,4 @@
-"""Works out which default branches have news for their owners: an error, its end, or a commit status."""
+"""Works out which changes to default branches call for an alert about an error, or for a commit status."""
 
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -9,7 +9,7 @@ from cronium_lint.model.names import owner_of
 from cronium_lint.model.run import Identity
 from cronium_lint.model.workflow_error import WorkflowError
 from cronium_lint.registry.export import Export
-from cronium_lint.server.model.branch import NO_ANNOTATIONS, Branch
+from cronium_lint.server.model.branch import NO_ANNOTATIONS, BranchUpdate
 from cronium_lint.server.model.job import Repository
 
 
@@ -42,15 +42,15 @@ class _Reported:
 _NOTHING = _Reported()
 
 
-class Branches:
-    """The news about default branches, by GitHub's id. It starts from what the ledger holds.
+class BranchTracker:
+    """Turns readings of default branches into updates for the dispatcher. It starts from the ledger.
 
     `status_digests` are by repository key, and are None if commit statuses are switched off.
     """
 
     def __init__(self, repositories: Iterable[Repository], status_digests: Mapping[int, str] | None) -> None:
         self._wants_statuses = status_digests is not None
-        self._unsent: dict[int, Branch | None] = {}
+        self._unsent: dict[int, BranchUpdate | None] = {}
         self._reported: dict[int, _Reported] = {}
         digests = status_digests or {}
         for repository in repositories:
@@ -61,7 +61,7 @@ class Branches:
     def has_errors(self, github_id: int) -> bool:
         return bool(self._reported.get(github_id, _NOTHING).errors)
 
-    def is_news(self, reading: BranchReading) -> bool:
+    def has_changed(self, reading: BranchReading) -> bool:
         reported = self._reported.get(reading.identity.id, _NOTHING)
         was_renamed = bool(reported.errors) and reported.name != reading.identity.name
         errors_differ = reading.export.errors != reported.errors
@@ -69,36 +69,30 @@ class Branches:
 
     def note(self, reading: BranchReading) -> None:
         """Take in a branch whose schedules are in force."""
-        if not self.is_news(reading):
+        if not self.has_changed(reading):
             return
         identity = reading.identity
         errors = reading.export.errors
         digest = self._digest_after(reading)
         if digest == self._reported.get(identity.id, _NOTHING).digest:
-            self._unsent[identity.id] = Branch(identity, errors)
+            self._unsent[identity.id] = BranchUpdate(identity, errors)
         else:
-            self._unsent[identity.id] = Branch(identity, errors, reading.commit, digest)
+            self._unsent[identity.id] = BranchUpdate(identity, errors, reading.commit, digest)
         self._reported[identity.id] = _Reported(identity.name, errors, digest)
 
-    def drop(self, github_id: int) -> None:
-        """End a branch's errors, since nothing will show when they are mended."""
-        if self.has_errors(github_id):
-            self._reported[github_id] = _Reported(digest=self._reported[github_id].digest)
-            self._unsent[github_id] = None
+    def keep_only(self, github_ids: Collection[int], unread: Collection[str] = ()) -> None:
+        """End the errors of all other branches, since nothing will show when they are mended.
 
-    def drop_unscanned(self, report: ScanReport) -> None:
-        """Drop the branches that a scan has neither read nor failed to read."""
-        read = {reading.identity.id for reading in report.readings}
-        for github_id, reported in list(self._reported.items()):
-            is_unread = reported.name.lower() in report.unread or owner_of(reported.name) in report.unread
-            if github_id not in read and not is_unread:
-                self.drop(github_id)
+        Those of the `unread` owners and repositories stay too.
+        """
+        for github_id, reported in self._reported.items():
+            is_unread = reported.name.lower() in unread or owner_of(reported.name) in unread
+            if reported.errors and github_id not in github_ids and not is_unread:
+                self._reported[github_id] = _Reported(digest=reported.digest)
+                self._unsent[github_id] = None
 
-    def drop_all(self) -> None:
-        self.drop_unscanned(ScanReport(readings=(), unread=()))
-
-    def take(self) -> dict[int, Branch | None]:
-        """Return the news since the last call."""
+    def take(self) -> dict[int, BranchUpdate | None]:
+        """Return the updates since the last call, by GitHub's id."""
         unsent = self._unsent
         self._unsent = {}
         return unsent

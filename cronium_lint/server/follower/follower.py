@@ -27,7 +27,7 @@ from cronium_lint.registry.document import Document, RegistryError, RegistryUnre
 from cronium_lint.registry.export import Export
 from cronium_lint.registry.stores import FileStore, Store, read_existing
 from cronium_lint.server.follower.answers import Found
-from cronium_lint.server.follower.branches import Branches, BranchReading, ScanReport
+from cronium_lint.server.follower.branches import BranchReading, BranchTracker, ScanReport
 from cronium_lint.server.follower.lookups import Lookups
 from cronium_lint.server.follower.records import (
     RegistryRecord,
@@ -102,13 +102,14 @@ class RegistryFollower:
         repositories: Iterable[Repository],
         troubles: Sequence[Trouble],
         clock: Clock,
-        branches: Branches,
+        branches: BranchTracker,
         scans: SimpleQueue[ScanReport] | None = None,
     ) -> None:
         self._store = store
         self._branches = branches
         self._scans = scans
-        self._scanned: list[BranchReading] = []  # news of the last scan that isn't in force yet
+        self._scanned: list[BranchReading] = []  # the last scan's changes that aren't in force yet
+        self._may_have_lost_branch = False  # a name has gone, or has passed to another repository
         self._lookups = lookups
         self._clock = clock
         self._followed: dict[str, _Followed] = {}
@@ -128,7 +129,7 @@ class RegistryFollower:
         for trouble in troubles:
             self._start_from_trouble(trouble)
         if scans is None and not lookups.verifies:
-            branches.drop_all()
+            branches.keep_only(())
 
     @property
     def is_settled(self) -> bool:
@@ -150,6 +151,7 @@ class RegistryFollower:
                 self._handle_failure(self._follow(key), answer)
             else:
                 self._handle_found(self._follow(key), answer)
+        self._drop_lost_branches()
         return self._update.take(self._current_troubles(), self._scopes_in_use(), self._branches.take())
 
     def _start_from_repository(self, repository: Repository) -> None:
@@ -276,13 +278,14 @@ class RegistryFollower:
 
     def _handle_scan(self, report: ScanReport) -> None:
         self._read_registry()  # which the scan may just have written
-        news = [reading for reading in report.readings if self._branches.is_news(reading)]
-        if self._lookups.verifies:  # which then has the only word on branches, so that two can't disagree
-            for reading in news:
+        changed = [reading for reading in report.readings if self._branches.has_changed(reading)]
+        if self._lookups.verifies:
+            # A scan may be older than a look-up, so it only says where to look.
+            for reading in changed:
                 self._lookups.schedule_urgently(reading.identity.name.lower())
             return
-        self._branches.drop_unscanned(report)
-        self._scanned = news
+        self._branches.keep_only({reading.identity.id for reading in report.readings}, report.unread)
+        self._scanned = changed
         self._report_scanned()
 
     def _report_scanned(self) -> None:
@@ -301,8 +304,8 @@ class RegistryFollower:
 
     def _handle_found(self, followed: _Followed, found: Found) -> None:
         self._update.note_credential_accepted(self._lookups.scope(followed.key))
-        if followed.identity and followed.identity.id != found.identity.id and self._lookups.verifies:
-            self._branches.drop(followed.identity.id)  # its name has passed to another repository
+        if followed.identity and followed.identity.id != found.identity.id:
+            self._may_have_lost_branch = True
         is_unchanged = followed.identity == found.identity and followed.export == found.export
         if found.export is None:
             self._check_id(followed, found.identity)
@@ -377,8 +380,6 @@ class RegistryFollower:
         is_gone = is_uninstalled or is_not_found(error)
         if is_gone and followed.record is None:  # GitHub and the registry agree
             self._put_in_force(followed, followed.key, None)
-            if followed.identity and self._lookups.verifies:
-                self._branches.drop(followed.identity.id)
             self._forget(followed)
             return
 
@@ -443,6 +444,7 @@ class RegistryFollower:
     def _forget(self, followed: _Followed) -> None:
         del self._followed[followed.key]
         self._lookups.cancel(followed.key)
+        self._may_have_lost_branch = True
         self._update.unsent.names_changed = True
 
     def _records_in_force(self) -> dict[str, str]:
@@ -471,6 +473,13 @@ class RegistryFollower:
         if followed.trouble:
             followed.trouble = None
             self._update.unsent.troubles_may_have_ended = True
+
+    def _drop_lost_branches(self) -> None:
+        """Stop tracking what no name leads to. This waits until a rename's new name has been looked up."""
+        if self._may_have_lost_branch and self._lookups.verifies and self.is_settled:
+            self._may_have_lost_branch = False
+            identities = [followed.identity for followed in self._followed.values()]
+            self._branches.keep_only({identity.id for identity in identities if identity})
 
     def _scopes_in_use(self) -> Iterator[str]:
         for key, followed in self._followed.items():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from cronium_lint.github.errors import CredentialRefused
 from cronium_lint.model.run import Identity
-from cronium_lint.server.model.branch import Branch
+from cronium_lint.server.model.branch import BranchUpdate
 from cronium_lint.server.model.trouble import Source, Trouble, credential_key, credential_trouble
 from cronium_lint.server.model.update import RegistryUpdate
 
@@ -55,7 +55,7 @@ class UpdateBuilder:
         self,
         current_troubles: Iterable[Trouble],
         scopes_in_use: Iterable[str],
-        branches: Mapping[int, Branch | None],
+        branches: Mapping[int, BranchUpdate | None],
     ) -> RegistryUpdate:
         """Return the update, and begin the next. Each iterable is read only if it may have changed."""
         unsent = self.unsent

@@ -14,8 +14,8 @@ NO_ANNOTATIONS = ""  # the digest of a branch that has none
 
 
 @dataclass(frozen=True)
-class Branch:
-    """A default branch as it was read. The registry holds none of this."""
+class BranchUpdate:
+    """What the follower tells the dispatcher about a default branch. The registry holds none of this."""
 
     identity: Identity
     errors: Mapping[str, WorkflowError]  # by workflow

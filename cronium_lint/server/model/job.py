@@ -119,7 +119,11 @@ class Job:
         return _are_all_paused(self.entries)
 
     def has_paused(self, entry: Entry) -> bool:
-        """Return whether its annotations pause the work of an entry, which may have been edited since."""
+        """Return whether its annotations pause the work of an entry, which may have been edited since.
+
+        That is decided by the entry itself if it is still there. If its schedule has moved, it is decided by
+        its series, and if that is gone too, by the whole job.
+        """
         same_series = [current for current in self.entries if current.series == entry.series]
         same_schedule = [current for current in same_series if current.schedule == entry.schedule]
         return _are_all_paused(same_schedule or same_series or self.entries)

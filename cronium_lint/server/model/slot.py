@@ -96,6 +96,10 @@ class Slot(NamedTuple):
         """The workflow's inputs, with their placeholders filled."""
         return {name: self.fill(template) for name, template in self.entry.options.inputs.items()}
 
+    def is_too_late(self, now: datetime) -> bool:
+        """Return whether its deadline has passed, or its schedule's next slot has taken its place."""
+        return now > self.expires_at or now >= self.superseded_at
+
     def fill(self, template: str) -> str:
         """Fill in the placeholders. Those whose values aren't known yet stay as they are."""
         if not has_placeholder(template):

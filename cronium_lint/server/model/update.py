@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from cronium_lint.model.run import Identity
-from cronium_lint.server.model.branch import Branch
+from cronium_lint.server.model.branch import BranchUpdate
 from cronium_lint.server.model.trouble import Trouble
 
 
@@ -17,7 +17,7 @@ class RegistryUpdate:
     # What GitHub says a name leads to.
     identities: Mapping[str, Identity] = field(default_factory=dict)
     # By GitHub's id: the default branches that have changed, or None for one that is no longer read.
-    branches: Mapping[int, Branch | None] = field(default_factory=dict)
+    branches: Mapping[int, BranchUpdate | None] = field(default_factory=dict)
     # All of the follower's troubles, or None if there is nothing new to say about them.
     troubles: Sequence[Trouble] | None = None
     # By scope: the trouble that GitHub refuses a credential, or None if it accepts it again.

@@ -85,6 +85,8 @@ def assess_series(
         return Verdict(Health.PAUSED, PAUSED_BY_ANNOTATION, on_slots.slot)
     if disabled:
         return Verdict(Health.DISABLED, "the workflow is disabled on GitHub", on_slots.slot)
+    if on_slots.health.is_problem and on_slots.slot and series.job.has_paused(on_slots.slot.entry):
+        on_slots = Verdict(Health.PAUSED, PAUSED_BY_ANNOTATION, on_slots.slot)
     unrecorded = _latest_unrecorded(series, circumstances)
     if unrecorded and (on_slots.slot is None or unrecorded.due > on_slots.slot.due):
         return Verdict(Health.DID_NOT_RUN, "the dispatcher is not running", unrecorded)

@@ -8,17 +8,19 @@ from cronium_lint.model.run import STARTUP_FAILURE
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import Advice, Obstacle, Reason, State, meaning_of
-from cronium_lint.server.model.repeats import slot_to_repeat
+from cronium_lint.server.model.repeats import does_work_of, slot_to_repeat
+from cronium_lint.server.model.series import series_of
 from cronium_lint.server.model.slot import Kind, Slot
 
 _RUN_BUTTON = "press Run workflow on the workflow's page, with the ref and inputs that are shown here"
 
 
-def for_everyone(step: str) -> Advice:
+def same_for_all(step: str) -> Advice:
+    """Return advice that is the same with and without a shell."""
     return Advice(in_shell=step, on_github=step)
 
 
-NOTHING = for_everyone("Nothing.")
+NOTHING = same_for_all("Nothing.")
 MEND_THE_ANNOTATION = Advice(
     in_shell="Mend the annotation on the default branch; 'cronium lint' shows all its errors.",
     on_github="Edit the annotation on the default branch. cronium takes the change up within a few minutes.",
@@ -32,12 +34,16 @@ HAS_LEFT = Advice(
     on_github="Nothing, if it is meant to have stopped. Else put its annotation back.",
 )
 
-_LOOK_AT_RUNS = for_everyone("Look at the workflow's runs on GitHub.")
-_NO_LONGER_WANTED = for_everyone(
+_LOOK_AT_RUNS = same_for_all("Look at the workflow's runs on GitHub.")
+_DONE_AT_ANOTHER_TIME = Advice(
+    in_shell="Nothing: that session was sent at another time of the day. To run it all the same: {trigger}",
+    on_github="Nothing: that session was sent at another time of the day. To run it all the same, {run}.",
+)
+_RETIRED = same_for_all(
     "Its ref or inputs are no longer in the annotations. If that run is still needed, start it on GitHub "
     "with Run workflow."
 )
-_PAUSED_BY_ANNOTATION = for_everyone(
+_PAUSED_BY_ANNOTATION = same_for_all(
     "Nothing, if that is meant. To resume, remove 'paused' from the annotation; that replays nothing."
 )
 _DURING_REPAIR = Advice(
@@ -64,7 +70,7 @@ _BY_VERDICT = {
         on_github="Find out in the run's log why it left no usable artifact, and press Re-run jobs on the "
         "run's page. A re-run uses the same commit, so if you had to commit a fix, {run}.",
     ),
-    Health.DEGRADED: for_everyone(
+    Health.DEGRADED: same_for_all(
         "Read the run's log. Its artifact is there, so it may not need another run."
     ),
     Health.DID_NOT_RUN: Advice(
@@ -72,7 +78,7 @@ _BY_VERDICT = {
         on_github="Look at the workflow's runs. If this one never started, {run}.",
     ),
 }
-_CANCEL_IF_STUCK = for_everyone("Cancel the unfinished run if it is stuck. If it isn't, raise max-runtime.")
+_CANCEL_IF_STUCK = same_for_all("Cancel the unfinished run if it is stuck. If it isn't, raise max-runtime.")
 _BY_OBSTACLE = {
     Obstacle.UNAUTHORIZED: Advice(
         in_shell="Replace the token or the App's key, restart the dispatcher and then: {trigger}",
@@ -80,12 +86,12 @@ _BY_OBSTACLE = {
         "To make up for the run, {run}.",
     ),
     Obstacle.STUCK_RUN: _CANCEL_IF_STUCK,
-    Obstacle.DRY_RUN: for_everyone("Nothing: this is a dry run."),
+    Obstacle.DRY_RUN: same_for_all("Nothing: this is a dry run."),
 }
 
 
-def advise(job: Job, slot: Slot, same_instant: Sequence[Slot], *, is_overdue: bool) -> Advice:
-    """Return what to do about a recorded slot. `same_instant` are all the slots that were due with it."""
+def advise(job: Job, slot: Slot, nearby: Sequence[Slot], *, is_overdue: bool) -> Advice:
+    """Return what to do about a recorded slot. `nearby` are all the slots of its day."""
     if not job.entries:
         return HAS_LEFT
     if slot.is_open:
@@ -94,17 +100,22 @@ def advise(job: Job, slot: Slot, same_instant: Sequence[Slot], *, is_overdue: bo
         return _PAUSED_BY_ANNOTATION
     if is_overdue:
         return _CANCEL_IF_STUCK
-    return filled_in(_once_closed(slot), job, slot, same_instant)
+    return filled_in(_once_closed(slot), job, slot, nearby)
 
 
-def filled_in(advice: Advice, job: Job, slot: Slot, same_instant: Sequence[Slot] = ()) -> Advice:
+def filled_in(advice: Advice, job: Job, slot: Slot, nearby: Sequence[Slot]) -> Advice:
     """Return the advice with the two ways of running the slot's work put in."""
     if "{trigger}" not in advice.in_shell:
         return advice
-    repeat = slot_to_repeat(job, slot, same_instant)
+    repeat = slot_to_repeat(job, slot, [other for other in nearby if other.due == slot.due])
     if repeat is None:
-        return _NO_LONGER_WANTED
-    command = _trigger_command(job, repeat, same_instant)
+        return _RETIRED
+
+    # These are the runs for which `trigger` would leave the slot out.
+    runs = [other for other in nearby if other.may_have_run and does_work_of(job, other, repeat)]
+    if runs and all(run.due != slot.due for run in runs):
+        advice = _DONE_AT_ANOTHER_TIME
+    command = _trigger_command(job, repeat, again=bool(runs))
     return Advice(
         in_shell=advice.in_shell.format(trigger=command), on_github=advice.on_github.format(run=_RUN_BUTTON)
     )
@@ -118,12 +129,12 @@ def _while_open(slot: Slot) -> Advice:
             on_github="Wait: it is retried until its deadline.",
         )
     if slot.state is State.UNKNOWN:
-        return for_everyone(
+        return same_for_all(
             "Wait, and don't trigger it: its run may have started, and the dispatcher is looking for it."
         )
     if slot.kind is Kind.REPAIR:
         return _DURING_REPAIR
-    return for_everyone("Wait: the dispatcher is still working on it.")
+    return same_for_all("Wait: the dispatcher is still working on it.")
 
 
 def _once_closed(slot: Slot) -> Advice:
@@ -138,24 +149,18 @@ def _once_closed(slot: Slot) -> Advice:
     if slot.kind is Kind.REPAIR:
         return _DURING_REPAIR
     if slot.run_status:
-        return for_everyone("Wait for the run to end.")
+        return same_for_all("Wait for the run to end.")
     return Advice(
         in_shell="Open the run on GitHub, or have 'cronium watch' record how it ends.",
         on_github="Wait for the run to end.",
     )
 
 
-def _trigger_command(job: Job, repeat: Slot, same_instant: Sequence[Slot]) -> str:
+def _trigger_command(job: Job, repeat: Slot, *, again: bool) -> str:
     """Return the shell command that runs this slot's work, and no other."""
     command = f"cronium trigger {shlex.quote(job.name)} --at {iso(repeat.due)}"
-    current_series = {entry.series for entry in job.entries}
-    if len(current_series) > 1:
+    if len(series_of(job)) > 1 or len(job.entries_due_at(repeat.due)) > 1:
         command += f" --line {repeat.entry.line}"
-    for recorded in same_instant:
-        # `trigger` takes a run whose ref or inputs have been edited since for that of any schedule.
-        is_same_work = (
-            recorded.entry.series == repeat.entry.series or recorded.entry.series not in current_series
-        )
-        if is_same_work and recorded.may_have_run and recorded.kind is not Kind.MANUAL:
-            return f"{command} --again"
+    if again:
+        command += " --again"
     return command

@@ -24,7 +24,7 @@ from cronium_lint.server.report.advice import (
     START_THE_DISPATCHER,
     advise,
     filled_in,
-    for_everyone,
+    same_for_all,
 )
 from cronium_lint.server.report.findings import findings_on
 from cronium_lint.server.report.slots import has_gone_wrong, label, what_happened
@@ -74,7 +74,7 @@ def explain(evidence: Evidence, situation: Situation, typed: str | None) -> Answ
     if evidence.slots:
         answer = _explain_recorded(evidence, situation)
     elif due_entries:
-        answer = _explain_unrecorded(job, at, due_entries, situation)
+        answer = _explain_unrecorded(evidence, due_entries, situation)
         answer = replace(answer, entries=due_entries)
     elif job.entries:
         answer = _explain_not_scheduled(job, at, typed or iso(at), situation.now)
@@ -175,7 +175,7 @@ def _explain_recorded(evidence: Evidence, situation: Situation) -> Answer:
         advice = START_THE_DISPATCHER
     else:
         is_overdue = state.health is Health.OVERDUE and state.slot_id == last_try.id
-        advice = advise(evidence.job, last_try, evidence.slots, is_overdue=is_overdue)
+        advice = advise(evidence.job, last_try, evidence.nearby, is_overdue=is_overdue)
 
     slots = [main_slot, *others]
     distinct_entries = {slot.entry.text: slot.entry for slot in slots}
@@ -225,27 +225,30 @@ def _notes_on_recorded(evidence: Evidence, main_slot: Slot, situation: Situation
     return notes
 
 
-def _explain_unrecorded(job: Job, at: datetime, due_entries: Sequence[Entry], situation: Situation) -> Answer:
+def _explain_unrecorded(evidence: Evidence, due_entries: Sequence[Entry], situation: Situation) -> Answer:
     """Answer for an instant at which the job's schedules are due, but the ledger has no slot."""
+    job = evidence.job
+    at = evidence.at
     known_then = [entry for entry in due_entries if at > job.first_seen(entry.schedule)]
     if not known_then:
-        return _explain_not_yet_registered(job, at, due_entries)
+        return _explain_not_yet_registered(evidence, due_entries)
 
     slot = slots_at(job, at, known_then)[0]
-    if situation.now <= slot.expires_at:
+    if not slot.is_too_late(situation.now):
         return _explain_not_yet_recorded(job, slot, situation)
     if situation.planned_through < at:
-        return _explain_outage(job, slot, situation)
+        return _explain_outage(evidence, slot, situation)
     if situation.unwritten and situation.unwritten.after < at <= situation.unwritten.through:
         return _explain_unwritten()
     return _explain_pruned(slot, situation)
 
 
-def _explain_not_yet_registered(job: Job, at: datetime, due_entries: Sequence[Entry]) -> Answer:
-    slot = slots_at(job, at, due_entries)[0]
+def _explain_not_yet_registered(evidence: Evidence, due_entries: Sequence[Entry]) -> Answer:
+    job = evidence.job
+    slot = slots_at(job, evidence.at, due_entries)[0]
     first_seen = min(job.first_seen(entry.schedule) for entry in due_entries)
     when = readable(first_seen, slot.entry.schedule.zone)
-    advice = filled_in(_IF_NEEDED, job, slot)
+    advice = filled_in(_IF_NEEDED, job, slot, evidence.nearby)
     if slot.entry.options.paused:
         advice = NOTHING
     return Answer(
@@ -257,7 +260,7 @@ def _explain_not_yet_registered(job: Job, at: datetime, due_entries: Sequence[En
 
 
 def _explain_not_yet_recorded(job: Job, slot: Slot, situation: Situation) -> Answer:
-    advice = for_everyone("Wait.")
+    advice = same_for_all("Wait.")
     if slot.due <= situation.now or situation.dispatcher.is_silent:
         advice = START_THE_DISPATCHER
     notes = []
@@ -274,8 +277,9 @@ def _explain_not_yet_recorded(job: Job, slot: Slot, situation: Situation) -> Ans
     )
 
 
-def _explain_outage(job: Job, slot: Slot, situation: Situation) -> Answer:
+def _explain_outage(evidence: Evidence, slot: Slot, situation: Situation) -> Answer:
     """Say what the next dispatcher will record for a slot whose deadline passed while none was running."""
+    job = evidence.job
     notes = ["This is not on record yet: the next dispatcher to start will record it."]
     pause = _why_paused(job, slot, situation)
     if pause:
@@ -294,7 +298,7 @@ def _explain_outage(job: Job, slot: Slot, situation: Situation) -> Answer:
         state=State.MISSED,
         reason=Reason.DEADLINE,
         detail=detail,
-        advice=filled_in(_AFTER_OUTAGE, job, slot),
+        advice=filled_in(_AFTER_OUTAGE, job, slot, evidence.nearby),
         unrecorded=slot.closed(Reason.DEADLINE, detail),
         notes=notes,
     )
@@ -314,7 +318,7 @@ def _explain_unwritten() -> Answer:
     return Answer(
         reason=NoSlotReason.NOT_YET_RECORDED,
         detail="no dispatcher was running then, and the present one is still recording what was missed",
-        advice=for_everyone("Ask again in a few minutes."),
+        advice=same_for_all("Ask again in a few minutes."),
     )
 
 
@@ -326,7 +330,7 @@ def _explain_pruned(slot: Slot, situation: Situation) -> Answer:
     return Answer(
         reason=NoSlotReason.PRUNED,
         detail=detail,
-        advice=for_everyone("Look at the workflow's runs on GitHub. retention keeps slots for longer."),
+        advice=same_for_all("Look at the workflow's runs on GitHub. retention keeps slots for longer."),
     )
 
 

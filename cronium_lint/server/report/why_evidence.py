@@ -12,7 +12,9 @@ from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.departure import Departure
 from cronium_lint.server.model.health import JobState
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.slot import Kind, Slot
+from cronium_lint.server.model.repeats import days_around
+from cronium_lint.server.model.slot import Kind, Slot, slots_at
+from cronium_lint.server.report.slots import has_gone_wrong
 
 _MICROSECOND = timedelta(microseconds=1)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -25,6 +27,7 @@ class Evidence:
     job: Job
     at: datetime
     slots: Sequence[Slot]  # those of that instant
+    nearby: Sequence[Slot]  # those of its local day, any of which may have done the same work
     earlier_slot: Slot | None  # the last one before it
     job_state: JobState
     issue: int | None  # the number of the job's issue, while that is open
@@ -75,15 +78,28 @@ def _evidence_at(tx: Transaction, job: Job, at: datetime) -> Evidence:
     issue = None
     if job_state.has_issue or job.error:
         issue = tx.issues.number(job.key)
+    slots = tx.slots.of_job(job.key, first, last)
     return Evidence(
         job=job,
         at=first,
-        slots=tx.slots.of_job(job.key, first, last),
+        slots=slots,
+        nearby=_nearby(tx, job, first, slots),
         earlier_slot=tx.slots.newest_of_job(job.key, first - _MICROSECOND),
         job_state=job_state,
         issue=issue,
         departure=departure,
     )
+
+
+def _nearby(tx: Transaction, job: Job, at: datetime, recorded: Sequence[Slot]) -> Sequence[Slot]:
+    """Return `Evidence.nearby`. The rest of the day is read only if a run may have to be made up for."""
+    if recorded:
+        in_question = [slot for slot in recorded if slot.reason or has_gone_wrong(slot)]
+    else:
+        in_question = slots_at(job, at, job.entries_due_at(at))
+    if not in_question:
+        return recorded
+    return tx.slots.of_job(job.key, *days_around(in_question[0], in_question[0]))
 
 
 def _candidate_instants(tx: Transaction, job: Job, typed: str | None, now: datetime) -> list[datetime]:

@@ -17,7 +17,7 @@ from cronium_lint.github.rest import Server
 from cronium_lint.github.transport import Transport
 from cronium_lint.registry.scan_cache import ScanCache
 from cronium_lint.registry.stores import open_store
-from cronium_lint.server.follower.branches import Branches, ScanReport
+from cronium_lint.server.follower.branches import BranchTracker, ScanReport
 from cronium_lint.server.follower.follower import RegistryFollower
 from cronium_lint.server.follower.lookups import Lookups
 from cronium_lint.server.ledger import timestamps
@@ -98,5 +98,5 @@ def open_follower(
         if settings.commit_statuses:
             status_digests = tx.commit_statuses.digests()
     store = open_store(settings, os.environ)
-    branches = Branches(repositories, status_digests)
+    branches = BranchTracker(repositories, status_digests)
     return RegistryFollower(store, lookups, repositories, troubles, ledger.clock, branches, scans)

@@ -78,10 +78,10 @@ def alert_for(notice: Notice, web_url: str) -> Alert:
     if slot:
         link = slot.run_url or link
         due = slot.due
-    return replace(_word(notice, due), link=link, job=notice.job.name, at=due)
+    return replace(_alert_without_link(notice, due), link=link, job=notice.job.name, at=due)
 
 
-def _word(notice: Notice, due: datetime | None) -> Alert:
+def _alert_without_link(notice: Notice, due: datetime | None) -> Alert:
     name = notice.job.name
     if notice.label:
         name += f" ({notice.label})"

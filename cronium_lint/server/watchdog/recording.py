@@ -117,12 +117,11 @@ class Recorder:
         announced = []
         for evaluation in evaluations:
             state = evaluation.job_state
-            alert = issue_alert(evaluation.notices, state, self._web_url)
-            opens_issue = may_open_issues and _deserves_issue(evaluation)
-            if alert and not state.has_issue and (alert.tone == "success" or not opens_issue):
-                alert = None
-            alert = alert or self._late_issue_alert(evaluation, now)
-            if alert:
+            if state.has_issue or (may_open_issues and _deserves_issue(evaluation)):
+                alert = issue_alert(evaluation.notices, state, self._web_url)
+            else:
+                alert = self._late_issue_alert(evaluation, now)
+            if alert and (state.has_issue or alert.tone != "success"):
                 alerts[evaluation.job.key] = alert
                 state = replace(state, has_issue=alert.tone != "success")
             announced.append(replace(evaluation, job_state=state))

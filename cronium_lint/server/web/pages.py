@@ -17,7 +17,7 @@ from cronium_lint.server.report.why_evidence import Evidence
 from cronium_lint.server.report.why_output import outcome_of, record_facts
 from cronium_lint.server.web import charts
 from cronium_lint.server.web.rendering import render
-from cronium_lint.server.web.search import finds
+from cronium_lint.server.web.search import Search
 from cronium_lint.server.web.snapshot import Snapshot, Trends
 
 ROWS_PER_PAGE = 50
@@ -61,10 +61,9 @@ def overview_page(frame: Frame, snapshot: Snapshot, trends: Trends, query: Query
     departed = []
     warnings = frame.warnings
     if query.search:
-        found = [status for status in found if finds(query.search, status.job.name, status.job.channels)]
-        departed = [
-            (job, left) for job, left in snapshot.departed if finds(query.search, job.name, left.channels)
-        ]
+        search = Search(query.search)
+        found = [status for status in found if search.finds(status.job.name, _channels_of(status.job))]
+        departed = [(job, left) for job, left in snapshot.departed if search.finds(job.name, left.channels)]
         warnings = _bearing_on(warnings, [status.job for status in found])
 
     listed = [status for status in found if query.health in ("", status.health)]
@@ -79,7 +78,7 @@ def overview_page(frame: Frame, snapshot: Snapshot, trends: Trends, query: Query
         warnings=warnings,
         query=query,
         total=len(found),
-        problems=sum(number for health, number in counts.items() if health.is_problem),
+        problems=sum(number for health, number in counts.items() if health.needs_attention),
         jobs_by_health={health: counts[health] for health in Health if counts[health]},  # worst first
         pauses=pauses_in_force(found, frame.situation),
         trends=trends,
@@ -133,11 +132,17 @@ def error_page(title: str, advice: str) -> str:
     return render("error.html", title=title, advice=advice, frame=None)
 
 
+def _channels_of(job: Job) -> list[str]:
+    if job.error:
+        return [*job.channels, *job.error.channels]
+    return job.channels
+
+
 def _bearing_on(warnings: Sequence[Trouble], jobs: Iterable[Job]) -> list[Trouble]:
     """Leave out the warnings about other owners, repositories and channels."""
     subjects: set[str | None] = {None}
     for job in jobs:
         repository = job.repository
         subjects.update((owner_of(repository.name), repository.name.lower(), *repository.records))
-        subjects.update(channel_subject(channel) for channel in job.channels)
+        subjects.update(channel_subject(channel) for channel in _channels_of(job))
     return [warning for warning in warnings if warning.subject in subjects]

@@ -1,24 +1,40 @@
 """The page's search: which jobs some typed words find."""
 
-from collections.abc import Sequence
-from fnmatch import fnmatchcase
+import re
+from collections.abc import Callable, Sequence
+from fnmatch import translate
 
-from cronium_lint.model.names import is_glob, matches
+from cronium_lint.model.names import is_glob
 
+_MOST_WORDS = 8  # each is tried on every job
 
-def finds(search: str, job: str, channels: Sequence[str]) -> bool:
-    """Return whether every word of a search fits the job's name or one of its channels."""
-    name = job.lower()
-    lower_case_channels = [channel.lower() for channel in channels]
-    words = search.lower().replace("/.github/workflows/", "/").split()
-    return all(_fits(word, name, lower_case_channels) for word in words)
+_Test = Callable[[str, Sequence[str]], bool]  # of a job's name and channels, in lower case
 
 
-def _fits(word: str, name: str, channels: Sequence[str]) -> bool:
+class Search:
+    """A search, which finds the jobs whose name or channels fit each of its words."""
+
+    def __init__(self, text: str) -> None:
+        words = text.lower().replace("/.github/workflows/", "/").split()
+        distinct_words = list(dict.fromkeys(words))
+        self._tests = [_test_for(word) for word in distinct_words[:_MOST_WORDS]]
+
+    def finds(self, job: str, channels: Sequence[str]) -> bool:
+        name = job.lower()
+        lower_case_channels = [channel.lower() for channel in channels]
+        return all(test(name, lower_case_channels) for test in self._tests)
+
+
+def _test_for(word: str) -> _Test:
     if is_glob(word):
-        owner, repository, workflow = name.split("/")
-        parts = [owner, repository, workflow, f"{repository}/{workflow}", *channels]
-        return matches(word, name) or any(fnmatchcase(part, word) for part in parts)
+        glob = re.compile(translate(word.rstrip("/")))
+        return lambda name, channels: any(map(glob.match, [*_parts_of(name), *channels]))
     if "/" in word:  # it begins where a part of the name does, so that acme/ doesn't find big-acme/
-        return "/" + word.removeprefix("/") in "/" + name
-    return word in name or word in channels
+        anchored = "/" + word.removeprefix("/")
+        return lambda name, _: anchored in "/" + name
+    return lambda name, channels: word in name or word in channels
+
+
+def _parts_of(name: str) -> list[str]:
+    owner, repository, workflow = name.split("/")
+    return [name, f"{owner}/{repository}", f"{repository}/{workflow}", owner, repository, workflow]

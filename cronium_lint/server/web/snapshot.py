@@ -1,5 +1,6 @@
 """A cache of every job's status, so that the ledger is read rarely however many people and scrapers ask."""
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from cronium_lint.server.report.status import JobStatus, Situation, read_situati
 
 _LIFETIME_PER_JOB = SECOND / 500  # the longer a snapshot takes to read, the longer it is kept
 _LONGEST_LIFETIME = MINUTE
-_TRENDS_LIFETIME_PER_JOB = SECOND / 100
+_TRENDS_LIFETIME_FACTOR = 100  # they are kept for so many times as long as they took to read
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +59,7 @@ class SnapshotCache:
         self._snapshot: Snapshot | None = None
         self._trends_lock = Lock()
         self._trends: Trends | None = None
+        self._trends_lifetime = timedelta()
 
     def snapshot(self) -> Snapshot:
         """Return a fresh snapshot, which is read from the ledger if need be."""
@@ -75,9 +77,11 @@ class SnapshotCache:
         jobs = len(snapshot.statuses)
         with self._trends_lock:
             cached = self._trends
-            if cached and cached.jobs == jobs and self._is_fresh(cached.at, jobs * _TRENDS_LIFETIME_PER_JOB):
+            if cached and cached.jobs == jobs and self._is_fresh(cached.at, self._trends_lifetime):
                 return cached
+            began = time.monotonic()
             self._trends = self._read_trends(snapshot)
+            self._trends_lifetime = (time.monotonic() - began) * _TRENDS_LIFETIME_FACTOR * SECOND
             return self._trends
 
     def _is_fresh(self, since: datetime, lifetime: timedelta) -> bool:
