@@ -15,7 +15,9 @@ from cronium_lint.cli.selection import matching_jobs
 from cronium_lint.cli.shared_settings import with_settings
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.job import Job
+from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.pause import Pause, keys_to_pin
+from cronium_lint.server.model.slot import Kind, Slot
 
 
 @click.command("pause")
@@ -64,11 +66,21 @@ def command(
         )
         with ledger.write() as tx:
             tx.pauses.save(pause)
+            open_slots = tx.slots.open()
+    cancelled = _count_triggered(open_slots, jobs)
 
     if output == "json":
-        print_json(_result_json(pause, jobs))
+        print_json(_result_json(pause, jobs) | {"cancelled": cancelled})
     else:
         click.echo(_result_text(pause, jobs))
+        if cancelled:
+            click.echo(f"This cancels {count(cancelled, 'queued run')} of 'cronium trigger', for good.")
+
+
+def _count_triggered(open_slots: Sequence[Slot], jobs: Sequence[Job]) -> int:
+    keys = {job.key for job in jobs}
+    triggered = [slot for slot in open_slots if slot.kind in (Kind.MANUAL, Kind.BACKFILL)]
+    return sum(slot.job in keys and slot.state is State.QUEUED for slot in triggered)
 
 
 def _parse_length(duration: str | None) -> timedelta | None:

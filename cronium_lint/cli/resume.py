@@ -6,7 +6,7 @@ import click
 
 from cronium_lint.base.instants import Clock
 from cronium_lint.base.settings import Settings
-from cronium_lint.base.text import count, one_line, printable
+from cronium_lint.base.text import count, one_line, printable, quoted
 from cronium_lint.cli.common import by_option, format_option, print_json, user_name
 from cronium_lint.cli.selection import matching_jobs
 from cronium_lint.cli.shared_settings import with_settings
@@ -60,6 +60,8 @@ def command(
     if output == "json":
         print_json(_result_json(resumed, still_paused))
     elif resumed or still_paused or same_pattern:
+        if same_pattern and still_paused:
+            click.echo(f"Ended the pause of {quoted(pattern)}.")
         click.echo(_result_text(resumed, still_paused))
     else:
         click.echo("Nothing there was paused.")

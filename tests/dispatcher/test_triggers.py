@@ -153,6 +153,19 @@ def test_it_warns_that_the_owners_may_have_made_up_for_a_run(world, cronium):
     assert "say here if you start one" in world.repository().issues[0]["body"]
 
 
+def test_an_edited_slot_is_made_up_for_again_after_a_pause_has_cancelled_that(world, cronium):
+    world.start("'0 2 * * *'", inputs="{task: {}}")
+    world.dispatch("03:00")
+    world.start("'0 2 * * *' input.task=new", inputs="{task: {}}")
+    assert queued(cronium, JOB, "--missed") == [(JOB, "02:00")]
+
+    paused = cronium("pause", JOB, "--reason", "wait", "--for", "1m", status=0)
+    world.dispatch("03:05")
+
+    assert "cancels 1 queued run" in paused.stdout
+    assert queued(cronium, JOB, "--missed") == [(JOB, "02:00")]
+
+
 def test_paused_jobs_are_left_out_of_many_and_refused_alone(world, cronium, outage):
     world.start("'0 2 * * *' paused")
 

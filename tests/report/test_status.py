@@ -1,4 +1,5 @@
 from cronium_lint.server.ledger import timestamps
+from tests.report.viewing import fetch
 from tests.support.world import JOB, REGISTRY
 
 
@@ -127,3 +128,30 @@ def test_alerts_that_do_not_arrive_are_shown(world, cronium, inbox, either_datab
     inbox.down = False
     world.watch()
     assert cronium.json("status")["undelivered"] == []
+
+
+def test_a_failing_job_needs_attention_while_its_next_run_is_under_way(world, cronium, listen):
+    world.start("'0 * * * *'")
+    world.dispatch("01:00")
+    world.runs[0].finish("failure")
+    world.watch()
+    world.dispatch("02:00")
+
+    (job,) = cronium.json("status", "--problems")["jobs"]
+    assert (job["health"], job["detail"].endswith("(failed)")) == ("running", True)
+    assert b"1 of 1 job needs attention" in fetch(listen()).data
+    assert b'cronium_job_unhealthy{health="failed"' in fetch(listen() + "metrics").data
+
+    world.runs[1].finish()
+    world.watch("02:10")
+    assert cronium.json("status", "--problems")["jobs"] == []
+
+
+def test_the_table_has_the_lost_slot_and_the_real_next_run(world, cronium):
+    world.start("'0 * * * *'")
+    world.dispatch("01:00")
+    world.clock.set("02:30")
+    assert "02:00  missed (deadline)  -     Mon 2027-03-01 03:00" in cronium("status").stdout
+
+    cronium("pause", JOB, "--reason", "freeze", "--for", "2h", status=0)
+    assert "Mon 2027-03-01 05:00  UTC" in cronium("status").stdout

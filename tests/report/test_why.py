@@ -285,3 +285,39 @@ def test_a_verdict_from_a_newer_release_counts_as_unknown(world, why):
     with closing(sqlite3.connect("cronium.db")) as connection:
         connection.executescript("UPDATE cronium_slots SET verdict = 'flaky'")
     assert why("02:00")["slots"][0]["verdict"] == "unknown"
+
+
+def test_a_slot_that_was_made_up_for_says_so(world, cronium):
+    world.start("'0 2 * * *'")
+    world.dispatch("02:00")
+    world.runs[0].finish("failure")
+    world.watch("02:10")
+    cronium("trigger", JOB, "--at", "02:00", "--again", "--yes", status=0)
+    world.dispatch()
+    world.runs[1].finish()
+    world.watch("02:20")
+
+    text = cronium("why", JOB).stdout
+
+    assert text.startswith(f"{JOB}: sent, and judged failed; made up for since")
+    assert "a backfill run has succeeded" in text
+
+
+def test_an_alert_that_is_held_back_is_explained(world, cronium):
+    world.start("'*/10 * * * *'")
+    for time, conclusion in (("00:10", "failure"), ("00:20", "success"), ("00:30", "failure")):
+        world.dispatch(time)
+        world.runs[-1].finish(conclusion)
+        world.watch()
+
+    assert "held back until Mon 2027-03-01 01:10 UTC" in cronium("why", JOB).stdout
+
+
+@pytest.mark.parametrize(("option", "first_step"), [("paused", "remove 'paused'"), ("", "end its pause")])
+def test_the_step_for_a_paused_job_begins_with_the_pause(world, cronium, option, first_step):
+    world.start("'0 2 * * *'")
+    world.dispatch("03:00")
+    world.start(f"'0 2 * * *' {option}")
+    cronium("pause", JOB, "--reason", "freeze", status=0)
+
+    assert cronium.json("why", JOB)["next_step"].startswith(f"First {first_step}")

@@ -24,6 +24,8 @@ def preview_text(plans: Sequence[JobPlan], request: Request) -> str:
         lines = [f"To start: {runs} of {count(len(with_runs), 'job')}"]
         lines += _job_lines(with_runs)
     lines += _left_out_lines(plans)
+    if request.missed and with_runs:
+        lines.append("cronium doesn't see runs that people start on GitHub, so ask whether anyone has.")
     if request.is_backfill and request.first is None:
         lines.append("This looks back one day. --from looks further.")
     return "\n".join(map(printable, lines))

@@ -188,7 +188,7 @@ def _backfill_warnings(tx: Transaction, job: Job, slots: Sequence[Slot]) -> list
     known_from = max(pruned_before, job.repository.registered_at)
     too_old = [slot for slot in slots if slot.due < known_from]
     if too_old:
-        warnings.append(f"{len(too_old):,} of these are older than the ledger's records, and may have run.")
+        warnings.append(f"{len(too_old):,} of these may have run before the ledger's records begin.")
 
     issue = tx.issues.number(job.key)
     state = tx.job_states.of([job.repository.key]).get(job.key)
@@ -198,10 +198,14 @@ def _backfill_warnings(tx: Transaction, job: Job, slots: Sequence[Slot]) -> list
         )
 
     moved = []  # newest first
-    asked_for = {slot.due for slot in slots}
+    asked_for = {slot.entry.schedule for slot in slots}
     for recorded in _recorded_on_same_days(tx, job, slots):
         ran_on_schedule = recorded.kind is Kind.SCHEDULED and recorded.state is State.SENT
-        if ran_on_schedule and recorded.due not in asked_for and not job.entries_due_at(recorded.due):
+        if (
+            ran_on_schedule
+            and recorded.entry.schedule not in asked_for
+            and not job.entries_due_at(recorded.due)
+        ):
             moved.append(recorded)
     if moved:
         times = count(len(moved), "time")

@@ -21,8 +21,9 @@ class PunctualityQueries(Queries):
 
     def between(self, after: datetime, through: datetime) -> Punctuality:
         """Count the slots that were to be sent in that stretch, and weren't left out on purpose."""
+        first_start = case((_c.run_attempt == 1, _c.started_at))  # a re-run has a start of its own
         counted = (
-            select(_c.state, _bucket(_c.attempted_at).label("sent"), _bucket(_c.started_at).label("started"))
+            select(_c.state, _bucket(_c.attempted_at).label("sent"), _bucket(first_start).label("started"))
             .where(_c.changed_at > after, _c.send_at > after, _c.send_at <= through)  # the first has an index
             .where(_c.kind == Kind.SCHEDULED, ~_c.is_open, _c.state != State.SKIPPED)
             .where(_c.reason.is_distinct_from(Reason.DISABLED))

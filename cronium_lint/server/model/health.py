@@ -5,6 +5,10 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from enum import StrEnum
 
+from cronium_lint.base.durations import HOUR
+
+QUIET_PERIOD = HOUR  # a series that flaps gets one alert and one recovery in this time
+
 
 class Health(StrEnum):
     """How a job, one of its series or one run is doing. Worst first."""

@@ -74,7 +74,7 @@ def meaning_of(reason: Reason | NewerReason) -> Meaning:  # noqa: C901
                 log_level=logging.INFO,
                 earns_ping=True,  # for a check that the pause didn't reach in time
                 advice=Advice(
-                    in_shell="A resume replays nothing. Once it is resumed, make up for it with: {trigger}",
+                    in_shell="A resume replays nothing. Make up for it with: {trigger}",
                     on_github="Nothing, if the pause is meant. If this run is needed all the same, {run}.",
                 ),
             )

@@ -78,7 +78,11 @@ def _replacement_of(job: Job, recorded: Slot, same_instant: Iterable[Slot]) -> E
     It has the same schedule. Where several were edited, the old and the new must be each other's best match.
     """
     schedule = recorded.entry.schedule
-    before = {slot.entry.series: slot.entry for slot in same_instant if slot.entry.schedule == schedule}
+    before = {}
+    for slot in same_instant:
+        is_later_try = slot.kind is not recorded.kind and slot.id > recorded.id
+        if slot.entry.schedule == schedule and not is_later_try:
+            before[slot.entry.series] = slot.entry
     after = {entry.series: entry for entry in job.entries if entry.schedule == schedule}
     gone = [entry for series, entry in before.items() if series not in after]
     new = [entry for series, entry in after.items() if series not in before]

@@ -23,7 +23,7 @@ def same_for_all(step: str) -> Advice:
 NOTHING = same_for_all("Nothing.")
 MEND_THE_ANNOTATION = Advice(
     in_shell="Mend the annotation on the default branch; 'cronium lint' shows all its errors.",
-    on_github="Edit the annotation on the default branch. cronium takes the change up within a few minutes.",
+    on_github="Edit the annotation on the default branch. cronium notices within 15 minutes.",
 )
 START_THE_DISPATCHER = Advice(
     in_shell="Start the dispatcher, or read its log to see what holds it up.",
@@ -90,8 +90,11 @@ _BY_OBSTACLE = {
 }
 
 
-def advise(job: Job, slot: Slot, nearby: Sequence[Slot], *, is_overdue: bool) -> Advice:
-    """Return what to do about a recorded slot. `nearby` are all the slots of its day."""
+def advise(job: Job, slot: Slot, nearby: Sequence[Slot], *, is_overdue: bool, is_frozen: bool) -> Advice:
+    """Return what to do about a recorded slot.
+
+    `nearby` are all the slots of its day. `is_frozen` says whether `cronium pause` holds its job now.
+    """
     if not job.entries:
         return HAS_LEFT
     if slot.is_open:
@@ -100,10 +103,12 @@ def advise(job: Job, slot: Slot, nearby: Sequence[Slot], *, is_overdue: bool) ->
         return _PAUSED_BY_ANNOTATION
     if is_overdue:
         return _CANCEL_IF_STUCK
-    return filled_in(_once_closed(slot), job, slot, nearby)
+    return filled_in(_once_closed(slot), job, slot, nearby, is_frozen=is_frozen)
 
 
-def filled_in(advice: Advice, job: Job, slot: Slot, nearby: Sequence[Slot]) -> Advice:
+def filled_in(
+    advice: Advice, job: Job, slot: Slot, nearby: Sequence[Slot], *, is_frozen: bool = False
+) -> Advice:
     """Return the advice with the two ways of running the slot's work put in."""
     if "{trigger}" not in advice.in_shell:
         return advice
@@ -116,9 +121,12 @@ def filled_in(advice: Advice, job: Job, slot: Slot, nearby: Sequence[Slot]) -> A
     if runs and all(run.due != slot.due for run in runs):
         advice = _DONE_AT_ANOTHER_TIME
     command = _trigger_command(job, repeat, again=bool(runs))
-    return Advice(
-        in_shell=advice.in_shell.format(trigger=command), on_github=advice.on_github.format(run=_RUN_BUTTON)
-    )
+    in_shell = advice.in_shell.format(trigger=command)
+    if job.has_paused(repeat.entry):
+        in_shell = f"First remove 'paused' from its annotation. {in_shell}"
+    elif is_frozen:
+        in_shell = f"First end its pause with 'cronium resume'. {in_shell}"
+    return Advice(in_shell=in_shell, on_github=advice.on_github.format(run=_RUN_BUTTON))
 
 
 def _while_open(slot: Slot) -> Advice:
@@ -151,7 +159,7 @@ def _once_closed(slot: Slot) -> Advice:
     if slot.run_status:
         return same_for_all("Wait for the run to end.")
     return Advice(
-        in_shell="Open the run on GitHub, or have 'cronium watch' record how it ends.",
+        in_shell="Wait for the run to end. If no watchdog is running, 'cronium watch' records how it went.",
         on_github="Wait for the run to end.",
     )
 

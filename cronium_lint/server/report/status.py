@@ -17,9 +17,9 @@ from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.ledger.outbox import Undelivered
 from cronium_lint.server.ledger.timestamps import Gap
-from cronium_lint.server.model.health import Health, JobState
+from cronium_lint.server.model.health import Health, JobState, SeriesState
 from cronium_lint.server.model.job import Firing, Job, JobKey
-from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.outcome import Reason, State
 from cronium_lint.server.model.pause import Pause, find_pause
 from cronium_lint.server.model.silence import DISPATCHER, WATCHDOG, Component
 from cronium_lint.server.model.slot import Kind, Slot
@@ -94,7 +94,9 @@ class JobStatus:
     job: Job
     health: Health
     detail: str
+    incident: Health | None  # the problem that it has yet to recover from, while a newer run is under way
     last_slot: Slot | None
+    lost_slot: Slot | None  # a later one that was missed, and that no dispatcher was there to record
     problem_due: datetime | None  # of the slot that needs attention, which may not be on record
     next_firing: Firing | None
     pause: Pause | None
@@ -103,7 +105,11 @@ class JobStatus:
     @property
     def needs_attention(self) -> bool:
         """Whether the job has a problem, or may have one."""
-        return self.health.needs_attention
+        return self.health.needs_attention or self.incident is not None
+
+    @property
+    def newest_slot(self) -> Slot | None:
+        return self.lost_slot or self.last_slot
 
 
 def read_situation(tx: Transaction, now: datetime) -> Situation:
@@ -197,13 +203,22 @@ def _status_of(
     now = situation.now
     verdict = assess(job, latest, state, Circumstances(now, situation.planned_through, situation.pauses))
 
-    # A verdict can be about a slot that no dispatcher was there to record.
     last_slot = verdict.slot
-    if last_slot is None or not last_slot.id:
+    lost_slot = None
+    if last_slot and not last_slot.id:
+        lost_slot = last_slot.closed(Reason.DEADLINE, verdict.detail)
+    if last_slot is None or lost_slot:
         last_slot = max(latest.values(), key=lambda slot: slot.due, default=None)
 
+    detail = verdict.detail
     problem_due = None
-    if verdict.slot and verdict.health.needs_attention:
+    incident = None
+    unrecovered = _unrecovered_series(job, state, verdict.health)
+    if unrecovered:
+        incident = unrecovered.problem
+        problem_due = unrecovered.problem_due
+        detail += f"; it has yet to recover from its last problem ({incident})"
+    elif verdict.slot and verdict.health.needs_attention:
         problem_due = verdict.slot.due
 
     # Asking with the same instant for a whole second lets jobs share the cached answer.
@@ -211,8 +226,10 @@ def _status_of(
     return JobStatus(
         job=job,
         health=verdict.health,
-        detail=redact(verdict.detail),
+        detail=redact(detail),
+        incident=incident,
         last_slot=last_slot,
+        lost_slot=lost_slot,
         problem_due=problem_due,
         next_firing=next_firing,
         pause=find_pause(situation.pauses, job, now),
@@ -220,7 +237,19 @@ def _status_of(
     )
 
 
+def _unrecovered_series(job: Job, state: JobState, health: Health) -> SeriesState | None:
+    """Return the state of a series whose incident is open, if the job's health hides that for now."""
+    if health not in (Health.RUNNING, Health.WAITING):
+        return None
+    for entry in job.entries:
+        series = state.of(entry.series)
+        # An incident for a disabled workflow also lasts until the next good run, but needs nobody any more.
+        if series.problem not in (None, Health.DISABLED) and not entry.options.paused:
+            return series
+    return None
+
+
 def _worst_first(statuses: Sequence[JobStatus]) -> list[JobStatus]:
     """Return the problems and doubts by rank, and then the rest in the order given."""
     ranks = {health: min(health.rank, Health.RUNNING.rank) for health in Health}
-    return sorted(statuses, key=lambda status: ranks[status.health])
+    return sorted(statuses, key=lambda status: ranks[status.incident or status.health])

@@ -28,11 +28,11 @@ class _Row(NamedTuple):
     last_due: str
     outcome: str
     late: str
-    next_due: str
+    next_run: str
     zone: str
 
 
-_HEADINGS = _Row("Job", "Health", "Last due", "Outcome", "Late", "Next due", "Zone")
+_HEADINGS = _Row("Job", "Health", "Last due", "Outcome", "Late", "Next run", "Zone")
 _HEALTH_COLUMN = _Row._fields.index("health")
 _COLUMN_GAP = "  "
 _EMPTY_CELL = "-"
@@ -55,7 +55,7 @@ def status_text(statuses: Sequence[JobStatus], situation: Situation, *, only_pro
     ]
     paragraphs = ["No job needs attention."]
     if shown:
-        paragraphs = [_table(shown)]
+        paragraphs = [_table(shown, situation)]
     for lines in remarks:
         if lines:
             paragraphs.append(_paragraph(lines))
@@ -90,9 +90,9 @@ def _shown(statuses: Sequence[JobStatus], *, only_problems: bool) -> Sequence[Jo
     return statuses
 
 
-def _table(statuses: Sequence[JobStatus]) -> str:
+def _table(statuses: Sequence[JobStatus], situation: Situation) -> str:
     """Lay out one line for each job. No cell is wrapped, since a name has to be pasted whole."""
-    rows = [_row(status) for status in statuses]
+    rows = [_row(status, situation) for status in statuses]
     columns = zip(_HEADINGS, *rows, strict=True)
     widths = [max(map(len, column)) for column in columns]
 
@@ -105,17 +105,19 @@ def _table(statuses: Sequence[JobStatus]) -> str:
     return "\n".join(lines)
 
 
-def _row(status: JobStatus) -> _Row:
+def _row(status: JobStatus, situation: Situation) -> _Row:
     zone: tzinfo = UTC
-    next_due = _EMPTY_CELL
     if status.next_firing:
         zone = status.next_firing.entry.schedule.zone
-        next_due = day_and_time(status.next_firing.due, zone)
+    next_run = _EMPTY_CELL
+    send = next_send(status.job, situation.pauses, situation.now)
+    if send:
+        next_run = day_and_time(send.at, zone)
 
     last_due = _EMPTY_CELL
     outcome = _EMPTY_CELL
     late = _EMPTY_CELL
-    slot = status.last_slot
+    slot = status.newest_slot
     if slot:
         last_due = day_and_time(slot.due, zone)
         outcome = printable(slot.conclusion or label(slot))
@@ -123,7 +125,7 @@ def _row(status: JobStatus) -> _Row:
         if late_by is not None:
             late = format_duration(late_by)
 
-    return _Row(printable(status.job.name), status.health, last_due, outcome, late, next_due, str(zone))
+    return _Row(printable(status.job.name), status.health, last_due, outcome, late, next_run, str(zone))
 
 
 def _padded(row: _Row, widths: Sequence[int]) -> list[str]:
@@ -220,6 +222,7 @@ def _job_json(status: JobStatus, situation: Situation) -> dict[str, object]:
         "job": status.job.name,
         "health": status.health,
         "detail": status.detail,
+        "needs_attention": status.needs_attention,
         "schedules": [entry.to_json() for entry in status.job.entries],
         "last": last_slot,
         "next": next_due,

@@ -26,7 +26,7 @@ from cronium_lint.server.report.advice import (
     filled_in,
     same_for_all,
 )
-from cronium_lint.server.report.findings import findings_on
+from cronium_lint.server.report.findings import findings_on, was_made_up_for
 from cronium_lint.server.report.slots import has_gone_wrong, label, what_happened
 from cronium_lint.server.report.status import Situation
 from cronium_lint.server.report.why_evidence import Evidence
@@ -62,6 +62,7 @@ class Answer:
     entries: Sequence[Entry] = ()  # the annotations that it is about
     slots: Sequence[Slot] = ()  # those on record; `state` is that of the first
     unrecorded: Slot | None = None  # the slot that would be there, if the schedule is due and has none
+    was_made_up_for: bool = False  # by a later try
     findings: Sequence[Fact] = ()
     notes: Sequence[str] = ()
 
@@ -175,7 +176,8 @@ def _explain_recorded(evidence: Evidence, situation: Situation) -> Answer:
         advice = START_THE_DISPATCHER
     else:
         is_overdue = state.health is Health.OVERDUE and state.slot_id == last_try.id
-        advice = advise(evidence.job, last_try, evidence.nearby, is_overdue=is_overdue)
+        is_frozen = find_pause(situation.pauses, evidence.job, situation.now) is not None
+        advice = advise(evidence.job, last_try, evidence.nearby, is_overdue=is_overdue, is_frozen=is_frozen)
 
     slots = [main_slot, *others]
     distinct_entries = {slot.entry.text: slot.entry for slot in slots}
@@ -186,6 +188,7 @@ def _explain_recorded(evidence: Evidence, situation: Situation) -> Answer:
         advice=advice,
         entries=list(distinct_entries.values()),
         slots=slots,
+        was_made_up_for=was_made_up_for(tries) and main_slot is not last_try,
         findings=findings_on(tries, state),
         notes=_notes_on_recorded(evidence, main_slot, situation),
     )
@@ -213,8 +216,10 @@ def _notes_on_recorded(evidence: Evidence, main_slot: Slot, situation: Situation
     pause = find_pause(situation.pauses, evidence.job, situation.now)
     if pause:
         notes.append(f"It can't be triggered until it is resumed: {pause}")
-    elif evidence.job.has_paused(main_slot.entry) and main_slot.reason is not Reason.PAUSED:
-        notes.append(f"It can't be triggered while {PAUSED_BY_ANNOTATION}.")
+
+    last_tries = {slot.variant: slot for slot in sorted(evidence.slots, key=_order_shown)}
+    if sum(has_gone_wrong(slot) for slot in last_tries.values()) > 1:
+        notes.append("More than one of these went wrong. The step is for the first, so ask again after it.")
 
     delay = main_slot.send_at - main_slot.due
     if main_slot.kind is Kind.SCHEDULED and delay:

@@ -72,6 +72,8 @@ def outcome_of(answer: Answer) -> str:
         outcome += f" ({answer.reason})"
     if answer.state is State.SENT and answer.slots[0].verdict:
         outcome += f", and judged {answer.slots[0].verdict}"
+    if answer.was_made_up_for:
+        outcome += "; made up for since"
     return outcome
 
 
@@ -84,9 +86,9 @@ def answer_facts(job: Job, at: datetime, answer: Answer) -> list[Fact]:
 def record_facts(job: Job, at: datetime, answer: Answer) -> list[Fact]:
     """Return the lines about the schedule, the time, and what is on record for it."""
     facts = []
-    for entry in answer.entries:
-        source = f"{WORKFLOWS_FOLDER}/{job.workflow}:{entry.line}"
-        facts.append(("Source", f"{source}  {quoted(entry.schedule.text)}  {in_words(entry.schedule)}"))
+    for line, schedule in dict.fromkeys((entry.line, entry.schedule) for entry in answer.entries):
+        source = f"{WORKFLOWS_FOLDER}/{job.workflow}:{line}"
+        facts.append(("Source", f"{source}  {quoted(schedule.text)}  {in_words(schedule)}"))
     if answer.reason is not NoSlotReason.BROKEN:  # which holds for any time
         facts.append(("Time", _local_and_utc(at, answer)))
     if not answer.slots:

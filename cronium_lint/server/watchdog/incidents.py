@@ -4,14 +4,11 @@ from dataclasses import replace
 from datetime import date, datetime
 from enum import Enum, auto
 
-from cronium_lint.base.durations import HOUR
 from cronium_lint.base.instants import EPOCH, iso
-from cronium_lint.server.model.health import Health, SeriesState
+from cronium_lint.server.model.health import QUIET_PERIOD, Health, SeriesState
 from cronium_lint.server.model.verdict import Verdict
 
 BAD_DAYS_TO_ESCALATE = 3
-
-_QUIET_PERIOD = HOUR  # a series that flaps gets one alert and one recovery in this time
 
 
 class Event(Enum):
@@ -107,4 +104,4 @@ def _has_unannounced_problem(state: SeriesState) -> bool:
 def _is_quiet_period_over(began_at: datetime | None, now: datetime) -> bool:
     if began_at is None:
         return True
-    return abs(now - began_at) >= _QUIET_PERIOD  # the clock may have been set back
+    return abs(now - began_at) >= QUIET_PERIOD  # the clock may have been set back

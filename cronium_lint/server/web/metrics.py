@@ -92,8 +92,9 @@ def _unhealthy_jobs(snapshot: Snapshot) -> Metric:
     # Two repositories can have had the same name, and a series must not appear twice.
     health_by_name = {}
     for status in snapshot.statuses[:_MOST_JOB_SERIES]:
-        if status.health.is_problem:
-            health_by_name[status.job.name] = status.health
+        health = status.incident or status.health  # or each new run would restart an alert rule's wait
+        if health.is_problem:
+            health_by_name[status.job.name] = health
 
     # The label is `workflow`, because Prometheus keeps `job` for itself.
     metric = GaugeMetricFamily(

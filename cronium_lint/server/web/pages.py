@@ -78,7 +78,7 @@ def overview_page(frame: Frame, snapshot: Snapshot, trends: Trends, query: Query
         warnings=warnings,
         query=query,
         total=len(found),
-        problems=sum(number for health, number in counts.items() if health.needs_attention),
+        problems=sum(status.needs_attention for status in found),
         jobs_by_health={health: counts[health] for health in Health if counts[health]},  # worst first
         pauses=pauses_in_force(found, frame.situation),
         trends=trends,
