@@ -46,12 +46,13 @@ class Case:
     prepare: Callable[[Stage], None] | None = None  # called before the scheduler starts
     disturb: Callable[[Stage, datetime], None] | None = None  # called ahead of each due instant
     busy_with: str = ""  # part of the URL of the other work's requests, if it makes any
+    head_start: int = 10  # seconds from its start until the first instant
 
 
 def main() -> None:
     cases = [
         Case("cronium, reloading every entry", disturb=reload_everything),
-        Case("cronium, scanning", arguments=["--scan"], busy_with="/graphql"),
+        Case("cronium, scanning", arguments=["--scan"], busy_with="/graphql", head_start=4),
         Case("cronium, watching", prepare=leave_runs_to_follow, busy_with="/actions/runs"),
         Case("cronium, serving pages", arguments=["--listen", str(PORT)], disturb=view_pages),
     ]
@@ -93,6 +94,7 @@ def measure(case: Case) -> list[str]:
         stage.warm_up()
         if case.prepare:
             case.prepare(stage)
+        sleep_until(first, plus=-case.head_start)
         with stage.cronium(*NO_RATE_LIMIT, *case.arguments):
             if case.disturb:
                 for instant in instants:
