@@ -189,8 +189,11 @@ def _validate(document: Any, schema: Schema, origin: str) -> dict[str, Any]:
 
     if isinstance(document, dict):
         document = {key: value for key, value in document.items() if value is not None}
-    for violation in Draft202012Validator(schema).iter_errors(document):
-        raise _explain(violation, origin)
+    try:
+        for violation in Draft202012Validator(schema).iter_errors(document):
+            raise _explain(violation, origin)
+    except ValueError:  # Python refuses to write such a number out, as a violation's message does
+        raise CroniumError(f"{origin} has a number with too many digits", "shorten it, or quote it") from None
     return dict(document)
 
 

@@ -107,6 +107,8 @@ EXCESSES = {
     "long text": (f"a: &a {SECRET * 100}\nb: [{'*a, ' * 1000}]", "larger than 1 MB with its aliases"),
     "nesting": (nested(SECRET, 5000), "more than 20 levels deep at line 1"),
     "nested aliases": (f"a: &a {nested('x', 15)}\nb: {nested('*a', 15)}", "20 levels deep at line 2"),
+    "huge number": (f"issues: 0x{'f' * 6000}", "has a number with too many digits"),
+    "huge number as a key": (f"? 0o{'7' * 6000}\n: x", "has a number with too many digits"),
     "recursion": ("a: &a {b: *a}", "an alias inside its own anchor at line 1"),
     "recursive merge": ("a: &a x\nb: &a {<<: *a}", "an alias inside its own anchor at line 2"),
 }
