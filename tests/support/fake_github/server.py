@@ -26,6 +26,7 @@ MAX_STALL_SECONDS = 60
 # GitHub's secondary rate limits, for each endpoint.
 READS_PER_MINUTE = 900
 WRITES_PER_MINUTE = 180
+QUERIES_PER_MINUTE = 2000  # GraphQL without mutations
 
 
 @contextmanager
@@ -301,6 +302,8 @@ class FakeGitHub:
         limit = WRITES_PER_MINUTE
         if request.method == "GET":
             limit = READS_PER_MINUTE
+        elif request.path == "/graphql":
+            limit = QUERIES_PER_MINUTE
 
         recent = self._recent_requests[caller, request.method, request.template]
         while recent and abs(request.at - recent[0]) >= timedelta(minutes=1):  # the clock can go back, too
