@@ -62,12 +62,10 @@ def command(
     A PATTERN is a job (owner/repo/file.yml), a repository, an owner, or a glob over job names. A time without
     an offset is in the schedule's zone.
     """
-    if at is not None:
-        if first is not None or last is not None:
-            raise click.UsageError("Give --at, or --from and --to, but not both.")
-        first = at
-        last = at
+    if at is not None and (first is not None or last is not None):
+        raise click.UsageError("Give --at, or --from and --to, but not both.")
     request = Request(
+        at=at,
         first=first,
         last=last,
         missed=missed,

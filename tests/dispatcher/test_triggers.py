@@ -12,16 +12,6 @@ def queued(cronium, *arguments):
     return [(slot["job"], slot["due"][11:16]) for slot in result["slots"]]
 
 
-def send_all(world):
-    """Let the dispatcher work through its backfills, each of whose runs succeeds."""
-    for _ in range(4):
-        world.dispatch()
-        for repository in world.github.repositories:
-            for run in repository.runs:
-                run.finish()
-        world.clock.advance(seconds=20)
-
-
 @pytest.fixture
 def outage(world):
     """Two jobs whose dispatcher was down from 01:00 until 03:30."""
@@ -38,7 +28,7 @@ def test_what_was_missed_is_made_up_for_once(world, cronium, either_database, ou
 
     assert queued(cronium, "acme", "--missed") == [(JOB, "02:00"), (HOURLY, "02:00"), (HOURLY, "03:00")]
     assert queued(cronium, "acme", "--missed") == []
-    send_all(world)
+    world.send_backfills()
     assert queued(cronium, "acme", "--missed") == []
     assert (len(world.runs), len(world.repository("acme/web").runs)) == (1, 3)
 
@@ -47,7 +37,7 @@ def test_latest_takes_each_schedules_newest_also_when_asked_twice(world, cronium
     world.dispatch()
 
     assert queued(cronium, "*", "--missed", "--latest") == [(JOB, "02:00"), (HOURLY, "03:00")]
-    send_all(world)
+    world.send_backfills()
     assert queued(cronium, "*", "--missed", "--latest") == []
     assert queued(cronium, HOURLY, "--latest", "--again") == [(HOURLY, "03:00")]
 
@@ -121,7 +111,7 @@ def test_a_range_repeats_no_manual_run_and_starts_no_removed_line(world, cronium
     assert world.dispatch("02:00") == [("02:00", "skipped", "removed")]
     world.clock.set("10:00")
     queued(cronium, JOB)
-    send_all(world)
+    world.send_backfills()
 
     assert "has no slot" in cronium("trigger", "acme", *flags, "--yes", status=2).stderr
     assert queued(cronium, JOB, "--at", "10:00") == []

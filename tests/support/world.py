@@ -78,6 +78,15 @@ class World:
             touched.append((hour_and_minute, slot["state"], slot["reason"]))
         return touched
 
+    def send_backfills(self):
+        """Let the dispatcher work through its backfills, each of whose runs succeeds."""
+        for _ in range(4):
+            self.dispatch()
+            for repository in self.github.repositories:
+                for run in repository.runs:
+                    run.finish()
+            self.clock.advance(seconds=20)
+
     def watch(self, at=None, *arguments, job=JOB, **options):
         """Run `watch`, at the given time if there is one, and return what it reports about the job."""
         if at:

@@ -26,7 +26,7 @@ def preview_text(plans: Sequence[JobPlan], request: Request) -> str:
     lines += _left_out_lines(plans)
     if request.missed and with_runs:
         lines.append("cronium doesn't see runs that people start on GitHub, so ask whether anyone has.")
-    if request.is_backfill and request.first is None:
+    if request.is_backfill and not request.has_start:
         lines.append("This looks back one day. --from looks further.")
     return "\n".join(map(printable, lines))
 

@@ -18,8 +18,8 @@ from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.ledger.timestamps import Gap
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.pause import find_pause
-from cronium_lint.server.model.repeats import slot_to_repeat
-from cronium_lint.server.model.slot import Kind, Slot, slots_at
+from cronium_lint.server.model.repeats import History, days_around
+from cronium_lint.server.model.slot import Kind, Slot, Work, slots_at, work_of
 
 _MOST_BACKFILLED = 2000  # of one job
 _MILLISECOND = timedelta(milliseconds=1)
@@ -30,6 +30,7 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 class Request:
     """The options of `trigger`. The times are as they were typed, since each job has its own zone."""
 
+    at: str | None = None
     first: str | None = None
     last: str | None = None
     missed: bool = False
@@ -40,13 +41,12 @@ class Request:
     reason: str | None = None
 
     @property
-    def is_one_time(self) -> bool:
-        """Whether it names one time or one day, as --at does."""
-        return self.first is not None and self.first == self.last
+    def has_start(self) -> bool:
+        return self.at is not None or self.first is not None
 
     @property
     def is_backfill(self) -> bool:
-        return self.first is not None or self.missed or self.latest
+        return self.has_start or self.missed or self.latest
 
 
 class NoSlot(CroniumError):
@@ -79,7 +79,7 @@ def wanted_slots(tx: Transaction, job: Job, request: Request, now: datetime) -> 
     else:
         slots, retired = _slots_in(tx, job, asked, request)
 
-    slots = [slot for slot in slots if request.line in (None, slot.entry.line)]
+    slots = [slot for slot in slots if _is_of_line(job, slot, request.line)]
     if request.latest:
         slots = _newest_of_each_schedule(slots)
     if len(slots) > _MOST_BACKFILLED:
@@ -87,6 +87,23 @@ def wanted_slots(tx: Transaction, job: Job, request: Request, now: datetime) -> 
     if not slots and not request.missed:
         raise _no_slot(job, asked, request.line, retired=retired)
     return Wanted(slots, retired)
+
+
+def history_around(tx: Transaction, job: Job, slots: Sequence[Slot]) -> History:
+    """Return the recorded slots of the local days that `slots` span, in case a schedule has moved."""
+    if not slots:
+        return History(job, ())
+    first = min(slots, key=lambda slot: slot.due)
+    last = max(slots, key=lambda slot: slot.due)
+    return History(job, tx.slots.of_job(job.key, *days_around(first, last)))
+
+
+def _is_of_line(job: Job, slot: Slot, line: int | None) -> bool:
+    """Return whether the slot is that line's. Lines that start the same run at one instant share a slot."""
+    if line in (None, slot.entry.line):
+        return True
+    entries = [entry for entry in job.entries_due_at(slot.due) if entry.line == line]
+    return any(work_of(job, own) == work_of(job, slot) for own in slots_at(job, slot.due, entries))
 
 
 def _slot_for_now(job: Job, line: int | None, now: datetime) -> Slot:
@@ -103,15 +120,21 @@ def _slot_for_now(job: Job, line: int | None, now: datetime) -> Slot:
 def _range_of(job: Job, request: Request, now: datetime) -> _Range:
     """Return the range as far as it has come. Without a start, it is a day long."""
     zone = job.entries[0].schedule.zone
+    typed_first = request.first
+    typed_last = request.last
+    if request.at is not None:
+        typed_first = request.at
+        typed_last = request.at
+
     last = now
-    if request.last is not None:
-        typed_last = request.last.strip()
+    if typed_last is not None:
+        typed_last = typed_last.strip()
         if _DATE.fullmatch(typed_last):
             typed_last += " 23:59:59"  # the whole day
         last = parse_time(typed_last, zone, now)
     first = min(last, now) - DAY + SECOND
-    if request.first is not None:
-        first = parse_time(request.first, zone, now)
+    if typed_first is not None:
+        first = parse_time(typed_first, zone, now)
 
     if first > now:
         raise CroniumError(f"{readable(first, zone)} is in the future", "only past slots can be triggered")
@@ -121,26 +144,33 @@ def _range_of(job: Job, request: Request, now: datetime) -> _Range:
 
 
 def _slots_in(tx: Transaction, job: Job, asked: _Range, request: Request) -> Wanted:
-    """Return the slots of the current schedules.
-
-    --at also takes what is on record, since that is what `why` shows: any slot of an instant, and the slots
-    of a day on which the job is no longer due.
-    """
+    """Return the slots of the current schedules, and for --at also those that are only on record."""
     if request.latest:
         last_runs = {entry.schedule.last_before(asked.last + _MILLISECOND) for entry in job.entries}
         due_times = sorted(due for due in last_runs if due >= asked.first)
     else:
         due_times = _due_times(job, asked)
     current = _current_slots(job, due_times)
-
-    is_one_instant = asked.first == asked.last
-    if not request.is_one_time or (current and not is_one_instant):
+    history = history_around(tx, job, current)
+    current = [history.as_next_try(slot) for slot in current]
+    if request.at is None:
         return Wanted(current)
-    recorded = tx.slots.of_job(job.key, *asked)
-    if not is_one_instant:
-        recorded = [slot for slot in recorded if slot.kind is not Kind.MANUAL]
+
+    recorded = _recorded_at(tx, job, asked, is_due=bool(current))
     repeats, retired = _repeats_of(tx, job, recorded)
-    return Wanted(_distinct([*repeats, *current]), retired)
+    return Wanted(_distinct(job, [*repeats, *current]), retired)
+
+
+def _recorded_at(tx: Transaction, job: Job, asked: _Range, *, is_due: bool) -> list[Slot]:
+    """Return the recorded slots that --at takes, since `why` shows them.
+
+    They are any slot of an instant, and the slots of a day on which the job is no longer due.
+    """
+    if asked.first == asked.last:
+        return tx.slots.of_job(job.key, *asked)
+    if is_due:
+        return []
+    return [slot for slot in tx.slots.of_job(job.key, *asked) if slot.kind is not Kind.MANUAL]
 
 
 def _due_times(job: Job, asked: _Range) -> list[datetime]:
@@ -178,43 +208,33 @@ def _lost_unrecorded(tx: Transaction, job: Job, asked: _Range, now: datetime) ->
             yield slot
 
 
-def _repeats_of(tx: Transaction, job: Job, recorded: Iterable[Slot]) -> Wanted:
+def _repeats_of(tx: Transaction, job: Job, recorded: Sequence[Slot]) -> Wanted:
+    history = history_around(tx, job, recorded)
     repeats = []
     retired = set()
     for slot in sorted(recorded, key=lambda slot: slot.id):
-        repeat = slot_to_repeat(job, slot, _due_together_with(tx, slot))
+        repeat = history.slot_to_repeat(slot)
         if repeat:
             repeats.append(repeat)
         else:
-            retired.add((slot.due, slot.entry.series))
-    return Wanted(_distinct(repeats), len(retired))
+            retired.add((slot.due, slot.variant))
+    return Wanted(_distinct(job, repeats), len(retired))
 
 
-def _due_together_with(tx: Transaction, slot: Slot) -> Iterator[Slot]:
-    """Yield the slots of an instant. They are read only if they are needed, which is rare."""
-    yield from tx.slots.of_job(slot.job, slot.due, slot.due)
-
-
-def _distinct(slots: Iterable[Slot]) -> list[Slot]:
-    """Return the first slot of each instant, ref and inputs, oldest first, with distinct variants."""
-    by_instant: dict[datetime, list[Slot]] = {}
+def _distinct(job: Job, slots: Iterable[Slot]) -> list[Slot]:
+    """Return the first slot of each instant and work, oldest first, with distinct variants."""
+    by_instant: dict[datetime, dict[Work, Slot]] = {}
     for slot in slots:
-        together = by_instant.setdefault(slot.due, [])
-        if any(_work_of(other) == _work_of(slot) for other in together):
-            continue
-        variants = [other.variant for other in together]
+        together = by_instant.setdefault(slot.due, {})
+        variants = [other.variant for other in together.values()]
         if slot.variant in variants:
             slot = slot._replace(variant=max(variants) + 1)
-        together.append(slot)
+        together.setdefault(work_of(job, slot), slot)
 
-    distinct = []
+    distinct: list[Slot] = []
     for due in sorted(by_instant):
-        distinct += by_instant[due]
+        distinct += by_instant[due].values()
     return distinct
-
-
-def _work_of(slot: Slot) -> tuple[str | None, dict[str, str]]:
-    return slot.entry.options.ref, slot.inputs
 
 
 def _newest_of_each_schedule(oldest_first: Sequence[Slot]) -> list[Slot]:

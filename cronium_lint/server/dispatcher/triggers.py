@@ -1,23 +1,20 @@
 """Plans and queues a `trigger`: the slots that trigger_request.py selects, less those that need no run."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain
 
 from cronium_lint.base.errors import CroniumError, Rejected
 from cronium_lint.base.instants import EPOCH, readable
 from cronium_lint.base.text import count
-from cronium_lint.server.dispatcher.trigger_request import NoSlot, Request, wanted_slots
+from cronium_lint.server.dispatcher.trigger_request import NoSlot, Request, history_around, wanted_slots
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.pause import PAUSED_BY_ANNOTATION, Pause, find_pause
-from cronium_lint.server.model.repeats import days_around, does_work_of, instants_of
 from cronium_lint.server.model.silence import DISPATCHER
-from cronium_lint.server.model.slot import Kind, Slot, requested, slots_at
+from cronium_lint.server.model.slot import Kind, Slot, requested, slots_at, work_of
 
 _MOST_SLOTS = 20_000  # of all jobs together
 
@@ -77,12 +74,8 @@ def queue_slots(tx: Transaction, plan: JobPlan, request: Request, now: datetime)
 
 def has_run_on_schedule(tx: Transaction, job: Job, backfill: Slot) -> bool:
     """Return whether a queued backfill's work turns out to have been done, as it may in a restored backup."""
-    for recorded in _recorded_on_same_days(tx, job, [backfill]):
-        if recorded.kind is not Kind.SCHEDULED or not recorded.may_have_run:
-            continue
-        if does_work_of(job, recorded, backfill):
-            return True
-    return False
+    same_work = history_around(tx, job, [backfill]).slots_doing(backfill)
+    return any(recorded.kind is Kind.SCHEDULED and recorded.may_have_run for recorded in same_work)
 
 
 def is_dispatcher_running(tx: Transaction, now: datetime) -> bool:
@@ -139,16 +132,13 @@ def _not_yet_run(
     # This is read before the slots. Otherwise a slot that is recorded in between would show in neither.
     planned_through = tx.timestamps.get(timestamps.PLANNED) or EPOCH
 
-    blocking: dict[datetime, list[Slot]] = defaultdict(list)
-    for recorded in _recorded_on_same_days(tx, job, wanted):
-        if recorded.is_open or (recorded.may_have_run and not again):
-            for instant in instants_of(recorded):
-                blocking[instant].append(recorded)
-
+    history = history_around(tx, job, wanted)
     remaining = []
     for slot in wanted:
-        candidates = chain.from_iterable(blocking[instant] for instant in instants_of(slot))
-        if any(does_work_of(job, recorded, slot) for recorded in candidates):
+        same_work = history.slots_doing(slot)
+        if any(recorded.is_open for recorded in same_work):
+            continue
+        if not again and any(recorded.may_have_run for recorded in same_work):
             continue
         if _dispatcher_will_send(job, slot, planned_through, now):
             continue
@@ -167,18 +157,17 @@ def _is_manual_run_waiting(tx: Transaction, wanted: Slot, now: datetime) -> bool
     return False
 
 
-def _recorded_on_same_days(tx: Transaction, job: Job, slots: Sequence[Slot]) -> list[Slot]:
-    """Return the recorded slots of the local days that `slots` span, in case a schedule has moved."""
-    return tx.slots.of_job(job.key, *days_around(slots[0], slots[-1]))
-
-
 def _dispatcher_will_send(job: Job, slot: Slot, planned_through: datetime, now: datetime) -> bool:
     """Return whether a dispatcher that starts now would still send the scheduled slot itself."""
-    is_unrecorded = slot.due > max(planned_through, job.first_seen(slot.entry.schedule))
-    if not is_unrecorded or not job.entries_due_at(slot.due):
+    if slot.due <= planned_through:
         return False
-    (scheduled,) = slots_at(job, slot.due, [slot.entry])
-    return not scheduled.is_too_late(now)
+    known_then = [
+        entry for entry in job.entries_due_at(slot.due) if job.first_seen(entry.schedule) < slot.due
+    ]
+    for scheduled in slots_at(job, slot.due, known_then):
+        if work_of(job, scheduled) == work_of(job, slot):
+            return not scheduled.is_too_late(now)
+    return False
 
 
 def _backfill_warnings(tx: Transaction, job: Job, slots: Sequence[Slot]) -> list[str]:
@@ -197,9 +186,9 @@ def _backfill_warnings(tx: Transaction, job: Job, slots: Sequence[Slot]) -> list
             f"Its owners may have run it by hand, which cronium doesn't see: look at issue #{issue}."
         )
 
-    moved = []  # newest first
+    moved = []
     asked_for = {slot.entry.schedule for slot in slots}
-    for recorded in _recorded_on_same_days(tx, job, slots):
+    for recorded in history_around(tx, job, slots).slots:
         ran_on_schedule = recorded.kind is Kind.SCHEDULED and recorded.state is State.SENT
         if (
             ran_on_schedule
@@ -209,6 +198,7 @@ def _backfill_warnings(tx: Transaction, job: Job, slots: Sequence[Slot]) -> list
             moved.append(recorded)
     if moved:
         times = count(len(moved), "time")
-        last = readable(moved[0].due, moved[0].entry.schedule.zone)
+        newest = max(moved, key=lambda slot: slot.due)
+        last = readable(newest.due, newest.entry.schedule.zone)
         warnings.append(f"An earlier schedule ran {times} on these days, last on {last}.")
     return warnings

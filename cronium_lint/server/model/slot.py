@@ -136,9 +136,23 @@ class Slot(NamedTuple):
         return self._replace(state=state, reason=reason, detail=detail, is_open=False, retry_at=None)
 
 
+class Work(NamedTuple):
+    """What a slot starts. Slots of one instant with equal work would start the same run."""
+
+    ref: str | None
+    inputs: frozenset[tuple[str, str]]
+
+
+def work_of(job: Job, slot: Slot) -> Work:
+    """Return a slot's work, without the values that it gets only when it is sent."""
+    unsent = slot._replace(dispatch_id=None, last_executed=None)
+    ref = slot.entry.options.ref or job.repository.default_branch
+    return Work(ref, frozenset(unsent.inputs.items()))
+
+
 def slots_at(job: Job, due: datetime, entries: Iterable[Entry]) -> list[Slot]:
     """Return one slot for each distinct ref and inputs among entries that are due together."""
-    by_work: dict[object, Slot] = {}
+    by_work: dict[Work, Slot] = {}
     for entry in entries:
         delay = job.delay(entry)
         slot = Slot(
@@ -150,8 +164,7 @@ def slots_at(job: Job, due: datetime, entries: Iterable[Entry]) -> list[Slot]:
             expires_at=due + delay + entry.options.deadline,
             superseded_at=entry.schedule.next_after(due) + delay,
         )
-        ref = entry.options.ref or job.repository.default_branch
-        work = (ref, frozenset(slot.inputs.items()))
+        work = work_of(job, slot)
         if work in by_work:
             slot = _merge(by_work[work], slot)
         by_work[work] = slot

@@ -8,7 +8,7 @@ from cronium_lint.model.run import STARTUP_FAILURE
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import Advice, Obstacle, Reason, State, meaning_of
-from cronium_lint.server.model.repeats import does_work_of, slot_to_repeat
+from cronium_lint.server.model.repeats import History
 from cronium_lint.server.model.series import series_of
 from cronium_lint.server.model.slot import Kind, Slot
 
@@ -106,18 +106,17 @@ def advise(job: Job, slot: Slot, nearby: Sequence[Slot], *, is_overdue: bool, is
     return filled_in(_once_closed(slot), job, slot, nearby, is_frozen=is_frozen)
 
 
-def filled_in(
-    advice: Advice, job: Job, slot: Slot, nearby: Sequence[Slot], *, is_frozen: bool = False
-) -> Advice:
+def filled_in(advice: Advice, job: Job, slot: Slot, nearby: Sequence[Slot], *, is_frozen: bool) -> Advice:
     """Return the advice with the two ways of running the slot's work put in."""
     if "{trigger}" not in advice.in_shell:
         return advice
-    repeat = slot_to_repeat(job, slot, [other for other in nearby if other.due == slot.due])
+    history = History(job, nearby)
+    repeat = history.slot_to_repeat(slot)
     if repeat is None:
         return _RETIRED
 
     # These are the runs for which `trigger` would leave the slot out.
-    runs = [other for other in nearby if other.may_have_run and does_work_of(job, other, repeat)]
+    runs = [other for other in history.slots_doing(repeat) if other.may_have_run]
     if runs and all(run.due != slot.due for run in runs):
         advice = _DONE_AT_ANOTHER_TIME
     command = _trigger_command(job, repeat, again=bool(runs))

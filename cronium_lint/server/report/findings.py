@@ -9,17 +9,18 @@ from cronium_lint.server.model.alert import Fact
 from cronium_lint.server.model.causes import problem_facts
 from cronium_lint.server.model.health import QUIET_PERIOD, Health, SeriesState
 from cronium_lint.server.model.outcome import State
+from cronium_lint.server.model.series import Series
 from cronium_lint.server.model.slot import Slot
 from cronium_lint.server.model.verdict import final_verdict
 from cronium_lint.server.report.slots import has_gone_wrong
 
 
-def findings_on(tries: Sequence[Slot], state: SeriesState) -> list[Fact]:
+def findings_on(tries: Sequence[Slot], series: Series, state: SeriesState) -> list[Fact]:
     """Return the findings on the tries of one slot, oldest first, whose series is in this state."""
     is_current = any(slot.id == state.slot_id for slot in tries)
     if is_current and state.health.is_problem:
         cause = _latest_cause(tries)
-        return [*problem_facts(redact(state.detail), cause, state.action), *_incident_facts(tries[-1], state)]
+        return [*problem_facts(redact(state.detail), cause, state.action), *_incident_facts(series, state)]
 
     # The series has moved on, or a repair is under way or has worked.
     findings = []
@@ -43,7 +44,7 @@ def _latest_cause(tries: Sequence[Slot]) -> str | None:
     return None
 
 
-def _incident_facts(slot: Slot, state: SeriesState) -> list[Fact]:
+def _incident_facts(series: Series, state: SeriesState) -> list[Fact]:
     if state.escalated:
         days = count(state.bad_days, "day")
         return [
@@ -52,7 +53,7 @@ def _incident_facts(slot: Slot, state: SeriesState) -> list[Fact]:
     if state.problem and not state.announced and state.alerted_at:
         until = readable(state.alerted_at + QUIET_PERIOD)
         return [("Alert", f"held back until {until}, since the job has already alerted within the hour")]
-    if state.bad_runs:
+    if state.bad_runs and series.entries:
         so_far = count(len(state.bad_runs), "unhealthy run")
-        return [("Alert", f"none yet, after {so_far} in a row; alert-after={slot.entry.options.alert_after}")]
+        return [("Alert", f"none yet, after {so_far} in a row; alert-after={series.alert_after}")]
     return []

@@ -16,6 +16,7 @@ from cronium_lint.server.model.health import Health
 from cronium_lint.server.model.job import Firing, Job
 from cronium_lint.server.model.outcome import Advice, NewerReason, Reason, State
 from cronium_lint.server.model.pause import PAUSED_BY_ANNOTATION, find_pause
+from cronium_lint.server.model.series import Series
 from cronium_lint.server.model.slot import Kind, Slot, slots_at
 from cronium_lint.server.report.advice import (
     HAS_LEFT,
@@ -171,12 +172,13 @@ def _explain_recorded(evidence: Evidence, situation: Situation) -> Answer:
         main_slot = last_try
     others = [slot for slot in sorted(evidence.slots, key=_order_shown) if slot is not main_slot]
 
-    state = evidence.job_state.of(last_try.entry.series)
+    series = Series(evidence.job, last_try.entry.series)
+    state = evidence.job_state.of(series.key)
     if last_try.is_open and situation.dispatcher.is_silent:
         advice = START_THE_DISPATCHER
     else:
         is_overdue = state.health is Health.OVERDUE and state.slot_id == last_try.id
-        is_frozen = find_pause(situation.pauses, evidence.job, situation.now) is not None
+        is_frozen = _is_frozen(evidence.job, situation)
         advice = advise(evidence.job, last_try, evidence.nearby, is_overdue=is_overdue, is_frozen=is_frozen)
 
     slots = [main_slot, *others]
@@ -189,9 +191,13 @@ def _explain_recorded(evidence: Evidence, situation: Situation) -> Answer:
         entries=list(distinct_entries.values()),
         slots=slots,
         was_made_up_for=was_made_up_for(tries) and main_slot is not last_try,
-        findings=findings_on(tries, state),
+        findings=findings_on(tries, series, state),
         notes=_notes_on_recorded(evidence, main_slot, situation),
     )
+
+
+def _is_frozen(job: Job, situation: Situation) -> bool:
+    return find_pause(situation.pauses, job, situation.now) is not None
 
 
 def _tries_to_explain(same_instant: Sequence[Slot]) -> list[Slot]:
@@ -236,7 +242,7 @@ def _explain_unrecorded(evidence: Evidence, due_entries: Sequence[Entry], situat
     at = evidence.at
     known_then = [entry for entry in due_entries if at > job.first_seen(entry.schedule)]
     if not known_then:
-        return _explain_not_yet_registered(evidence, due_entries)
+        return _explain_not_yet_registered(evidence, due_entries, situation)
 
     slot = slots_at(job, at, known_then)[0]
     if not slot.is_too_late(situation.now):
@@ -248,12 +254,14 @@ def _explain_unrecorded(evidence: Evidence, due_entries: Sequence[Entry], situat
     return _explain_pruned(slot, situation)
 
 
-def _explain_not_yet_registered(evidence: Evidence, due_entries: Sequence[Entry]) -> Answer:
+def _explain_not_yet_registered(
+    evidence: Evidence, due_entries: Sequence[Entry], situation: Situation
+) -> Answer:
     job = evidence.job
     slot = slots_at(job, evidence.at, due_entries)[0]
     first_seen = min(job.first_seen(entry.schedule) for entry in due_entries)
     when = readable(first_seen, slot.entry.schedule.zone)
-    advice = filled_in(_IF_NEEDED, job, slot, evidence.nearby)
+    advice = filled_in(_IF_NEEDED, job, slot, evidence.nearby, is_frozen=_is_frozen(job, situation))
     if slot.entry.options.paused:
         advice = NOTHING
     return Answer(
@@ -303,7 +311,7 @@ def _explain_outage(evidence: Evidence, slot: Slot, situation: Situation) -> Ans
         state=State.MISSED,
         reason=Reason.DEADLINE,
         detail=detail,
-        advice=filled_in(_AFTER_OUTAGE, job, slot, evidence.nearby),
+        advice=filled_in(_AFTER_OUTAGE, job, slot, evidence.nearby, is_frozen=_is_frozen(job, situation)),
         unrecorded=slot.closed(Reason.DEADLINE, detail),
         notes=notes,
     )
