@@ -82,9 +82,10 @@ def test_jobs_that_are_still_unhealthy_an_hour_after_an_outage_get_their_issues(
     assert repositories[1].issues[0]["state"] == "closed"
 
 
-def test_many_issues_are_updated_within_githubs_content_limit(world, github):
-    for number in range(30):
-        world.schedule("'0 2 * * *'", job=f"acme/app/w{number}.yml")
+def queue_recoveries(world, count):
+    """Give so many jobs an open issue, and an alert that closes it."""
+    for number in range(count):
+        world.schedule("'0 2 * * *'", job=f"acme/app/w{number:03}.yml")
     world.dispatch()
     with world.ledger() as ledger, ledger.write() as tx:
         for number, job in enumerate(tx.repositories.jobs(), start=1):
@@ -92,12 +93,25 @@ def test_many_issues_are_updated_within_githubs_content_limit(world, github):
             tx.issues.save(job.key, number, EPOCH)
             tx.outbox.add_for_issue(Alert("success", "it has recovered"), job.key, world.clock())
 
+
+def test_many_issues_are_updated_within_githubs_content_limit_across_commands(world, github):
+    queue_recoveries(world, 110)
+
     closed = []
-    for time in ("00:10", "00:12"):
+    for time in ("00:10", "00:10:30", "00:12", "00:14", "00:16", "00:18", "01:11"):
         world.dispatch(time)
         closed.append(len(github.calls("PATCH", "/issues/")))
 
-    assert closed == [25, 30]
+    assert closed == [25, 25, 50, 75, 100, 100, 110]
+
+
+def test_updates_that_fail_do_not_hold_back_the_others(world, github):
+    queue_recoveries(world, 30)
+    github.fail("GET", "/issues/", 500, times=29)
+
+    world.dispatch("00:10")
+
+    assert world.repository().issues[-1]["state"] == "closed"
 
 
 @pytest.mark.parametrize("url", ["https://ann:pw@ci.example", "https://ci.example/?key=1", "ci.example"])

@@ -6,7 +6,6 @@ from hashlib import sha256
 
 from cronium_lint.base.durations import HOUR, MINUTE
 from cronium_lint.base.instants import EPOCH
-from cronium_lint.base.sliding_window import SlidingWindow
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import CredentialRefused, RateLimited, Refused
 from cronium_lint.github.issues import comment_on, find_issue, is_issue_locked, open_issue, set_issue_state
@@ -36,7 +35,6 @@ class IssueWriter:
         self._github = github
         self._ledger = ledger
         self._public_url = public_url
-        self._paces = [SlidingWindow(most, period) for period, most in _MOST_UPDATES.items()]
 
     def update(self, key: JobKey, alert: Alert) -> None:
         """Show the alert in the job's issue.
@@ -51,7 +49,7 @@ class IssueWriter:
             number = tx.issues.number(key)
         if number is None and alert.tone != "success":
             self._check_hourly_limit()  # early, since thousands may be waiting for it
-        self._keep_pace()
+        self._check_pace()
         with self._ledger.read() as tx:
             update = read_update(tx, job, alert, self._ledger.clock())
 
@@ -66,6 +64,8 @@ class IssueWriter:
             if refusal.status in _NOT_FOUND_STATUSES:
                 level = logging.INFO
             log.log(level, "%s gets no issue: %s", job.name, refusal)
+        with self._ledger.write() as tx:
+            tx.issues.note_update(key, self._ledger.clock())
 
     def _update_existing(self, job: Job, number: int, update: IssueUpdate) -> bool:
         """Reopen or close an issue, and add the update as a comment. Return False if it is gone or locked."""
@@ -100,14 +100,14 @@ class IssueWriter:
         with self._ledger.write() as tx:
             tx.issues.save(job.key, number, created_at)
 
-    def _keep_pace(self) -> None:
+    def _check_pace(self) -> None:
+        """Raise if too many issues were just updated. Failed tries don't count, or they'd starve the rest."""
         now = self._ledger.clock()
-        for pace in self._paces:
-            pace.allow_for_clock_change(now)
-            if pace.room(now) <= 0:
-                raise RateLimited("many issues have just been updated", pace.next_expiry)
-        for pace in self._paces:
-            pace.add(now)
+        for period, most in _MOST_UPDATES.items():
+            with self._ledger.read() as tx:
+                updates = tx.issues.updates_between(now - period, now)
+            if len(updates) >= most:
+                raise RateLimited("many issues have just been updated", min(updates) + period)
 
     def _check_hourly_limit(self) -> None:
         now = self._ledger.clock()

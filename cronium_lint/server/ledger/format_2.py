@@ -25,6 +25,7 @@ _STATEMENTS = (
     "ALTER TABLE cronium_pauses ADD COLUMN ended_by TEXT",
     "ALTER TABLE cronium_pauses ADD COLUMN ended_because TEXT",
     "ALTER TABLE cronium_outbox ADD COLUMN failure TEXT",
+    "ALTER TABLE cronium_issues ADD COLUMN updated_at BIGINT",
     "CREATE INDEX cronium_slots_changed_in_job ON cronium_slots (repository, workflow, changed_at)",
     # The new name makes an older watchdog that is still running fail, instead of writing the old JSON.
     "ALTER TABLE cronium_watches RENAME COLUMN memory TO state",

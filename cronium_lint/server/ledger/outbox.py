@@ -141,5 +141,15 @@ class Issues(Queries):
         query = select(func.count()).where(issues.c.created_at > instant)
         return self._connection.execute(query).scalar_one()
 
+    def updates_between(self, after: datetime, through: datetime) -> list[datetime]:
+        """Return when each issue was last updated, for those that were in that stretch."""
+        updated_at = issues.c.updated_at
+        return list(
+            self._connection.scalars(select(updated_at).where(updated_at > after, updated_at <= through))
+        )
+
+    def note_update(self, job: JobKey, now: datetime) -> None:
+        self._connection.execute(issues.update().where(is_of_job(issues, job)).values(updated_at=now))
+
     def save(self, job: JobKey, number: int, created_at: datetime) -> None:
         self._upsert(issues, [{**job_columns(job), "number": number, "created_at": created_at}])

@@ -213,6 +213,7 @@ issues = Table(
     Column("workflow", Text, primary_key=True),
     Column("number", BigInteger, nullable=False),
     Column("created_at", Instant, nullable=False),
+    Column("updated_at", Instant),
 )
 
 troubles = Table(
