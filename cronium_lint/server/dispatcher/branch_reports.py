@@ -42,12 +42,12 @@ class BranchReports:
         for github_id, branch in branches.items():
             if branch and branch.commit:
                 repository = self._catalog.with_github_id(github_id)
-                states = tx.job_states.of([repository.key])
-                disabled = {key for key, state in states.items() if state.disabled}
-                description = _describe_schedules(repository.jobs, disabled, pauses, now)
-                status = _failure_of(repository, branch.commit) or CommitStatus(
-                    branch.commit, "success", description
-                )
+                status = _failure_of(repository, branch.commit)
+                if status is None:
+                    states = tx.job_states.of([repository.key])
+                    disabled = {key for key, state in states.items() if state.disabled}
+                    description = _describe_schedules(repository.jobs, disabled, pauses, now)
+                    status = CommitStatus(branch.commit, "success", description)
                 tx.commit_statuses.queue(repository.key, status, branch.digest, now)
 
     def _report_error(self, tx: Transaction, before: Job, job: Job, now: datetime, *, is_read: bool) -> None:
