@@ -130,6 +130,18 @@ def test_alerts_that_do_not_arrive_are_shown(world, cronium, inbox, either_datab
     assert cronium.json("status")["undelivered"] == []
 
 
+def test_a_failing_job_stays_in_the_metric_while_its_next_send_is_in_doubt(world, cronium, github, listen):
+    world.start("'0 * * * *'")
+    world.dispatch("01:00")
+    world.runs[0].finish("failure")
+    world.watch()
+    github.fail("POST", "/dispatches", 500)
+    world.dispatch("02:00")
+
+    assert healths(cronium.json("status")) == [(JOB, "unknown")]
+    assert b'cronium_job_unhealthy{health="failed"' in fetch(listen() + "metrics").data
+
+
 def test_a_failing_job_needs_attention_while_its_next_run_is_under_way(world, cronium, listen):
     world.start("'0 * * * *'")
     world.dispatch("01:00")

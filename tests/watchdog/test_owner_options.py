@@ -124,3 +124,28 @@ def test_missed_slots_count_and_a_disabled_workflow_alerts_at_once(world, inbox)
     world.watch()
 
     assert sorted(inbox.titles) == [f"{JOB} did not run", f"{other} is disabled"]
+
+
+def test_an_alert_counts_by_the_strictest_line_of_its_series(world, inbox):
+    world.start("'0 2 * * *' alert-after=3", "'0 9 * * *'")
+    run_and_watch(world, "02:00", "failure")
+
+    assert inbox.titles == [f"{JOB} failed"]
+    assert "at least 3" not in inbox.messages[0]["message"]
+
+
+@pytest.mark.parametrize(("conclusion", "problems"), [("failure", 1), ("success", 0)])
+def test_a_running_line_is_still_judged_when_a_later_one_was_paused(
+    world, cronium, inbox, conclusion, problems
+):
+    world.start("'0 2 * * *'", "'5 2 * * *'")
+    world.dispatch("02:00")
+    world.dispatch("02:05")
+    world.start("'0 2 * * *'", "'5 2 * * *' paused")
+    world.runs[1].finish("cancelled")
+    world.watch("02:10")
+    world.runs[0].finish(conclusion)
+    world.watch("02:20")
+
+    assert inbox.titles == [f"{JOB} failed"] * problems
+    assert len(cronium.json("status", "--problems")["jobs"]) == problems

@@ -85,12 +85,18 @@ def assess_series(
         return Verdict(Health.PAUSED, PAUSED_BY_ANNOTATION, on_slots.slot)
     if disabled:
         return Verdict(Health.DISABLED, "the workflow is disabled on GitHub", on_slots.slot)
-    if on_slots.health.is_problem and on_slots.slot and series.job.has_paused(on_slots.slot.entry):
+    if is_problem_of_paused_line(series, on_slots):
         on_slots = Verdict(Health.PAUSED, PAUSED_BY_ANNOTATION, on_slots.slot)
     unrecorded = _latest_unrecorded(series, circumstances)
     if unrecorded and (on_slots.slot is None or unrecorded.due > on_slots.slot.due):
         return Verdict(Health.DID_NOT_RUN, "the dispatcher is not running", unrecorded)
     return on_slots
+
+
+def is_problem_of_paused_line(series: Series, verdict: Verdict) -> bool:
+    if verdict.slot is None or not verdict.health.is_problem:
+        return False
+    return series.job.has_paused(verdict.slot.entry)
 
 
 def verdict_of_job(job: Job, of_each_series: Sequence[Verdict]) -> Verdict:

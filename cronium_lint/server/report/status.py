@@ -94,7 +94,7 @@ class JobStatus:
     job: Job
     health: Health
     detail: str
-    incident: Health | None  # the problem that it has yet to recover from, while a newer run is under way
+    incident: Health | None  # the problem that it has yet to recover from, where `health` doesn't show it
     last_slot: Slot | None
     lost_slot: Slot | None  # a later one that was missed, and that no dispatcher was there to record
     problem_due: datetime | None  # of the slot that needs attention, which may not be on record
@@ -213,12 +213,13 @@ def _status_of(
     detail = verdict.detail
     problem_due = None
     incident = None
+    pause = find_pause(situation.pauses, job, now)
     unrecovered = _unrecovered_series(job, state, verdict.health)
-    if unrecovered:
+    if unrecovered and not pause:
         incident = unrecovered.problem
         problem_due = unrecovered.problem_due
         detail += f"; it has yet to recover from its last problem ({incident})"
-    elif verdict.slot and verdict.health.needs_attention:
+    if verdict.slot and verdict.health.needs_attention:
         problem_due = verdict.slot.due
 
     # Asking with the same instant for a whole second lets jobs share the cached answer.
@@ -232,19 +233,23 @@ def _status_of(
         lost_slot=lost_slot,
         problem_due=problem_due,
         next_firing=next_firing,
-        pause=find_pause(situation.pauses, job, now),
+        pause=pause,
         queued_backfills=queued_backfills,
     )
 
 
 def _unrecovered_series(job: Job, state: JobState, health: Health) -> SeriesState | None:
     """Return the state of a series whose incident is open, if the job's health hides that for now."""
-    if health not in (Health.RUNNING, Health.WAITING):
+    if health not in (Health.RUNNING, Health.WAITING, Health.UNKNOWN, Health.PAUSED):
         return None
     for entry in job.entries:
         series = state.of(entry.series)
         # An incident for a disabled workflow also lasts until the next good run, but needs nobody any more.
-        if series.problem not in (None, Health.DISABLED) and not entry.options.paused:
+        if series.problem in (None, Health.DISABLED) or entry.options.paused:
+            continue
+        # Nor does that of a line which has been paused since.
+        went_wrong_here = series.problem_due is not None and entry.schedule.holds(series.problem_due)
+        if health is not Health.PAUSED or went_wrong_here:
             return series
     return None
 

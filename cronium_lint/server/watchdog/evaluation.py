@@ -8,11 +8,13 @@ from cronium_lint.base.instants import NEVER
 from cronium_lint.server.model.health import Health, JobState, SeriesState
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import Reason
+from cronium_lint.server.model.pause import find_pause
 from cronium_lint.server.model.series import Series, label_of, series_of
 from cronium_lint.server.model.slot import Kind, Slot, requested
 from cronium_lint.server.model.verdict import (
     Circumstances,
     Verdict,
+    is_problem_of_paused_line,
     severity,
     verdict_of_job,
 )
@@ -30,6 +32,7 @@ class Notice:
     verdict: Verdict
     action: str  # what cronium did about it, in words
     label: str = ""  # of the series, if the job has others
+    alert_after: int = 1  # of the series
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ def evaluate(facts: Facts, circumstances: Circumstances) -> Evaluation:
     evaluations = []
     for series in all_series:
         current = verdicts[series.key]
-        for_incident = _verdicts_for_incident(series, facts, current, circumstances.now)
+        for_incident = _verdicts_for_incident(series, facts, current, circumstances)
         if series.key != reports_disabled:
             for_incident = [verdict for verdict in for_incident if verdict.health is not Health.DISABLED]
         evaluation = _evaluate_series(
@@ -155,7 +158,7 @@ def _evaluate_series(
         label = ""
         if series.has_siblings and verdict.health is not Health.DISABLED:
             label = state.label
-        notices.append(Notice(event, series.job, verdict, action, label))
+        notices.append(Notice(event, series.job, verdict, action, label, series.alert_after))
     return SeriesEvaluation(series.key, state, current, notices, repair)
 
 
@@ -173,12 +176,15 @@ def _series_that_reports_disabled(
     return min(disabled, key=lambda series: series.next_due(now), default=all_series[0]).key
 
 
-def _verdicts_for_incident(series: Series, facts: Facts, current: Verdict, now: datetime) -> list[Verdict]:
+def _verdicts_for_incident(
+    series: Series, facts: Facts, current: Verdict, circumstances: Circumstances
+) -> list[Verdict]:
     """Return the verdicts that bear on the series' incident, oldest first.
 
     They include this pass's verdicts on other slots, so that no failure between two passes is overlooked.
     """
-    if current.health is Health.PAUSED:
+    now = circumstances.now
+    if series.is_paused or find_pause(circumstances.pauses, series.job, now):
         return [current]
 
     fresh = fresh_verdicts(series.key, facts)
@@ -188,6 +194,8 @@ def _verdicts_for_incident(series: Series, facts: Facts, current: Verdict, now: 
     verdicts = []
     for verdict in [*others, current]:
         if verdict.slot and _may_be_leaving_registry(verdict.slot, now):
+            continue
+        if verdict is not current and is_problem_of_paused_line(series, verdict):
             continue
         if verdict.health is Health.OK and has_overdue_run:
             continue  # it is no recovery while an earlier run still hangs

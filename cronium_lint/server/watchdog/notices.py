@@ -105,8 +105,8 @@ def _alert_without_link(notice: Notice, due: datetime | None) -> Alert:
         return Alert("failure", f"{name} is unhealthy again", (next_step,))
 
     facts += problem_facts(verdict.detail, verdict.cause, notice.action)
-    if verdict.slot and verdict.slot.entry.options.alert_after > 1 and verdict.health is not Health.DISABLED:
-        facts.append(("In a row", f"at least {verdict.slot.entry.options.alert_after} unhealthy runs"))
+    if notice.alert_after > 1 and verdict.health is not Health.DISABLED:
+        facts.append(("In a row", f"at least {notice.alert_after} unhealthy runs"))
     facts.append((NEXT, why_command(notice.job.name, due)))
 
     title = f"{name} {_HEADLINES[verdict.health]}"
