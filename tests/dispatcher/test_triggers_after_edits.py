@@ -146,3 +146,44 @@ def test_line_selects_a_schedule_that_shares_its_slot(world, cronium, flags):
     world.dispatch("02:50")
 
     assert queued(cronium, *flags, "--line", line_of(cronium, 1)) == [("02:00", {})]
+
+
+@pytest.mark.parametrize("other_task", ["a", "edited"])
+@pytest.mark.parametrize("flags", [["--missed"], ["--at", "02:00"]])
+def test_a_line_that_moved_away_from_a_shared_time_runs_once(world, cronium, other_task, flags):
+    other = "'daily>: 02:00:00' deadline=3h input.task="
+    world.start(other + "a", "'daily>: 02:00:00' input.task=b", inputs=INPUTS)
+    world.dispatch("03:00")
+    world.start(other + other_task, "'daily>: 04:00:00' input.task=b", inputs=INPUTS)
+    world.dispatch("04:00")
+
+    assert [run.inputs["task"] for run in world.runs] == ["a", "b"]
+    assert queued(cronium, *flags) == []
+
+
+@pytest.mark.parametrize("flags", [["--latest"], ["--from", "01:00"], ["--at", "2027-03-01"]])
+def test_two_lines_that_share_their_earlier_tries_both_run_again(world, cronium, flags):
+    original = "'0 2 * * *' input.task=a"
+    edited = "'0 2 * * *' input.task=b"
+    world.start(original, inputs=INPUTS)
+    world.dispatch("03:00")
+    world.start(edited, inputs=INPUTS)
+    queued(cronium, "--missed")
+    world.send_backfills()
+    world.start(original, edited, inputs=INPUTS)
+
+    assert len(queued(cronium, *flags, "--again")) == 2
+    world.send_backfills()
+
+    assert sorted(run.inputs["task"] for run in world.runs) == ["a", "b", "b"]
+
+
+def test_a_line_that_moved_to_another_lines_time_runs_once(world, cronium):
+    other = "'daily>: 04:00:00' input.task=a"
+    world.start(other, "'daily>: 02:00:00' input.task=b", inputs=INPUTS)
+    world.dispatch("03:00")
+    world.start(other, "'daily>: 04:00:00' input.task=b", inputs=INPUTS)
+    world.dispatch("04:00")
+
+    assert queued(cronium, "--missed") == []
+    assert queued(cronium, "--missed", "--again") == [("02:00", {"task": "b"})]

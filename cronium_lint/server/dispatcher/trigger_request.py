@@ -153,10 +153,10 @@ def _slots_in(tx: Transaction, job: Job, asked: _Range, request: Request) -> Wan
     current = _current_slots(job, due_times)
     history = history_around(tx, job, current)
     current = [history.as_next_try(slot) for slot in current]
-    if request.at is None:
-        return Wanted(current)
 
-    recorded = _recorded_at(tx, job, asked, is_due=bool(current))
+    recorded = []
+    if request.at is not None:
+        recorded = _recorded_at(tx, job, asked, is_due=bool(current))
     repeats, retired = _repeats_of(tx, job, recorded)
     return Wanted(_distinct(job, [*repeats, *current]), retired)
 

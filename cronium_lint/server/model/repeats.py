@@ -9,6 +9,7 @@ from cronium_lint.model.entry import Entry, entry_from_json
 from cronium_lint.schedule.periods import period_of
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.server.model.job import Job
+from cronium_lint.server.model.series import Series
 from cronium_lint.server.model.slot import Kind, Slot, slots_at, work_of
 
 
@@ -50,10 +51,13 @@ class History:
             if repeat and work_of(self._job, repeat) == work:
                 return slot._replace(variant=recorded.variant)
         first_unused = max((recorded.variant + 1 for recorded in same_instant), default=0)
-        return slot._replace(variant=first_unused + slot.variant)
+        return slot._replace(variant=first_unused + slot.variant)  # the sum keeps several new ones apart
 
     def slots_doing(self, wanted: Slot) -> list[Slot]:
-        """Return the recorded slots that do the wanted one's work, at its instant or for its session."""
+        """Return the recorded slots that do the wanted one's work, at its instant or for its session.
+
+        `wanted` must have the variant of its earlier tries, as `slot_to_repeat` and `as_next_try` give it.
+        """
         candidates = {}
         for instant in _instants_of(wanted):
             for recorded in self._by_instant.get(instant, ()):
@@ -64,17 +68,15 @@ class History:
         return [slot for slot in self._by_instant.get(instant, ()) if slot.due == instant]
 
     def _does_work_of(self, recorded: Slot, wanted: Slot) -> bool:
-        job = self._job
         if self._is_of_another_line(recorded, wanted):
             return False
         if recorded.kind is Kind.MANUAL:  # which stands for no scheduled slot
-            return recorded.due == wanted.due and not job.entries_due_at(wanted.due)
+            return recorded.due == wanted.due and not self._job.entries_due_at(wanted.due)
         if recorded.due == wanted.due:
             return True
-        # Two runs of one session are different slots, unless the time of one has taken the other's place.
-        if not job.entries_due_at(recorded.due):
-            return True
-        return not job.entries_due_at(wanted.due) and job.first_seen(recorded.entry.schedule) > wanted.due
+        # They share a session. Unless both times are still scheduled, one may have taken the other's place.
+        series = Series(self._job, wanted.entry.series)
+        return not (series.is_due_at(recorded.due) and series.is_due_at(wanted.due))
 
     def _is_of_another_line(self, recorded: Slot, wanted: Slot) -> bool:
         """Return whether the slots surely come from different annotations. Any doubt must prevent a run."""
@@ -83,7 +85,7 @@ class History:
         if is_same_instant and work_of(job, recorded) == work_of(job, wanted):
             return False
         is_other_series = recorded.entry.series != wanted.entry.series
-        if is_other_series and any(entry.series == recorded.entry.series for entry in job.entries):
+        if is_other_series and Series(job, recorded.entry.series).entries:
             return True
 
         # One line could have been edited into the other, unless the record shows both there at once.
@@ -92,7 +94,8 @@ class History:
             return False
         if is_same_instant:
             return recorded.variant != wanted.variant
-        return is_other_series and job.first_seen(wanted.entry.schedule) < recorded.due
+        was_wanted_line_there = job.first_seen(wanted.entry.schedule) < recorded.due
+        return is_other_series and was_wanted_line_there
 
     def _entry_now(self, recorded: Slot) -> Entry | None:
         """Return the entry that has the ref and inputs of the slot or its last try, or has replaced them."""
@@ -148,7 +151,7 @@ def _instants_of(slot: Slot) -> set[datetime]:
 
 def _entry_of_same_series(job: Job, recorded: Slot) -> Entry | None:
     """Return the entry with the slot's ref and inputs. If none is due then, it takes the slot's schedule."""
-    same_series = [entry for entry in job.entries if entry.series == recorded.entry.series]
+    same_series = Series(job, recorded.entry.series).entries
     schedule = recorded.entry.schedule
     for entry in same_series:
         if entry.schedule == schedule:

@@ -38,6 +38,14 @@ class Series:
         """How many unhealthy runs in a row open an incident. Of several schedules, the strictest counts."""
         return min(entry.options.alert_after for entry in self.entries)
 
+    def is_due_at(self, instant: datetime) -> bool:
+        return any(entry.schedule.holds(instant) for entry in self.entries)
+
+    def is_paused_at(self, instant: datetime) -> bool:
+        """Return whether it is due at the instant, but only by annotations that say `paused`."""
+        due_then = [entry for entry in self.entries if entry.schedule.holds(instant)]
+        return bool(due_then) and all(entry.options.paused for entry in due_then)
+
     def next_due(self, after: datetime) -> datetime:
         """Return when it is next due by a schedule that isn't paused."""
         running = [entry for entry in self.entries if not entry.options.paused]
