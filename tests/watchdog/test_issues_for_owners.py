@@ -105,9 +105,19 @@ def test_many_issues_are_updated_within_githubs_content_limit_across_commands(wo
     assert closed == [25, 25, 50, 75, 100, 100, 110]
 
 
-def test_updates_that_fail_do_not_hold_back_the_others(world, github):
+def test_an_update_counts_even_if_only_its_first_write_succeeds(world, github):
     queue_recoveries(world, 30)
-    github.fail("GET", "/issues/", 500, times=29)
+    github.fail("POST", "/comments", 500, times=30)
+
+    world.dispatch("00:10")
+
+    assert len(github.calls("PATCH", "/issues/")) == 25
+
+
+@pytest.mark.parametrize("status", [500, 403])
+def test_updates_that_fail_do_not_hold_back_the_others(world, github, status):
+    queue_recoveries(world, 30)
+    github.fail("GET", "/issues/", status, times=29)
 
     world.dispatch("00:10")
 

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from datetime import datetime
 from hashlib import sha256
 
 from cronium_lint.base.durations import HOUR, MINUTE
@@ -64,8 +65,6 @@ class IssueWriter:
             if refusal.status in _NOT_FOUND_STATUSES:
                 level = logging.INFO
             log.log(level, "%s gets no issue: %s", job.name, refusal)
-        with self._ledger.write() as tx:
-            tx.issues.note_update(key, self._ledger.clock())
 
     def _update_existing(self, job: Job, number: int, update: IssueUpdate) -> bool:
         """Reopen or close an issue, and add the update as a comment. Return False if it is gone or locked."""
@@ -80,6 +79,7 @@ class IssueWriter:
             if refusal.status in _NOT_FOUND_STATUSES:
                 return False
             raise
+        self._note_update(job)  # before the comment, which may fail
         comment_on(self._github, repository, number, self._to_markdown(job, update))
         return True
 
@@ -89,19 +89,24 @@ class IssueWriter:
             self._check_hourly_limit()
         number = find_issue(self._github, job.repository.name, _marker(job))
         if number:
+            self._save(job, number, created_at=EPOCH)  # so that it doesn't count towards the hourly limit
             self._update_existing(job, number, update)
-            created_at = EPOCH  # so that it doesn't count towards the hourly limit
         elif update.is_open:
             body = "\n\n".join([self._to_markdown(job, update), HOW_IT_CLOSES, _marker(job)])
             number = open_issue(self._github, job.repository.name, issue_title(job), body)
-            created_at = self._ledger.clock()
-        else:
-            return
+            self._save(job, number, created_at=self._ledger.clock())
+            self._note_update(job)
+
+    def _save(self, job: Job, number: int, created_at: datetime) -> None:
         with self._ledger.write() as tx:
             tx.issues.save(job.key, number, created_at)
 
+    def _note_update(self, job: Job) -> None:
+        with self._ledger.write() as tx:
+            tx.issues.note_update(job.key, self._ledger.clock())
+
     def _check_pace(self) -> None:
-        """Raise if too many issues were just updated. Failed tries don't count, or they'd starve the rest."""
+        """Raise if too many issues were just updated. A try that wrote nothing doesn't count."""
         now = self._ledger.clock()
         for period, most in _MOST_UPDATES.items():
             with self._ledger.read() as tx:
