@@ -134,18 +134,21 @@ def test_an_alert_counts_by_the_strictest_line_of_its_series(world, inbox):
     assert "at least 3" not in inbox.messages[0]["message"]
 
 
+@pytest.mark.parametrize("other_series", [[], ["'0 1 * * *' input.task=a"]])
 @pytest.mark.parametrize(("conclusion", "problems"), [("failure", 1), ("success", 0)])
 def test_a_running_line_is_still_judged_when_a_later_one_was_paused(
-    world, cronium, inbox, conclusion, problems
+    world, cronium, inbox, other_series, conclusion, problems
 ):
-    world.start("'0 2 * * *'", "'5 2 * * *'")
+    world.start("'0 2 * * *'", "'5 2 * * *'", *other_series, inputs=TASK)
+    if other_series:
+        run_and_watch(world, "01:00", "success")
     world.dispatch("02:00")
     world.dispatch("02:05")
-    world.start("'0 2 * * *'", "'5 2 * * *' paused")
-    world.runs[1].finish("cancelled")
+    world.start("'0 2 * * *'", "'5 2 * * *' paused", *other_series, inputs=TASK)
+    world.runs[-1].finish("cancelled")
     world.watch("02:10")
-    world.runs[0].finish(conclusion)
+    world.runs[-2].finish(conclusion)
     world.watch("02:20")
 
-    assert inbox.titles == [f"{JOB} failed"] * problems
+    assert len(inbox.titles) == problems
     assert len(cronium.json("status", "--problems")["jobs"]) == problems

@@ -94,6 +94,7 @@ def assess_series(
 
 
 def is_problem_of_paused_line(series: Series, verdict: Verdict) -> bool:
+    """Return whether a slot went wrong whose annotation now says `paused`. Nobody is alerted of that."""
     if verdict.slot is None or not verdict.health.is_problem:
         return False
     return series.job.has_paused(verdict.slot.entry)

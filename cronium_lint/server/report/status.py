@@ -21,6 +21,7 @@ from cronium_lint.server.model.health import Health, JobState, SeriesState
 from cronium_lint.server.model.job import Firing, Job, JobKey
 from cronium_lint.server.model.outcome import Reason, State
 from cronium_lint.server.model.pause import Pause, find_pause
+from cronium_lint.server.model.series import Series
 from cronium_lint.server.model.silence import DISPATCHER, WATCHDOG, Component
 from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.model.trouble import HOLD_PREFIX, UNDELIVERED_PREFIX, Trouble, channel_subject
@@ -210,17 +211,22 @@ def _status_of(
     if last_slot is None or lost_slot:
         last_slot = max(latest.values(), key=lambda slot: slot.due, default=None)
 
-    detail = verdict.detail
-    problem_due = None
-    incident = None
     pause = find_pause(situation.pauses, job, now)
-    unrecovered = _unrecovered_series(job, state, verdict.health)
-    if unrecovered and not pause:
+    unrecovered = None
+    if not verdict.health.is_problem and not pause:
+        unrecovered = _unrecovered_series(job, state)
+
+    detail = verdict.detail
+    incident = None
+    if unrecovered:
         incident = unrecovered.problem
-        problem_due = unrecovered.problem_due
         detail += f"; it has yet to recover from its last problem ({incident})"
+
+    problem_due = None
     if verdict.slot and verdict.health.needs_attention:
         problem_due = verdict.slot.due
+    elif unrecovered:
+        problem_due = unrecovered.problem_due
 
     # Asking with the same instant for a whole second lets jobs share the cached answer.
     next_firing = job.next_due(now.replace(microsecond=0))
@@ -238,19 +244,16 @@ def _status_of(
     )
 
 
-def _unrecovered_series(job: Job, state: JobState, health: Health) -> SeriesState | None:
-    """Return the state of a series whose incident is open, if the job's health hides that for now."""
-    if health not in (Health.RUNNING, Health.WAITING, Health.UNKNOWN, Health.PAUSED):
-        return None
-    for entry in job.entries:
-        series = state.of(entry.series)
+def _unrecovered_series(job: Job, job_state: JobState) -> SeriesState | None:
+    """Return the state of a series whose incident is open, and still needs someone."""
+    for key, state in job_state.series.items():
         # An incident for a disabled workflow also lasts until the next good run, but needs nobody any more.
-        if series.problem in (None, Health.DISABLED) or entry.options.paused:
+        if state.problem in (None, Health.DISABLED):
             continue
-        # Nor does that of a line which has been paused since.
-        went_wrong_here = series.problem_due is not None and entry.schedule.holds(series.problem_due)
-        if health is not Health.PAUSED or went_wrong_here:
-            return series
+        series = Series(job, key)
+        is_line_paused = state.problem_due is not None and series.is_paused_at(state.problem_due)
+        if series.entries and not series.is_paused and not is_line_paused:
+            return state
     return None
 
 

@@ -189,13 +189,12 @@ def _verdicts_for_incident(
 
     fresh = fresh_verdicts(series.key, facts)
     others = [verdict for verdict in fresh if verdict.slot_id != current.slot_id]
+    others = [verdict for verdict in others if not is_problem_of_paused_line(series, verdict)]
     has_overdue_run = any(is_overdue_run(verdict) for verdict in fresh)
 
     verdicts = []
     for verdict in [*others, current]:
         if verdict.slot and _may_be_leaving_registry(verdict.slot, now):
-            continue
-        if verdict is not current and is_problem_of_paused_line(series, verdict):
             continue
         if verdict.health is Health.OK and has_overdue_run:
             continue  # it is no recovery while an earlier run still hangs
