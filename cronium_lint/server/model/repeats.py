@@ -51,7 +51,7 @@ class History:
             if repeat and work_of(self._job, repeat) == work:
                 return slot._replace(variant=recorded.variant)
         first_unused = max((recorded.variant + 1 for recorded in same_instant), default=0)
-        return slot._replace(variant=first_unused + slot.variant)  # the sum keeps several new ones apart
+        return slot._replace(variant=first_unused)
 
     def slots_doing(self, wanted: Slot) -> list[Slot]:
         """Return the recorded slots that do the wanted one's work, at its instant or for its session.
