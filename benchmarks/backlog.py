@@ -17,7 +17,7 @@ from statistics import median
 from subprocess import DEVNULL
 from typing import Any
 
-from benchmarks.stage import NO_RATE_LIMIT, Stage, open_stage, print_table, registry_of
+from benchmarks.stage import NO_RATE_LIMIT, Stage, open_stage, print_table, registry_of, sleep_until
 from benchmarks.startup import cpu_seconds, peak_megabytes
 from cronium_lint.base.instants import system_clock
 from cronium_lint.server.ledger import timestamps
@@ -78,37 +78,50 @@ def long_downtime() -> None:
 
 
 def waiting_for_pace() -> None:
+    """Compare a dispatcher whose slots wait with one that has the same jobs, and none due."""
     rows = []
     for slots in (2000, 20_000):
         due = system_clock().replace(microsecond=0) + timedelta(seconds=12)
-        with open_stage(registry_of(slots, due=[due] * slots)) as stage:
-            stage.warm_up()
-            with stage.cronium("--no-watch") as process:
-                time.sleep((due - system_clock()).total_seconds() + 10)
-                before = cpu_seconds(process.pid)
-                time.sleep(60)
-                share = (cpu_seconds(process.pid) - before) / 60
-        rows.append([f"{slots:,}", f"{share:.1%}"])
-    print_table(["Slots waiting for the pace", "Of a core, with the minute's 150 dispatches"], rows)
+        waiting = _share_of_core(registry_of(slots, due=[due] * slots), after=due)
+        idle = _share_of_core(registry_of(slots, quiet_for=5 * MINUTE), after=system_clock())
+        rows.append([f"{slots:,}", f"{waiting:.1%}", f"{idle:.1%}"])
+    print_table(["Slots waiting for the pace", "Of a core, with the minute's 150 dispatches", "Idle"], rows)
 
 
 def unhealthy_pass() -> None:
-    """Time `watch` on PostgreSQL, when every job has missed its slot. It is stopped for half of the time."""
+    """Time `watch` on PostgreSQL when every job has missed its slot, and when none has."""
     rows = []
     with running_postgres() as postgres:
         for jobs in (2500, 25_000):
-            url = postgres.new_database()
-            with open_stage(_registry_with(jobs, "0 0 1 1 *")) as stage:
-                stage.warm_up()
-                _miss_every_job(stage)
-                stage.run_command("copy-ledger", "--to", url)
-                seconds, status = _run_at_half_speed(
-                    stage, "watch", "--state", url, "--api-url", stage.api_url
-                )
-            with Ledger(url, system_clock) as ledger, ledger.read() as tx:
-                titles = [pending.alert.title for pending in tx.outbox.pending()]
-            rows.append([f"{jobs:,}", f"{seconds:.0f} s", status, ", ".join(titles)])
-    print_table(["Unhealthy jobs", "A pass on half a core", "Exit status", "Alerts"], rows)
+            seconds, status, titles = _watch(postgres.new_database(), jobs, are_unhealthy=True)
+            floor, _, _ = _watch(postgres.new_database(), jobs, are_unhealthy=False)
+            rows.append([f"{jobs:,}", f"{seconds:.0f} s", f"{floor:.0f} s", status, ", ".join(titles)])
+    print_table(
+        ["Unhealthy jobs", "A pass on half a core", "With none unhealthy", "Exit status", "Alerts"], rows
+    )
+
+
+def _share_of_core(registry: dict[str, Any], after: datetime) -> float:
+    """Return the dispatcher's CPU use over a minute that starts 10 seconds after an instant."""
+    with open_stage(registry) as stage:
+        stage.warm_up()
+        with stage.cronium("--no-watch") as process:
+            sleep_until(after, plus=10)
+            before = cpu_seconds(process.pid)
+            time.sleep(60)
+            return (cpu_seconds(process.pid) - before) / 60
+
+
+def _watch(url: str, jobs: int, *, are_unhealthy: bool) -> tuple[float, int, list[str]]:
+    """Return the seconds that a pass takes on half a core, its exit status and its alerts' titles."""
+    with open_stage(_registry_with(jobs, "0 0 1 1 *")) as stage:
+        stage.warm_up()
+        if are_unhealthy:
+            _miss_every_job(stage)
+        stage.run_command("copy-ledger", "--to", url)
+        seconds, status = _run_at_half_speed(stage, "watch", "--state", url, "--api-url", stage.api_url)
+    with Ledger(url, system_clock) as ledger, ledger.read() as tx:
+        return seconds, status, [pending.alert.title for pending in tx.outbox.pending()]
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from statistics import median
 from threading import Timer
 
-from benchmarks.stage import open_stage, print_table, registry_of, sleep_until
+from benchmarks.stage import open_stage, over_tls, print_table, registry_of, sleep_until
 from tests.support.clock import eventually
 from tests.support.daemon import daily_at, in_seconds
 from tests.support.gitea import Gitea, running_gitea
@@ -35,7 +35,11 @@ def main() -> None:
 def seconds_until_listed() -> list[float]:
     """Return, for each turn, the time from a due instant until Gitea lists its run."""
     times = []
-    with running_gitea() as gitea, open_stage(registry_of(0)) as stage:
+    with (
+        running_gitea() as gitea,
+        open_stage(registry_of(0)) as stage,
+        over_tls(gitea.url, stage.certificate) as origin,
+    ):
         name = gitea.create_repository("app")
         repo = Repo.create(stage.folder / "app")
         instants = [in_seconds(FIRST_DUE_IN_SECONDS + SECONDS_APART * turn) for turn in range(TURNS)]
@@ -44,7 +48,7 @@ def seconds_until_listed() -> list[float]:
         repo.git("push", "-q", gitea.git_url(name, with_token=True), "main")
         stage.run_command("sync", "app", "--repo", name)
 
-        stage.api_url = gitea.api_url
+        stage.api_url = f"{origin}/api/v1"
         stage.env["GITHUB_TOKEN"] = gitea.token
         with stage.cronium():
             for count, due in enumerate(instants, start=1):

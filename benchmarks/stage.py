@@ -18,6 +18,7 @@ from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import urllib3
 
@@ -27,7 +28,7 @@ from cronium_lint.schedule.parse import parse_schedule
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.job import Repository, record_to_json
-from tests.support.certificates import write_certificate
+from tests.support.certificates import Certificate, write_certificate
 from tests.support.peers import CASES, peer_file
 
 HERE = Path(__file__).parent
@@ -71,7 +72,7 @@ class Stage:
             "GITHUB_TOKEN": "benchmark",
             "NODE_PATH": str(peer_file("node_modules").resolve()),
             "PYTHONPATH": str(HERE.resolve().parent),  # this checkout, whichever one is installed
-            "SSL_CERT_FILE": str(_write_ca_bundle(folder, self.certificate.path)),
+            "SSL_CERT_FILE": str(write_ca_bundle(folder, self.certificate.path)),
             "NODE_EXTRA_CA_CERTS": str(self.certificate.path),
         }
         self.publish()
@@ -138,12 +139,27 @@ def open_stage(registry: dict[str, Any], per_minute: int | None = None) -> Itera
     with tempfile.TemporaryDirectory(prefix="cronium-bench-") as folder:
         stage = Stage(Path(folder), registry)
         command = ["node", HERE / "github.cjs", REGISTRY_FILE, *stage.certificate, str(per_minute or "")]
-        with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
-            stage.api_url = server.stdout.readline().strip()
-            try:
-                yield stage
-            finally:
-                server.terminate()
+        with _node_server(command, stage.folder) as origin:
+            stage.api_url = origin
+            yield stage
+
+
+@contextmanager
+def over_tls(url: str, certificate: Certificate) -> Iterator[str]:
+    """Yield the origin at which a plain-HTTP server on loopback is served as the stage's GitHub is."""
+    command = ["node", HERE / "tls_proxy.cjs", *certificate, str(urlsplit(url).port)]
+    with _node_server(command, certificate.path.parent) as origin:
+        yield origin
+
+
+@contextmanager
+def _node_server(command: Sequence[str | Path], folder: Path) -> Iterator[str]:
+    """Run a server that prints its origin, and yield that."""
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().strip()
+        finally:
+            server.terminate()
 
 
 def registry_of(
@@ -201,7 +217,7 @@ def _print_row(cells: Sequence[object]) -> None:
     print(f"| {line} |", flush=True)
 
 
-def _write_ca_bundle(folder: Path, certificate: Path) -> Path:
+def write_ca_bundle(folder: Path, certificate: Path) -> Path:
     """Write the system's whole CA bundle and one more certificate to a file, and return its path."""
     system_bundle = ssl.get_default_verify_paths().cafile
     if system_bundle is None:

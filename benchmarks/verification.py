@@ -15,7 +15,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.stage import REGISTRY_FILE, print_table
+from benchmarks.stage import REGISTRY_FILE, ROUND_TRIP, over_tls, print_table, write_ca_bundle
 from cronium_lint.base.durations import HOUR, MINUTE, SECOND
 from cronium_lint.base.instants import system_clock
 from cronium_lint.github.auth import Token
@@ -29,6 +29,7 @@ from cronium_lint.server.follower.follower import RegistryFollower
 from cronium_lint.server.follower.lookups import Lookups
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.job import Repository
+from tests.support.certificates import write_certificate
 from tests.support.clock import FakeClock
 from tests.support.fake_github import TOKEN, FakeGitHub, serving
 from tests.support.repo import workflow
@@ -103,31 +104,42 @@ def main() -> None:
 def command_costs(count: int, *, has_graphql: bool) -> CommandCosts:
     github = SlowGitHub(system_clock)
     github.has_graphql = has_graphql
-    with serving(github), registered(github, count, WORKFLOWS_EACH) as folder:
-        seconds_until_served = run_daemon_until_served(github, folder, count)
+    with serving_over_tls(github) as ca_bundle, registered(github, count, WORKFLOWS_EACH) as folder:
+        server = {"GITHUB_API_URL": github.url, "SSL_CERT_FILE": str(ca_bundle)}
+        seconds_until_served = run_daemon_until_served(server, folder, count)
         first_start = take_calls(github).times(1 / count)
 
-        run_command(github, folder, "dispatch", "--once", "--verify")
+        run_command(server, folder, "dispatch", "--once", "--verify")
         restart = take_calls(github).times(1 / count)
 
-        run_command(github, folder, "dispatch", "--check")
+        run_command(server, folder, "dispatch", "--check")
         check = take_calls(github).times(1 / count)
 
         after_scan = None
         if has_graphql:
             new_host = folder / "new"
             new_host.mkdir()
-            run_command(github, new_host, "sync", "--org", "acme")
+            run_command(server, new_host, "sync", "--org", "acme")
             take_calls(github)
-            run_command(github, new_host, "dispatch", "--once", "--verify")
+            run_command(server, new_host, "dispatch", "--once", "--verify")
             after_scan = take_calls(github).times(1 / count)
     return CommandCosts(first_start, restart, after_scan, check, seconds_until_served)
 
 
-def run_daemon_until_served(github: FakeGitHub, folder: Path, count: int) -> float:
+@contextmanager
+def serving_over_tls(github: FakeGitHub) -> Iterator[Path]:
+    """Serve the fake over TLS, and yield the CA bundle that its clients need."""
+    with tempfile.TemporaryDirectory(prefix="cronium-bench-") as name, serving(github):
+        certificate = write_certificate(Path(name))
+        with over_tls(github.url, certificate) as origin:
+            github.url = origin
+            yield write_ca_bundle(Path(name), certificate.path)
+
+
+def run_daemon_until_served(server: dict[str, str], folder: Path, count: int) -> float:
     """Return the seconds from starting a daemon until its ledger has every repository's job."""
     command = [*CRONIUM, "dispatch", "--verify", "--no-watch"]
-    env = environment(github, folder)
+    env = environment(server, folder)
     with Ledger(str(folder / "cronium.db"), system_clock, create=True) as ledger:
         started = time.monotonic()
         with subprocess.Popen(command, cwd=folder, env=env, stderr=subprocess.DEVNULL) as daemon:
@@ -146,14 +158,14 @@ def count_served(ledger: Ledger) -> int:
         return len([repository for repository in tx.repositories.all() if repository.jobs])
 
 
-def run_command(github: FakeGitHub, folder: Path, *arguments: str) -> None:
-    env = environment(github, folder)
+def run_command(server: dict[str, str], folder: Path, *arguments: str) -> None:
+    env = environment(server, folder)
     subprocess.run([*CRONIUM, *arguments], cwd=folder, env=env, capture_output=True, check=True)
 
 
-def environment(github: FakeGitHub, folder: Path) -> dict[str, str]:
+def environment(server: dict[str, str], folder: Path) -> dict[str, str]:
     root = Path(__file__).parent.parent
-    return {"HOME": str(folder), "PYTHONPATH": str(root), "GITHUB_API_URL": github.url, "GITHUB_TOKEN": TOKEN}
+    return {"HOME": str(folder), "PYTHONPATH": str(root), "GITHUB_TOKEN": TOKEN, **server}
 
 
 def floor_seconds() -> float:
@@ -162,7 +174,7 @@ def floor_seconds() -> float:
     for number in range(SAMPLE):
         export_files(files_of(number, WORKFLOWS_EACH))
     reading = (time.monotonic() - started) * REPOSITORIES / SAMPLE
-    return REPLIES_IN_A_ROW * REPLY_SECONDS + reading
+    return REPLIES_IN_A_ROW * (REPLY_SECONDS + ROUND_TRIP) + reading
 
 
 def until_noticed(count: int, *, has_graphql: bool) -> timedelta:
