@@ -39,6 +39,7 @@ RULES: Mapping[str, Rule] = {
     "unused-ignore": Rule("warning", "An ignore= silences nothing"),
     "schedule-removed": Rule("notice", "A schedule was removed"),
     "needs-dispatcher": Rule("notice", "A workflow has left on.schedule, and now depends on a dispatcher"),
+    "paused-channel": Rule("notice", "'paused' names a channel, and pauses nothing"),
 }
 
 

@@ -25,10 +25,11 @@ _VALUE_QUOTES = QUOTES.removesuffix("«»「」")  # in a value, these four are 
 _BLANKS = re.compile(r"\s*")
 _NAME = re.compile(r"[^\s=＝,;]+")
 _OPTION_START = rf"(?:[\w.-]++\s*+=|(?i:{'|'.join(SWITCHES)})(?![\w-]))"
+# Annotations that are older than the switch use this word as a value: 'input.state = paused'.
+_PAUSED_AS_VALUE = r"(?i:paused)(?!\s*+=)"
 # After '= ' or a list's ', ' comes more of the value, unless it is the next option or a remark.
-_BLANKS_IN_VALUE = rf"\s++(?!#|{_OPTION_START})"
-# 'input.state = paused' gives the input a value, and must not pause the job.
-_EQUALS = re.compile(rf"\s*+[=＝](?:{_BLANKS_IN_VALUE}|\s++(?=(?i:paused)(?!\s*+=)))?")
+_BLANKS_IN_VALUE = rf"\s++(?:(?={_PAUSED_AS_VALUE})|(?!#|{_OPTION_START}))"
+_EQUALS = re.compile(rf"\s*+[=＝](?:{_BLANKS_IN_VALUE})?")
 _BARE_VALUE = re.compile(rf"(?:[^\s,;]++|[,;](?!\s++{_OPTION_START}))*+")
 _BARE_LIST = re.compile(rf"(?:[^\s,;]++|,{_BLANKS_IN_VALUE}|[,;](?!\s++{_OPTION_START}))*+")
 _VALUE_END = re.compile(rf"[{_VALUE_QUOTES}](?!\S)")

@@ -71,6 +71,35 @@ def test_paused_as_a_value_pauses_nothing(written):
 
 
 @pytest.mark.parametrize(
+    ("written", "channels"),
+    [
+        ("notify=data, paused", ("data", "paused")),
+        ("notify=data, paused, ops idempotent", ("data", "paused", "ops")),
+        ("notify=data,paused", ("data", "paused")),
+        ("notify = paused", ("paused",)),
+    ],
+)
+def test_paused_as_a_channel_pauses_nothing_and_gets_a_notice(lint, written, channels):
+    content = workflow(f"'0 2 * * *' {written}")
+    assert lint.rules(content, "--strict", status=0) == ["paused-channel"]
+    (entry,) = read_workflow(content.encode()).entries
+    assert set(entry.options.notify) == set(channels)
+    assert not entry.options.paused
+
+
+@pytest.mark.parametrize("written", ["notify=data paused", "notify=data, paused paused"])
+def test_paused_after_a_list_of_channels_pauses(lint, written):
+    content = workflow(f"'0 2 * * *' {written}")
+    assert lint.rules(content) == []
+    (entry,) = read_workflow(content.encode()).entries
+    assert entry.options.paused
+
+
+def test_a_shared_channel_called_paused_gets_one_notice(lint):
+    assert lint.rules(workflow("'0 2 * * *'", "'0 9 * * *'", "notify=data, paused")) == ["paused-channel"]
+
+
+@pytest.mark.parametrize(
     ("before", "after"),
     [
         (["'0 2 * * *'"], ["'0 2 * * *' paused"]),

@@ -11,6 +11,7 @@ from cronium_lint.lint.rules.clock_change import clock_change
 from cronium_lint.lint.rules.duplicate_schedule import duplicate_schedule
 from cronium_lint.lint.rules.native import native_schedule, schedule_event_check
 from cronium_lint.lint.rules.needs_dispatcher import needs_dispatcher
+from cronium_lint.lint.rules.paused_channel import paused_channel
 from cronium_lint.lint.rules.reschedule import reschedule
 from cronium_lint.lint.rules.risky_deadline import risky_deadline
 from cronium_lint.lint.rules.schedule_removed import schedule_removed
@@ -28,4 +29,5 @@ CHECKS: tuple[Callable[[RuleContext], Iterable[Problem]], ...] = (
     risky_deadline,
     schedule_removed,
     needs_dispatcher,
+    paused_channel,
 )
