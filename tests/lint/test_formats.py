@@ -111,6 +111,33 @@ def test_sarif_is_valid_against_its_schema(cronium, each_severity):
     }
 
 
+def test_sarif_describes_every_rule_within_githubs_limits(cronium):
+    [run] = cronium("lint", "--format", "sarif").json["runs"]
+    for rule in run["tool"]["driver"]["rules"]:
+        assert len(rule["shortDescription"]["text"]) < len(rule["fullDescription"]["text"]) <= 1024
+        assert rule["help"]["text"]
+
+
+def test_sarif_fingerprints_are_distinct_and_outlast_moves_and_time(cronium, repo):
+    def lint_results(*arguments):
+        [run] = cronium("lint", "--format", "sarif", *arguments).json["runs"]
+        return run["results"]
+
+    def fingerprints(results):
+        return [result["partialFingerprints"]["primaryLocationLineHash"] for result in results]
+
+    twice = "'0 9 1-7 * MON'"
+    content = workflow(twice, twice, "'0 2 * * *' timezone=Mars deadline=soon")
+    repo.write(content)
+    before = lint_results()
+    assert len(set(fingerprints(before))) == len(before) >= 4
+
+    repo.write("# A new line\n" + content.replace("  # cronium", "\n    # cronium"))
+    after = lint_results("--now", "2028-06-01")
+    assert after[0]["message"] != before[0]["message"]
+    assert fingerprints(after) == fingerprints(before)
+
+
 def test_github_writes_commands_text_outputs_and_a_summary(step, each_severity):
     log, outputs, summary = step()
     error, warning, notice = (line for line in log.splitlines() if line.startswith("::"))

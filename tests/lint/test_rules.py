@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.peers import CASES
 from tests.support.repo import JOBS, workflow
 
 BERLIN = "timezone=Europe/Berlin"
@@ -13,6 +14,8 @@ BERLIN = "timezone=Europe/Berlin"
         (["'minutes_interval>: 45'"], "uneven-step", "one gap is 15 minutes"),
         (["'0 */5 * * *'"], "uneven-step", "one gap is 4 hours"),
         (["'0 0 */2 * *'"], "uneven-step", "one gap is 1 day"),
+        (["'* 14 * * *'"], "every-minute", "60 runs"),
+        (["'* */6 * * MON'"], "every-minute", "240 runs"),
         (["'monthly>: 31,09:00:00'"], "short-month", "February, April, June, September and November"),
         (["'0 2 15,29 * *'"], "short-month", "February, except in leap years"),
         ([f"'30 2 * * *' {BERLIN}"], "clock-change", "on 2027-03-28 the clocks in Europe/Berlin skip 02:30"),
@@ -49,6 +52,8 @@ def test_warning(lint, annotations, rule, words):
         [f"'*/30 * * * *' {BERLIN}"],
         ["'30 2 * * *' timezone=Asia/Tokyo"],
         ["'* * * * *'"],
+        ["'* 0-23 * * MON'"],
+        ["'*/1 14 * * *'"],
         ["'*/5 * * * *' deadline=4m"],
         ["'0 2 * * *'", "'0 2 * * *' ref=next"],
         ["'0 6 * * *'", "'0 6 * * *' timezone=Europe/London"],
@@ -58,6 +63,14 @@ def test_warning(lint, annotations, rule, words):
 )
 def test_no_false_alarm(lint, annotations):
     assert lint(workflow(*annotations)) == []
+
+
+def test_no_real_schedule_is_taken_for_a_forgotten_minute(lint):
+    rows = (CASES / "real-crons.tsv").read_text().splitlines()[1:]
+    annotations = ["'" + row.split("\t")[0] + "'" for row in rows]
+    findings = lint(workflow(*annotations, "'* 14 * * *'"))
+    lines = [finding["line"] for finding in findings if finding["rule"] == "every-minute"]
+    assert lines == [3 + len(rows)]
 
 
 def test_both_triggers_run_it_twice(lint):

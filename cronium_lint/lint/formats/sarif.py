@@ -2,6 +2,9 @@
 
 import json
 import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
 from pathlib import Path
 from urllib.parse import quote
 
@@ -20,7 +23,7 @@ def render(report: Report) -> str:
     run = {
         "tool": {"driver": {"name": "cronium", "semanticVersion": __version__, "rules": rules}},
         "columnKind": "unicodeCodePoints",
-        "results": [_result(finding) for finding in report.findings],
+        "results": list(map(_result, report.findings, _fingerprints(report.findings))),
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
 
@@ -29,11 +32,27 @@ def _rule_descriptor(name: str, rule: Rule) -> dict[str, object]:
     return {
         "id": name,
         "shortDescription": {"text": rule.summary},
+        "fullDescription": {"text": f"{rule.summary}. {rule.description}"},
+        "help": {"text": rule.help},
         "defaultConfiguration": {"level": _LEVELS[rule.severity]},
     }
 
 
-def _result(finding: Finding) -> dict[str, object]:
+def _fingerprints(findings: Iterable[Finding]) -> Iterator[str]:
+    """Yield a key for each finding, by which code scanning recognises it in a later run.
+
+    It leaves out the line's number and indentation, and the message, which may hold dates. Findings that
+    are otherwise alike are numbered.
+    """
+    occurrences: Counter[str] = Counter()
+    for finding in findings:
+        identity = json.dumps([finding.rule, finding.path, finding.source_line.split()])
+        digest = sha256(identity.encode()).hexdigest()[:16]
+        occurrences[digest] += 1
+        yield f"{digest}:{occurrences[digest]}"
+
+
+def _result(finding: Finding, fingerprint: str) -> dict[str, object]:
     region = {"startLine": finding.line, "startColumn": finding.column, "endColumn": finding.end_column}
     location = {"artifactLocation": {"uri": _uri(finding.path)}, "region": region}
     message = "\n".join(finding.lines)
@@ -43,6 +62,7 @@ def _result(finding: Finding) -> dict[str, object]:
         "level": _LEVELS[finding.severity],
         "message": {"text": message.translate(_ESCAPES)},
         "locations": [{"physicalLocation": location}],
+        "partialFingerprints": {"primaryLocationLineHash": fingerprint},  # the only key that GitHub reads
         "properties": dict(finding.details),
     }
 

@@ -13,6 +13,7 @@ from cronium_lint.workflow.problem import Problem
 
 _RUNS_SHOWN = 5
 _COMMON_YEAR = 2027  # any year that isn't a leap year
+_HOURS_IN_A_DAY = 24
 _SHORTEST_MONTH = 28
 _LEAP_DAY = 29
 _OPEN_STEP = re.compile(r"(?:\*|\w+)/(\d+)")  # a range with an end is left alone: it says where it stops
@@ -63,6 +64,20 @@ def uneven_step(context: RuleContext) -> Iterator[Problem]:
                 )
                 yield Problem("uneven-step", scheduled.span, message, _uneven_step_help(field))
                 break
+
+
+def every_minute(context: RuleContext) -> Iterator[Problem]:
+    """Report a bare * for the minute of only some hours, which is usually meant to run once in each."""
+    for scheduled in context.workflow.schedules:
+        cron = scheduled.entry.schedule.cron
+        minute, *other_fields = cron.fields
+        if minute != "*" or len(cron.hours) == _HOURS_IN_A_DAY:
+            continue
+        runs = len(cron.minutes) * len(cron.hours)
+        message = f"the minute is *, so this runs every minute of its hours: {runs:,} runs in a day"
+        on_the_hour = " ".join(["0", *other_fields])
+        help = f"to run on the hour, write {quoted(on_the_hour)}; if every minute is meant, write */1 for it"
+        yield Problem("every-minute", scheduled.span, message, help)
 
 
 def short_month(context: RuleContext) -> Iterator[Problem]:
