@@ -43,6 +43,12 @@ RULES: Mapping[str, Rule] = {
         "cronium starts a workflow through workflow_dispatch, so it can't start this one.",
         "Add 'workflow_dispatch:' under 'on:', directly below the annotation.",
     ),
+    "invalid-dispatch-trigger": Rule(
+        "error",
+        "GitHub refuses what stands under workflow_dispatch",
+        "GitHub won't dispatch a workflow whose trigger has an unknown key or a malformed input.",
+        "Correct the declaration as the message says.",
+    ),
     "invalid-schedule": Rule(
         "error",
         "A schedule can't be read, is ambiguous or never fires",
@@ -138,6 +144,12 @@ RULES: Mapping[str, Rule] = {
         "A deadline is too short to survive a restart, or too long to matter",
         "A deadline under a minute loses runs, and one as long as the gap lets them pile up.",
         "Use a deadline of a minute or more that is shorter than the gap between runs.",
+    ),
+    "oversized-workflow": Rule(
+        "warning",
+        "The workflow is too large for GitHub to run",
+        "GitHub doesn't run a workflow of over 512,000 bytes, and its dispatch may never end.",
+        "Move scripts and data into files of their own.",
     ),
     "unused-ignore": Rule(
         "warning",

@@ -9,7 +9,8 @@ from cronium_lint.base.text import did_you_mean, listed, quoted
 from cronium_lint.model.placeholders import check_placeholders, fill, has_placeholder
 from cronium_lint.workflow.triggers import Input
 
-_MOST_INPUTS = 25
+MOST_INPUTS = 25
+
 _LONGEST_INPUTS = 65_535
 _MOST_CHOICES_SHOWN = 10
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
@@ -28,8 +29,7 @@ def read_input(name: str, value: str, declared: Mapping[str, Input]) -> tuple[st
         message = f"the input {quoted(name)} is a number, not {quoted(value)}"
         raise InvalidValue(message, "give a number, or make it a string")
     if declaration.type == "choice" and value not in declaration.choices:
-        message = f"{quoted(value)} is not a choice of the input {quoted(name)}"
-        raise InvalidValue(message, _suggest_choice(value, declaration.choices))
+        raise _not_a_choice(name, value, declaration)
     if declaration.needs_value:
         _check_never_empty(name, value)
     return declaration.name, value
@@ -44,8 +44,8 @@ def missing_inputs(given: Mapping[str, str], declared: Mapping[str, Input]) -> I
 
 def check_size(given: Mapping[str, str]) -> None:
     """Raise InvalidValue if the inputs are too many or too long for GitHub."""
-    if len(given) > _MOST_INPUTS:
-        raise InvalidValue(f"GitHub takes {_MOST_INPUTS} inputs, and this has {len(given)}", "give fewer")
+    if len(given) > MOST_INPUTS:
+        raise InvalidValue(f"GitHub takes {MOST_INPUTS} inputs, and this has {len(given)}", "give fewer")
     payload = json.dumps(given, ensure_ascii=False, separators=(",", ":"))
     if len(payload) > _LONGEST_INPUTS:
         raise InvalidValue(f"GitHub takes {_LONGEST_INPUTS:,} characters of inputs at most", "shorten them")
@@ -62,6 +62,17 @@ def _find_declaration(name: str, declared: Mapping[str, Input]) -> Input:
         f"the workflow declares no input {quoted(name)}, so GitHub would refuse the run",
         did_you_mean(name, declared, "declare it under on.workflow_dispatch.inputs"),
     )
+
+
+def _not_a_choice(name: str, value: str, declaration: Input) -> InvalidValue:
+    if value in declaration.written_choices:
+        typed = declaration.choices[declaration.written_choices.index(value)]
+        return InvalidValue(
+            f"GitHub reads the unquoted option {quoted(value)} as {quoted(typed)}, and would refuse the run",
+            f"quote the options of the input {quoted(name)}, and its default if it has one",
+        )
+    message = f"{quoted(value)} is not a choice of the input {quoted(name)}"
+    return InvalidValue(message, _suggest_choice(value, declaration.choices))
 
 
 def _suggest_choice(value: str, choices: tuple[str, ...]) -> str:

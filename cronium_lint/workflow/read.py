@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cronium_lint.model.entry import MOST_ANNOTATIONS, Entry
+from cronium_lint.model.forge import Forge
 from cronium_lint.workflow.annotation import Annotation, parse_annotation
+from cronium_lint.workflow.declarations import declaration_problems
 from cronium_lint.workflow.markers import KEY_WITHOUT_HASH, Marker, find_markers, may_lack_hash
 from cronium_lint.workflow.placement import (
     comments_among,
@@ -16,7 +18,13 @@ from cronium_lint.workflow.problem import Problem, Unreadable, malformed
 from cronium_lint.workflow.schedules import Scheduled, read_schedules
 from cronium_lint.workflow.source import LARGEST_WORKFLOW, Edit, Source, Span, decode
 from cronium_lint.workflow.tree import Node, Tree, parse_tree
-from cronium_lint.workflow.triggers import DISPATCH, declared_inputs, dispatch_key, native_schedules
+from cronium_lint.workflow.triggers import (
+    DISPATCH,
+    declared_inputs,
+    dispatch_key,
+    inputs_on_gitea,
+    native_schedules,
+)
 
 _MOST_MARKERS = 50 * MOST_ANNOTATIONS  # room for those that turn out to be text in a script
 
@@ -30,13 +38,16 @@ class Workflow:
     annotations: Sequence[Annotation] = ()
     schedules: Sequence[Scheduled] = ()
     errors: Sequence[Problem] = ()
+    # These two are set only if it has annotations.
+    size: int = 0  # in bytes
+    forge: Forge = Forge.GITHUB  # by whose rules it was read
 
     @property
     def entries(self) -> list[Entry]:
         return [scheduled.entry for scheduled in self.schedules]
 
 
-def read_workflow(content: bytes) -> Workflow:
+def read_workflow(content: bytes, forge: Forge = Forge.GITHUB) -> Workflow:
     """Read a workflow file. One with nothing like an annotation has no errors, whatever else is wrong."""
     source = decode(content)
     markers = find_markers(source.text, _MOST_MARKERS)
@@ -44,7 +55,7 @@ def read_workflow(content: bytes) -> Workflow:
         return Workflow(source)
     try:
         tree = parse_source(source, len(content))
-        return _read_annotated(source, tree, markers)
+        return _read_annotated(source, tree, markers, len(content), forge)
     except Unreadable as unreadable:
         if markers and all(_is_switched_off(marker, source) for marker in markers):
             return Workflow(source)
@@ -68,7 +79,9 @@ def _is_switched_off(marker: Marker, source: Source) -> bool:
     return "#" in source.text[line.start : marker.span.start]
 
 
-def _read_annotated(source: Source, tree: Tree, candidates: list[Marker]) -> Workflow:
+def _read_annotated(
+    source: Source, tree: Tree, candidates: list[Marker], size: int, forge: Forge
+) -> Workflow:
     root = tree.root
     _check_no_marker_is_a_key(root)
     key = dispatch_key(root)
@@ -97,16 +110,22 @@ def _read_annotated(source: Source, tree: Tree, candidates: list[Marker]) -> Wor
         else:
             errors.append(misplaced_problem(marker, key, source))
 
+    if forge is Forge.GITHUB:
+        declared = declared_inputs(root)
+        errors += declaration_problems(root)
+    else:
+        declared = inputs_on_gitea(root)
     schedules, schedule_errors = read_schedules(
         annotations,
-        declared_inputs(root),
+        declared,
         source,
         all_read=not errors,
         has_native=bool(native_schedules(root)),
+        forge=forge,
     )
     errors += schedule_errors
     errors.sort(key=lambda error: error.span)
-    return Workflow(source, root, annotations, schedules, errors)
+    return Workflow(source, root, annotations, schedules, errors, size, forge)
 
 
 def _stands_in(marker: Marker, place: Span) -> bool:

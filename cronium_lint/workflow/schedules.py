@@ -7,6 +7,7 @@ from typing import NamedTuple
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.base.text import quoted
 from cronium_lint.model.entry import Entry
+from cronium_lint.model.forge import Forge
 from cronium_lint.model.options import options_from_json
 from cronium_lint.schedule.cron import InvalidSchedule
 from cronium_lint.schedule.parse import parse_schedule
@@ -37,6 +38,7 @@ def read_schedules(
     *,
     all_read: bool,
     has_native: bool,
+    forge: Forge,
 ) -> tuple[list[Scheduled], list[Problem]]:
     """Return the valid schedules, and the problems with the annotations' schedules and options.
 
@@ -68,7 +70,7 @@ def read_schedules(
 
     if all_read:
         for scheduled in schedules:
-            problems += _combined_option_problems(scheduled, declared)
+            problems += _combined_option_problems(scheduled, declared, forge)
         if option_lines and len(option_lines) == len(annotations) and not problems:
             problems.append(_no_schedule_problem(option_lines[0], has_native))
 
@@ -96,7 +98,9 @@ def _invalid_schedule_problem(written: Word, error: InvalidSchedule, zone_given:
     return Problem("invalid-schedule", written.span, message, f"write {corrected}", fix, details)
 
 
-def _combined_option_problems(scheduled: Scheduled, declared: Mapping[str, Input]) -> Iterator[Problem]:
+def _combined_option_problems(
+    scheduled: Scheduled, declared: Mapping[str, Input], forge: Forge
+) -> Iterator[Problem]:
     """Yield the problems that show only when a schedule's own and shared options are put together."""
     options = scheduled.entry.options
     for missing in missing_inputs(options.inputs, declared):
@@ -105,7 +109,8 @@ def _combined_option_problems(scheduled: Scheduled, declared: Mapping[str, Input
         message = f"the input {name} is required and has no default, so GitHub would refuse the run"
         yield Problem("invalid-input", scheduled.span, message, f"add {example}")
     try:
-        check_size(options.inputs)
+        if forge is Forge.GITHUB:
+            check_size(options.inputs)
     except InvalidValue as error:
         yield Problem("invalid-input", scheduled.span, error.message, error.fix)
     if "artifact-min-bytes" in options.written and not options.artifact:

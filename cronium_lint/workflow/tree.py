@@ -47,6 +47,7 @@ class Node:
     pairs: "dict[str, tuple[Node, Node]] | None" = None  # the key's node and the value's, by the key's text
     items: "list[Node] | None" = None
     aliased: bool = False
+    tag: str | None = None  # a scalar's, if it is written out
 
     @property
     def span(self) -> Span:
@@ -189,6 +190,8 @@ def _build_tree(events: Iterator[Any], text: str) -> Tree:
             if node.start < node.end:  # an empty value may be marked at the next token
                 end = node.end
                 scalars.append(node)
+                if text[node.start] in "&!":  # asking every event for its tag would be slow
+                    node.tag = event.tag
         elif kind in ("MappingStartEvent", "SequenceStartEvent"):
             node = _open_collection(event, len(open_collections))
             open_collections.append((node, event.anchor, children))

@@ -6,10 +6,12 @@ from cronium_lint.base.errors import InvalidValue
 from cronium_lint.schedule.parse import parse_schedule
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.schedule.zones import canonical_zone
+from cronium_lint.workflow.scalars import text_on_github
 from cronium_lint.workflow.source import Span
 from cronium_lint.workflow.tree import Node
 
 DISPATCH = "workflow_dispatch"
+MERGE_KEY = "<<"
 
 
 class Input(NamedTuple):
@@ -21,6 +23,7 @@ class Input(NamedTuple):
     required: bool
     default: str | None
     choices: tuple[str, ...]
+    written_choices: tuple[str, ...] = ()  # the same, before GitHub has typed them
 
     @property
     def needs_value(self) -> bool:
@@ -47,20 +50,35 @@ def lists_dispatch(root: Node) -> bool:
 
 
 def declared_inputs(root: Node) -> dict[str, Input]:
+    """Return the inputs as GitHub reads them."""
     inputs = root.get("on", DISPATCH, "inputs")
     if inputs is None or not inputs.pairs:
         return {}
     declared = {}
     for name, (key, definition) in inputs.pairs.items():
         required = definition.text("required") or ""
+        options = _options(definition)
         declared[name] = Input(
             name,
             key.span,
             type=definition.text("type") or "string",
             required=required.lower() == "true",
-            default=definition.text("default"),
-            choices=_choices(definition),
+            default=_default(definition),
+            choices=tuple(text_on_github(option) for option in options),
+            written_choices=tuple(option.value or "" for option in options),
         )
+    return declared
+
+
+def inputs_on_gitea(root: Node) -> dict[str, Input]:
+    """Return the inputs as Gitea reads them. It requires none, and only a boolean's type has any effect."""
+    declared = {}
+    _, inputs = _merged_pairs(root.get("on", DISPATCH)).get("inputs", (None, None))
+    for name, (key, definition) in _merged_pairs(inputs).items():
+        input_type = "string"
+        if definition.text("type") == "boolean":
+            input_type = "boolean"
+        declared[name] = Input(name, key.span, input_type, required=False, default=None, choices=())
     return declared
 
 
@@ -84,8 +102,33 @@ def native_schedules(root: Node) -> list[Schedule]:
     return schedules
 
 
-def _choices(definition: Node) -> tuple[str, ...]:
+def _options(definition: Node) -> list[Node]:
     options = definition.get("options")
     if options is None or not options.items:
-        return ()
-    return tuple(item.value or "" for item in options.items)
+        return []
+    return options.items
+
+
+def _default(definition: Node) -> str | None:
+    default = definition.get("default")
+    if default is None or default.value is None or default.is_null:
+        return None
+    return text_on_github(default)
+
+
+def _merged_pairs(mapping: Node | None) -> dict[str, tuple[Node, Node]]:
+    """Return a mapping's pairs together with those that its merge key brings in."""
+    pairs: dict[str, tuple[Node, Node]] = {}
+    visited = set()  # an alias is visited once, however often it is used
+    stack = [mapping]
+    while stack:
+        node = stack.pop()
+        if node is None or node in visited:
+            continue
+        visited.add(node)
+        for name, pair in (node.pairs or {}).items():
+            pairs.setdefault(name, pair)
+        stack.append(node.get(MERGE_KEY))
+        stack.extend(reversed(node.items or []))  # a list of mappings to merge, of which the first wins
+    pairs.pop(MERGE_KEY, None)
+    return pairs

@@ -18,6 +18,7 @@ def page(name):
 
 
 SECTIONS = dict(re.findall(r"(?ms)^### (\S+)\n(.*?)(?=^##|\Z)", page("rules.md")))
+NOT_SHOWN_BY_A_WORKFLOW = ("base-unavailable", "oversized-workflow")
 
 
 def examples(rule):
@@ -28,7 +29,7 @@ def test_every_rule_has_a_section():
     assert list(SECTIONS) == list(RULES)
 
 
-@pytest.mark.parametrize("rule", [rule for rule in RULES if rule != "base-unavailable"])
+@pytest.mark.parametrize("rule", [rule for rule in RULES if rule not in NOT_SHOWN_BY_A_WORKFLOW])
 def test_a_rules_examples(lint, repo, rule):
     shown = examples(rule)
     repo.commit(shown.get("At the base"))

@@ -115,7 +115,10 @@ AWKWARD = {
     "100,000 brackets": (HEAD + "a: " + "[" * 100_000, ["limit-exceeded"]),
     "a million values": (HEAD + "a: [" + "b," * 1_000_000 + "]", ["limit-exceeded"]),
     "over 2 MiB": (HEAD + "#" * 2**21, ["limit-exceeded"]),
-    "a million blank lines": (HEAD.replace("  workflow", "\n" * 1_000_000 + "  workflow"), []),
+    "a million blank lines": (
+        HEAD.replace("  workflow", "\n" * 1_000_000 + "  workflow"),
+        ["oversized-workflow"],
+    ),
     "a line of markers": (HEAD + "# cronium: '0 2 * * *' " * 80_000, ["limit-exceeded"]),
     "a line of words": (workflow("'0 2 * * *' " + "word " * 300_000), ["annotation-syntax"]),
     "a line of blanks": (workflow("0" + " " * 1_000_000 + "x"), ["annotation-syntax"]),
@@ -137,7 +140,7 @@ AWKWARD = {
     "unquoted cron": (HEAD + "  schedule:\n    - cron: */5 * * * *\n", ["yaml-syntax"]),
     "only a comment": ("# cronium: '0 2 * * *'", ["missing-dispatch-trigger"]),
     "a list": ("# cronium: '0 2 * * *'\n- a\n", ["missing-dispatch-trigger"]),
-    "odd inputs": (HEAD + "    inputs: {a: [1], b: , [c]: {options: 1}}\n", []),
+    "odd inputs": (HEAD + "    inputs: {a: [1], b: , [c]: {options: 1}}\n", ["invalid-dispatch-trigger"] * 3),
 }
 
 

@@ -114,7 +114,9 @@ def test_public_workflows_lint_clean_and_an_added_annotation_is_found(cronium, t
         (tmp_path / "one.yml").write_text(annotated, encoding="utf-8")
         line = annotated[: annotated.index(NOTE)].count("\n") + 1
         result = cronium("next", "one.yml", "--count", 1, "--format", "json")
-        if result.status:  # it has a required input, which shows just as well that the annotation was read
+        if "the choice 'choice' has no options" in result.stderr:  # one of SchemaStore's invalid workflows
+            assert "options:" not in text
+        elif result.status:  # it has a required input, which shows just as well that the annotation was read
             assert re.match(rf"error\[invalid-input\].*\n *--> one.yml:{line}:", result.stderr), text
         else:
             assert [run["line"] for run in result.json["runs"]] == [line], text

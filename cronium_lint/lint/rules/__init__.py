@@ -11,6 +11,7 @@ from cronium_lint.lint.rules.clock_change import clock_change
 from cronium_lint.lint.rules.duplicate_schedule import duplicate_schedule
 from cronium_lint.lint.rules.native import native_schedule, schedule_event_check
 from cronium_lint.lint.rules.needs_dispatcher import needs_dispatcher
+from cronium_lint.lint.rules.oversized_workflow import oversized_workflow
 from cronium_lint.lint.rules.paused_channel import paused_channel
 from cronium_lint.lint.rules.reschedule import reschedule
 from cronium_lint.lint.rules.risky_deadline import risky_deadline
@@ -28,6 +29,7 @@ CHECKS: tuple[Callable[[RuleContext], Iterable[Problem]], ...] = (
     short_month,
     clock_change,
     risky_deadline,
+    oversized_workflow,
     schedule_removed,
     needs_dispatcher,
     paused_channel,
