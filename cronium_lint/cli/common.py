@@ -8,9 +8,10 @@ from pathlib import Path
 import click
 
 from cronium_lint.base.errors import CroniumError
-from cronium_lint.base.text import one_line
+from cronium_lint.base.text import listed, one_line
 from cronium_lint.git.checkout import find_checkout
-from cronium_lint.workflow.paths import WORKFLOWS_FOLDER, Target, find_targets
+from cronium_lint.model.forge import GITHUB_FOLDER
+from cronium_lint.workflow.paths import Target, find_targets
 
 format_option = click.option(
     "--format", "output", type=click.Choice(["text", "json"]), default="text", help="Default: text."
@@ -45,22 +46,25 @@ def print_json(document: Mapping[str, object]) -> None:
     click.echo(json.dumps({"version": 1, **document}, indent=2))
 
 
-def this_repository() -> Path:
+def this_repository(searched: Sequence[str]) -> Path:
     """Return the root of the repository that the current folder is in, as a relative path."""
-    if Path(WORKFLOWS_FOLDER).is_dir():
+    if any(Path(folder).is_dir() for folder in searched):
         return Path()
     checkout = find_checkout(Path())
     if checkout:
         return Path(os.path.relpath(checkout.root))
     raise CroniumError(
-        f"this folder is not in a git repository, and has no {WORKFLOWS_FOLDER}",
+        f"this folder is not in a git repository, and has no {listed(searched, 'or')}",
         "run it in a repository, or give a path",
     )
 
 
-def targets_of(paths: Sequence[Path]) -> list[Target]:
-    """Return the workflows that the paths name, or those of this repository if there are no paths."""
-    return find_targets(paths or [this_repository()])
+def targets_of(paths: Sequence[Path], searched: Sequence[str] = (GITHUB_FOLDER,)) -> list[Target]:
+    """Return the workflows that the paths name, or those of this repository if there are no paths.
+
+    `searched` names the folders to look for in a repository.
+    """
+    return find_targets(paths or [this_repository(searched)], searched)
 
 
 def user_name(typed: str | None) -> str:

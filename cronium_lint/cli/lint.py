@@ -14,6 +14,7 @@ import click
 from cronium_lint.base.instants import Clock
 from cronium_lint.base.text import printable
 from cronium_lint.cli.common import paths_argument, targets_of
+from cronium_lint.model.forge import WORKFLOW_FOLDERS
 from cronium_lint.model.rules import ignorable_rules
 from cronium_lint.schedule.zones import parse_time
 from cronium_lint.workflow.paths import Target
@@ -76,7 +77,7 @@ def command(
     instant = clock()
     if now:
         instant = parse_time(now, UTC, instant)
-    targets = targets_of(paths)
+    targets = targets_of(paths, WORKFLOW_FOLDERS)
 
     if fix:
         _fix(targets)

@@ -1,5 +1,6 @@
 """The `cronium next` command."""
 
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,12 +11,16 @@ from cronium_lint.base.errors import InvalidValue, Rejected
 from cronium_lint.base.instants import Clock
 from cronium_lint.cli.common import format_option, paths_argument, print_json, targets_of, whole_number
 from cronium_lint.lint.findings import locate
+from cronium_lint.lint.folders import use_of
 from cronium_lint.lint.formats.text import render_finding
 from cronium_lint.lint.next_runs import ListedSchedule, as_json, as_text, list_next_runs, schedules_of
+from cronium_lint.model.forge import WORKFLOW_FOLDERS
 from cronium_lint.schedule.parse import parse_schedule
 from cronium_lint.schedule.zones import canonical_zone
-from cronium_lint.workflow.paths import read_bytes
-from cronium_lint.workflow.read import read_workflow
+from cronium_lint.workflow.location import as_linked
+from cronium_lint.workflow.paths import is_linked, read_bytes
+from cronium_lint.workflow.problem import Problem
+from cronium_lint.workflow.read import Workflow, read_workflow
 
 _MOST_RUNS = 1000
 
@@ -76,13 +81,23 @@ def _read_workflows(paths: Sequence[Path]) -> tuple[list[list[ListedSchedule]], 
     """Return the schedules of each valid workflow, and whether any had errors, which go to stderr."""
     workflows = []
     has_errors = False
-    for target in targets_of(paths):
+    for target in targets_of(paths, WORKFLOW_FOLDERS):
+        use = use_of(target.folder, os.environ)
         for path in target.files():
-            workflow = read_workflow(read_bytes(path))
+            workflow = read_workflow(read_bytes(path), use.forge)
+            if workflow.is_annotated and is_linked(path):
+                workflow = as_linked(workflow)
             for error in workflow.errors:
-                finding = locate(error, path.as_posix(), workflow.source)
-                click.echo(render_finding(finding) + "\n", err=True)
+                _print_problem(error, path, workflow)
                 has_errors = True
+            warning = use.problem_with(path.name, workflow)
+            if warning:
+                _print_problem(warning, path, workflow)
             if workflow.schedules and not workflow.errors:
                 workflows.append(schedules_of(workflow, path.as_posix()))
     return workflows, has_errors
+
+
+def _print_problem(problem: Problem, path: Path, workflow: Workflow) -> None:
+    finding = locate(problem, path.as_posix(), workflow.source)
+    click.echo(render_finding(finding) + "\n", err=True)

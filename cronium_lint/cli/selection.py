@@ -2,6 +2,7 @@
 
 from cronium_lint.base.errors import Rejected
 from cronium_lint.base.text import count, did_you_mean, listed, quoted
+from cronium_lint.model.names import without_folder
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.job import Job
 
@@ -15,7 +16,7 @@ class NoMatchingJob(Rejected):
 
 def matching_jobs(tx: Transaction, pattern: str, *, with_unscheduled: bool = False) -> list[Job]:
     """Return the registered jobs that match, or raise NoMatchingJob. A workflow's full path works too."""
-    pattern = pattern.replace("/.github/workflows/", "/")
+    pattern = without_folder(pattern)
     jobs = tx.repositories.jobs(pattern, with_unscheduled=with_unscheduled)
     exact_matches = [job for job in jobs if job.name == pattern]  # two files can differ only in case
     if not jobs:

@@ -16,11 +16,12 @@ from cronium_lint.base.settings import Settings, is_git_url
 from cronium_lint.base.text import count, did_you_mean, quoted
 from cronium_lint.cli.common import print_json
 from cronium_lint.cli.shared_settings import REGISTRY, with_settings
+from cronium_lint.model.forge import Forge, forge_at
 from cronium_lint.model.names import is_repository_name
 from cronium_lint.registry import sync_output
 from cronium_lint.registry.document import Document
 from cronium_lint.registry.export import with_repositories
-from cronium_lint.registry.local import export_clone, repository_name
+from cronium_lint.registry.local import check_same_forge, export_clone, repository_name
 from cronium_lint.registry.stores import Store, open_store
 from cronium_lint.registry.sync import Edit, EditResult, SyncResult, sync
 
@@ -86,8 +87,9 @@ def command(
                 result = sync(store, edit, subject, check=check)
         else:
             folder = folder or Path()
-            name = repository_name(folder, repo, os.environ)
-            edit = _clone_edit(folder, name, source or _default_source(settings))
+            forge = forge_at(settings.api_url)
+            name = repository_name(folder, repo, forge, os.environ)
+            edit = _clone_edit(folder, name, source or _default_source(settings), forge)
             result = sync(store, edit, name, check=check)
 
     _print_result(result, store, output, check=check)
@@ -129,9 +131,10 @@ def _default_source(settings: Settings) -> str:
     return "worktree"
 
 
-def _clone_edit(folder: Path, name: str, source: str) -> Edit:
+def _clone_edit(folder: Path, name: str, source: str, forge: Forge) -> Edit:
     def edit(document: Document) -> EditResult:
-        read = [export_clone(folder, name, source, os.environ)]
+        check_same_forge(document, name, forge)
+        read = [export_clone(folder, name, source, forge, os.environ)]
         return EditResult(with_repositories(document, read), read)
 
     return edit

@@ -14,8 +14,16 @@ from cronium_lint.git.process import GitError, git, git_line, with_credentials
 
 _LITERAL_PATHS = {"GIT_LITERAL_PATHSPECS": "1"}
 _REGULAR_FILE = "100"  # how its mode starts, unlike that of a link or a submodule
+_SYMBOLIC_LINK = "120000"
 _FIRST_PARENT = ("HEAD^", "HEAD^1", "HEAD~", "HEAD~1")
 _SHA1_LENGTH = 40
+
+
+class StagedFolder(NamedTuple):
+    """The blob ids of what the index has directly in a folder, by name."""
+
+    files: dict[str, str]
+    links: dict[str, str]  # a link's blob holds the path that it leads to
 
 
 class Checkout(NamedTuple):
@@ -35,19 +43,51 @@ class Checkout(NamedTuple):
                 oids[basename(path)] = oid
         return oids
 
-    def list_staged(self, folder: str) -> dict[str, str]:
-        """Return the blob id of each file directly in `folder` in the index, by file name."""
+    def has_folder(self, revision: str, folder: str) -> bool:
+        """Return whether a revision has a real folder at this path, and not a link to one."""
+        return bool(git(self.root, "ls-tree", "-d", "--end-of-options", revision, folder, env=_LITERAL_PATHS))
+
+    def list_linked(self, revision: str, folder: str) -> dict[str, str]:
+        """Return the blob ids that `list_folder` leaves out because a symbolic link leads to them."""
+        tree = self._follow_links(revision, folder, "tree")
+        if tree is None:
+            return {}
+        unlinked = self.list_folder(revision, folder)
+        oids = {}
+        for _, name in _split_listing(git(self.root, "ls-tree", "-z", tree)):
+            if name in unlinked:
+                continue
+            oid = self._follow_links(revision, f"{folder}/{name}", "blob")
+            if oid:
+                oids[name] = oid
+        return oids
+
+    def _follow_links(self, revision: str, path: str, wanted_type: str) -> str | None:
+        """Return the id of the object that a path leads to, if that is in the repository and of this type."""
+        request = os.fsencode(f"{revision}:{path}\n")
+        reply = git(self.root, "cat-file", "--batch-check", "--follow-symlinks", stdin=request)
+        found = re.match(rf"([0-9a-f]+) {wanted_type} ", os.fsdecode(reply))
+        if found is None:
+            return None
+        return found[1]
+
+    def list_staged(self, folder: str) -> StagedFolder:
+        """Return the files and links directly in `folder` in the index."""
         env = dict(_LITERAL_PATHS)
         index = os.environ.get("GIT_INDEX_FILE")  # `git commit -a` hands its hooks a temporary index
         if index:
             env["GIT_INDEX_FILE"] = str(Path(index).resolve())
         listing = git(self.root, "ls-files", "--stage", "-z", "--", f"{folder}/", env=env)
-        oids = {}
+        staged = StagedFolder(files={}, links={})
         for fields, path in _split_listing(listing):
             mode, oid, _stage = fields
-            if mode.startswith(_REGULAR_FILE) and Path(path).parent == Path(folder):
-                oids[basename(path)] = oid
-        return oids
+            if Path(path).parent != Path(folder):
+                continue
+            if mode.startswith(_REGULAR_FILE):
+                staged.files[basename(path)] = oid
+            elif mode == _SYMBOLIC_LINK:
+                staged.links[basename(path)] = oid
+        return staged
 
     def read_blobs(self, oids: Mapping[str, str]) -> dict[str, bytes]:
         """Return the content of each named blob, with a single git process."""

@@ -2,16 +2,24 @@
 
 from base64 import b64decode
 from http import HTTPStatus
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import NoAnswer, Refused, is_not_found
 from cronium_lint.github.values import flag_of, id_of, list_of, name_of, object_id_of, well_formed
+from cronium_lint.model.forge import GITHUB_FOLDER
 from cronium_lint.model.names import is_repository_name, is_workflow_file
 from cronium_lint.model.run import Identity
 
 _LONGEST_LISTING = 1000  # GitHub cuts a folder's listing here
+
+
+class WorkflowListing(NamedTuple):
+    """The folder in which a server finds a repository's workflows, and their blob ids by file name."""
+
+    folder: str
+    blob_ids: dict[str, str]
 
 
 def identify(github: GitHub, repository: str) -> Identity:
@@ -52,23 +60,35 @@ def _first_id(commits: Any) -> str:
 def list_workflow_files(
     github: GitHub, repository: Identity, *, commit: str | None = None, certain: bool = False
 ) -> dict[str, str]:
-    """Return the blob id of each workflow at a commit or else on the default branch, by its file name.
+    """Return the blob ids that `list_workflows` finds."""
+    return list_workflows(github, repository, commit=commit, certain=certain).blob_ids
+
+
+def list_workflows(
+    github: GitHub, repository: Identity, *, commit: str | None = None, certain: bool = False
+) -> WorkflowListing:
+    """List the workflows at a commit or else on the default branch, in the folder that the server reads.
 
     With `certain`, a missing folder raises NoAnswer unless GitHub confirms that it is gone.
     """
     ref = commit or repository.default_branch
-    listing = _get_contents(github, repository.name, ref, ".github/workflows")
-    if listing is None:
-        if certain and not _folder_is_confirmed_absent(github, repository.name, ref):
-            raise NoAnswer(
-                f"GitHub finds no workflows in {repository.name}, "
-                "but doesn't confirm that their folder is gone",
-                "if this lasts, check that the credential may read its contents",
-            )
-        return {}
-    if isinstance(listing, dict) and listing.get("type") in ("file", "symlink"):
-        return {}
+    for folder in github.server.forge.folders:
+        listing = _get_contents(github, repository.name, ref, folder)
+        if listing is None:
+            if certain and not _folder_is_confirmed_absent(github, repository.name, ref, folder):
+                raise NoAnswer(
+                    f"GitHub finds no workflows in {repository.name}, "
+                    "but doesn't confirm that their folder is gone",
+                    "if this lasts, check that the credential may read its contents",
+                )
+            continue
+        is_no_folder = isinstance(listing, dict) and listing.get("type") in ("file", "symlink")
+        if not is_no_folder:
+            return WorkflowListing(folder, _blob_ids_in(listing, repository))
+    return WorkflowListing(GITHUB_FOLDER, {})
 
+
+def _blob_ids_in(listing: Any, repository: Identity) -> dict[str, str]:
     blob_ids = {}
     with well_formed():
         if len(listing) >= _LONGEST_LISTING:
@@ -89,17 +109,18 @@ def read_blob(github: GitHub, repository: str, oid: str) -> bytes:
     return content
 
 
-def _folder_is_confirmed_absent(github: GitHub, repository: str, ref: str) -> bool:
+def _folder_is_confirmed_absent(github: GitHub, repository: str, ref: str, folder: str) -> bool:
     """Return whether the listing of a parent shows that there is no workflow folder.
 
     A 404 alone doesn't show that, since it may be a glitch or a lost permission.
     """
-    listing = _get_contents(github, repository, ref, ".github")
+    parent, _, name = folder.partition("/")
+    listing = _get_contents(github, repository, ref, parent)
     if listing is not None:
-        return _lacks_folder(listing, "workflows")
+        return _lacks_folder(listing, name)
     listing = _get_contents(github, repository, ref, "")
     if listing is not None:
-        return _lacks_folder(listing, ".github")
+        return _lacks_folder(listing, parent)
     return False
 
 

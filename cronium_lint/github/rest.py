@@ -24,6 +24,7 @@ from cronium_lint.github.errors import (
 )
 from cronium_lint.github.transport import Exchange, Reply, Transport
 from cronium_lint.github.values import json_of, message_of
+from cronium_lint.model.forge import Forge, forge_at
 
 PAGE_SIZE = 100
 MOST_PAGES = 100  # of one list; each costs a call from the hourly budget
@@ -66,6 +67,10 @@ class Server:
         """How far `clock_skew` may be off. Slow replies tell little about it."""
         least, most = self._skew_bounds or (timedelta(), timedelta())
         return most - least
+
+    @property
+    def forge(self) -> Forge:
+        return forge_at(self.api_url)
 
     @property
     def graphql_url(self) -> str:

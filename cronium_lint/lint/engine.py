@@ -1,10 +1,12 @@
 """The linter's engine: reads the workflows and their base, and runs every rule on each."""
 
 import logging
+import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from posixpath import basename
 from typing import NamedTuple
 
 from cronium_lint.base.errors import CroniumError
@@ -12,15 +14,32 @@ from cronium_lint.git.checkout import Checkout, find_checkout
 from cronium_lint.lint.base import BaseRequest, BaseUnavailable, folder_in, match_renames, read_base
 from cronium_lint.lint.context import RuleContext, Version
 from cronium_lint.lint.findings import Change, Finding, Report, locate
+from cronium_lint.lint.folders import FolderUse, use_of
 from cronium_lint.lint.ignores import is_ignored, unused_ignores
 from cronium_lint.lint.rules import CHECKS
 from cronium_lint.lint.rules.reschedule import unprevented_hazards
 from cronium_lint.model.rules import RULES
-from cronium_lint.workflow.paths import Target, is_workflow_name, read_bytes, workflow_files
+from cronium_lint.workflow.location import as_linked
+from cronium_lint.workflow.paths import (
+    Target,
+    is_linked_folder,
+    is_workflow_name,
+    linked_names,
+    read_bytes,
+    workflow_files,
+)
 from cronium_lint.workflow.problem import Problem, Unreadable
 from cronium_lint.workflow.read import Workflow, parse_source, read_workflow
 
 log = logging.getLogger(__name__)
+
+
+class _Folder(NamedTuple):
+    """What was read of a target's folder."""
+
+    contents: dict[str, bytes]  # of the target's files, by name
+    present: set[str]  # the names of all its workflows
+    links: set[str]  # the names that are reached through a symbolic link
 
 
 class _File(NamedTuple):
@@ -29,6 +48,8 @@ class _File(NamedTuple):
     path: str
     content: bytes  # empty if it was deleted
     old_content: bytes | None  # empty if it is new, and None if there is no base to compare with
+    folder_use: FolderUse
+    linked: bool = False
     renamed: bool = False
     deleted: bool = False
     base_error: str | None = None  # why the base that was asked for can't be read
@@ -53,7 +74,7 @@ def lint(
             workflow_count += 1
         schedule_count += len(workflow.schedules)
 
-        problems = _run_rules(context)
+        problems = _run_rules(context, file)
         # An unreadable base is reported once, on the first schedule that goes unchecked for it.
         if file.base_error and file.base_error not in reported_base_errors:
             base_errors.append(file.base_error)
@@ -83,42 +104,49 @@ def _read_targets(targets: Sequence[Target], base: BaseRequest, *, staged: bool)
     for target in targets:
         checkout = find_checkout(target.folder)
         if staged:
-            contents, present = _read_staged(checkout, target)
+            folder = _read_staged(checkout, target)
         else:
-            contents, present = _read_work_tree(target)
-        yield from _pair_with_base(base, checkout, target, contents, present)
+            folder = _read_work_tree(target)
+        yield from _pair_with_base(base, checkout, target, folder)
 
 
-def _read_work_tree(target: Target) -> tuple[dict[str, bytes], set[str]]:
-    """Return the contents of a target's files, and the names of all workflows in its folder."""
+def _read_work_tree(target: Target) -> _Folder:
     contents = {path.name: read_bytes(path) for path in target.files()}
     present = set(contents)
     if target.names:
         present.update(path.name for path in workflow_files(target.folder))
-    return contents, present
+    return _Folder(contents, present, linked_names(target.folder))
 
 
-def _read_staged(checkout: Checkout | None, target: Target) -> tuple[dict[str, bytes], set[str]]:
-    """Return what `_read_work_tree` does, as the next commit would have it."""
+def _read_staged(checkout: Checkout | None, target: Target) -> _Folder:
+    """Return the folder as the next commit would have it.
+
+    A link may lead anywhere, so what it leads to is read from the disk.
+    """
+    if is_linked_folder(target.folder):
+        return _read_work_tree(target)
     if checkout is None:
         raise CroniumError(f"{target.folder} is not in a git repository", "leave out --staged")
-    blob_ids = checkout.list_staged(folder_in(checkout, target))
-    workflow_blob_ids = {name: blob_id for name, blob_id in blob_ids.items() if is_workflow_name(name)}
-    contents = checkout.read_blobs(workflow_blob_ids)
+    staged = checkout.list_staged(folder_in(checkout, target))
+    blob_ids = {name: blob_id for name, blob_id in staged.files.items() if is_workflow_name(name)}
+    contents = checkout.read_blobs(blob_ids)
+    for name, destination in checkout.read_blobs(staged.links).items():
+        path = target.folder / os.fsdecode(destination)
+        if is_workflow_name(name) and path.is_file():
+            contents[name] = read_bytes(path)
+
     present = set(contents)
     if target.names:
         contents = {name: content for name, content in contents.items() if name in target.names}
-    return contents, present
+    return _Folder(contents, present, set(staged.links))
 
 
 def _pair_with_base(
-    base: BaseRequest,
-    checkout: Checkout | None,
-    target: Target,
-    contents: dict[str, bytes],
-    present: set[str],
+    base: BaseRequest, checkout: Checkout | None, target: Target, folder: _Folder
 ) -> Iterator[_File]:
     """Yield each file with its version at the base and, for a whole folder, the files that were deleted."""
+    contents, present, links = folder
+    use = use_of(target.folder, base.environ)
     base_error = None
     try:
         old_contents = read_base(base, checkout, target, contents, present)
@@ -139,19 +167,29 @@ def _pair_with_base(
         if has_base:
             old_name = renames.get(name, name)
             old_content = old_contents.get(old_name, b"")
-        yield _File(prefix + name, content, old_content, renamed=name in renames, base_error=base_error)
+        yield _File(
+            prefix + name,
+            content,
+            old_content,
+            use,
+            linked=name in links,
+            renamed=name in renames,
+            base_error=base_error,
+        )
 
     if target.names is None:
         deleted = set(removed) - set(renames.values())
         for name in sorted(deleted):
-            yield _File(prefix + name, content=b"", old_content=removed[name], deleted=True)
+            yield _File(prefix + name, content=b"", old_content=removed[name], folder_use=use, deleted=True)
 
 
 def _context_for(file: _File, now: datetime) -> RuleContext:
-    workflow = read_workflow(file.content)
+    workflow = read_workflow(file.content, file.folder_use.forge)
+    if file.linked:
+        workflow = as_linked(workflow)
     if file.old_content is None or file.old_content == file.content:
         return RuleContext(workflow, now)
-    old_workflow = read_workflow(file.old_content)
+    old_workflow = read_workflow(file.old_content, file.folder_use.forge)
     if not old_workflow.schedules and not workflow.schedules:
         return RuleContext(workflow, now)
     before = Version.of(_with_root(old_workflow, file.old_content))
@@ -172,7 +210,7 @@ def _with_root(workflow: Workflow, content: bytes) -> Workflow:
     return replace(workflow, root=tree.root)
 
 
-def _run_rules(context: RuleContext) -> list[Problem]:
+def _run_rules(context: RuleContext, file: _File) -> list[Problem]:
     """Return a workflow's errors and warnings, including those that are ignored."""
     workflow = context.workflow
     if not workflow.schedules and context.before is None:
@@ -180,6 +218,9 @@ def _run_rules(context: RuleContext) -> list[Problem]:
     warnings: list[Problem] = []
     for check in CHECKS:
         warnings.extend(check(context))
+    folder_problem = file.folder_use.problem_with(basename(file.path), workflow)
+    if folder_problem:
+        warnings.append(folder_problem)
     distinct_warnings = list(dict.fromkeys(warnings))
     return [*workflow.errors, *distinct_warnings, *unused_ignores(distinct_warnings, workflow)]
 

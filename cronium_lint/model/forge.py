@@ -4,6 +4,7 @@ from enum import StrEnum
 
 GITHUB_FOLDER = ".github/workflows"
 GITEA_FOLDER = ".gitea/workflows"
+WORKFLOW_FOLDERS = (GITHUB_FOLDER, GITEA_FOLDER)
 
 
 class Forge(StrEnum):

@@ -3,6 +3,8 @@
 import re
 from fnmatch import fnmatchcase
 
+from cronium_lint.model.forge import WORKFLOW_FOLDERS
+
 _REPOSITORY = re.compile(r"[\w-][\w.-]*/(?!\.\.?\Z)[\w.-]+", re.ASCII)
 _WORKFLOW = re.compile(r"[^/\x00-\x1f\x7f\ud800-\udfff]+\.ya?ml")
 _LONGEST_REPOSITORY = 200
@@ -28,11 +30,16 @@ def is_glob(pattern: str) -> bool:
     return any(sign in pattern for sign in "*?[")
 
 
+def without_folder(text: str) -> str:
+    """Return text in which a workflow's full path has become its job's name."""
+    for folder in WORKFLOW_FOLDERS:
+        text = text.replace(f"/{folder}/", "/")
+    return text
+
+
 def normalize_pattern(pattern: str) -> str:
     """Return a pattern's standard spelling: in lower case, with no workflows folder and no trailing slash."""
-    pattern = pattern.lower()
-    pattern = pattern.replace("/.github/workflows/", "/")
-    return pattern.rstrip("/")
+    return without_folder(pattern.lower()).rstrip("/")
 
 
 def matches(pattern: str, job: str) -> bool:

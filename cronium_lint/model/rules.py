@@ -73,6 +73,12 @@ RULES: Mapping[str, Rule] = {
         "The file is too large or too deeply nested, or has too many or too long annotations.",
         "Move scripts and data into files of their own, and combine schedules.",
     ),
+    "symbolic-link": Rule(
+        "error",
+        "An annotated workflow or its folder is a symbolic link",
+        "Neither GitHub nor Gitea follows a link, so the workflow never runs.",
+        "Put the file itself in a real folder of workflows.",
+    ),
     "reschedule-double-run": Rule(
         "warning",
         "Merging a moved schedule at the wrong time runs it twice",
@@ -150,6 +156,12 @@ RULES: Mapping[str, Rule] = {
         "The workflow is too large for GitHub to run",
         "GitHub doesn't run a workflow of over 512,000 bytes, and its dispatch may never end.",
         "Move scripts and data into files of their own.",
+    ),
+    "ignored-folder": Rule(
+        "warning",
+        "An annotated workflow is in a folder that the server ignores",
+        "GitHub ignores .gitea/workflows, and Gitea ignores .github/workflows if both exist.",
+        "Move the workflow to the folder that the server reads.",
     ),
     "unused-ignore": Rule(
         "warning",

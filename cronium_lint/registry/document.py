@@ -1,7 +1,8 @@
 """The registry file's format.
 
 A registry is handled as plain JSON data, so that what a newer release wrote survives a sync by this one.
-Its "repositories" object holds a record for each repository, with an optional "id" and its "workflows".
+Its "repositories" object holds a record for each repository, with its "workflows" and optionally its "id"
+and their "folder".
 """
 
 import json
@@ -13,6 +14,7 @@ from typing import Any
 from cronium_lint.base.errors import CroniumError, InvalidValue
 from cronium_lint.base.text import quoted, shorten
 from cronium_lint.model.entry import MOST_ANNOTATIONS, Entry, entry_from_json
+from cronium_lint.model.forge import GITEA_FOLDER, GITHUB_FOLDER
 from cronium_lint.model.names import is_repository_name, is_workflow_file
 
 VERSION = 1
@@ -103,6 +105,13 @@ def record_id(record: object) -> int | None:
     if type(repository_id) is not int:
         return None
     return repository_id
+
+
+def record_folder(record: object) -> str:
+    """Return the folder that a record's workflows are in. Only messages use it."""
+    if isinstance(record, dict) and record.get("folder") == GITEA_FOLDER:
+        return GITEA_FOLDER
+    return GITHUB_FOLDER
 
 
 def record_workflows(record: object) -> dict[str, Any]:

@@ -1,14 +1,16 @@
 """Exporting: turning a repository's workflow files into its record, and merging records into the registry."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from cronium_lint.model.forge import GITHUB_FOLDER, Forge
 from cronium_lint.model.names import is_workflow_file
 from cronium_lint.model.options import SWITCHES
 from cronium_lint.model.workflow_error import WorkflowError
 from cronium_lint.registry.document import Document, record_id, record_workflows
+from cronium_lint.workflow.location import as_linked
 from cronium_lint.workflow.read import Workflow, read_workflow
 
 # These are plain searches, since the line or the whole file may not parse.
@@ -26,6 +28,8 @@ class Export:
 
     workflows: Mapping[str, list[Any]]  # the entries, as JSON
     errors: Mapping[str, WorkflowError]
+    folder: str = GITHUB_FOLDER
+    links: Collection[str] = ()  # the names that are symbolic links, and so keep no last good entries
 
 
 @dataclass(frozen=True)
@@ -36,24 +40,32 @@ class RepositoryExport:
     id: int | None
     export: Export | None  # None if its workflows couldn't be read
     source: str = ""  # for a clone, which part of it was read, in words
+    warnings: Sequence[str] = ()  # for a clone, about annotations in a folder that its server ignores
     # For a scan, what was read.
     default_branch: str | None = None
     commit: str | None = None
 
 
-def export_files(files: Mapping[str, bytes]) -> Export:
+def export_files(
+    files: Mapping[str, bytes],
+    forge: Forge = Forge.GITHUB,
+    folder: str = GITHUB_FOLDER,
+    links: Collection[str] = (),
+) -> Export:
     """Export workflows, which are given by file name. Those without annotations are left out."""
     workflows = {}
     errors = {}
     for name, content in sorted(files.items()):
-        workflow = read_workflow(content)
+        workflow = read_workflow(content, forge)
+        if name in links:
+            workflow = as_linked(workflow)
         if workflow.errors:
             errors[name] = _first_error(workflow)
         elif workflow.entries and not is_workflow_file(name):
             errors[name] = WorkflowError(1, "its file name holds a control character", "rename it")
         elif workflow.entries:
             workflows[name] = [entry.to_json() for entry in workflow.entries]
-    return Export(workflows, errors)
+    return Export(workflows, errors, folder, links)
 
 
 def _first_error(workflow: Workflow) -> WorkflowError:
@@ -117,15 +129,18 @@ def _updated_record(repository: RepositoryExport, old_record: Any) -> Any:
 
     workflows = dict(repository.export.workflows)
     for name, last_good_entries in record_workflows(old_record).items():
-        if name in repository.export.errors:
+        if name in repository.export.errors and name not in repository.export.links:
             workflows[name] = last_good_entries
     if not workflows:
         return None
 
+    record: dict[str, Any] = {"workflows": workflows}
     repository_id = repository.id or old_id
     if repository_id:
-        return {"id": repository_id, "workflows": workflows}
-    return {"workflows": workflows}
+        record["id"] = repository_id
+    if repository.export.folder != GITHUB_FOLDER:
+        record["folder"] = repository.export.folder
+    return record
 
 
 def jobs_in(document: Document) -> dict[str, Any]:

@@ -84,14 +84,14 @@ def cache_path(environ: Mapping[str, str], purpose: str, api_url: str) -> Path:
 
 
 def _to_json(export: Export) -> dict[str, object]:
-    return {"workflows": export.workflows, "errors": errors_to_json(export.errors)}
+    return {"workflows": export.workflows, "errors": errors_to_json(export.errors), "folder": export.folder}
 
 
 def _load(path: Path) -> dict[str, Export]:
     try:
         exports = {}
         for key, stored in json.loads(path.read_bytes()).items():
-            exports[key] = Export(stored["workflows"], errors_from_json(stored["errors"]))
+            exports[key] = Export(stored["workflows"], errors_from_json(stored["errors"]), stored["folder"])
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return {}  # a missing or damaged cache costs only requests
     return exports

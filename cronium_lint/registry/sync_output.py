@@ -7,17 +7,16 @@ from cronium_lint.base.actions import annotation
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.redaction import redact
 from cronium_lint.base.text import code_span, count, printable
+from cronium_lint.registry.export import Export
 from cronium_lint.registry.stores import Store
 from cronium_lint.registry.sync import SyncResult
-from cronium_lint.workflow.paths import WORKFLOWS_FOLDER
 
 _HEADING = "## cronium sync"
 _TITLE = "cronium sync"
-_KEEPS_LAST_GOOD = "keeps its last good entry, if it has one"
 
 
 def problem_lines(result: SyncResult, *, check: bool) -> list[str]:
-    lines = [f"error: {job} {_KEEPS_LAST_GOOD}: {error}" for job, error in result.errors.items()]
+    lines = [f"error: {_effect(job, result)}: {error}" for job, error in result.errors.items()]
     lines += [f"error: {message}" for message in _unread_messages(result)]
     lines += [f"warning: {warning}" for warning in _warnings(result, check=check)]
     return [printable(line) for line in lines]
@@ -47,20 +46,22 @@ def result_json(result: SyncResult) -> dict[str, object]:
 
 
 def step_outputs(result: SyncResult) -> dict[str, int | bool]:
-    return {"changed": result.changed, "errors": _count_errors(result), "warnings": len(result.displaced)}
+    return {
+        "changed": result.changed,
+        "errors": _count_errors(result),
+        "warnings": len(_warnings(result, check=False)),
+    }
 
 
 def annotations(result: SyncResult, *, check: bool) -> Iterator[str]:
     """Yield a workflow command for each problem. In a clone, an error is shown at its line."""
-    is_clone = any(repository.source for repository in result.read)
+    clone = _clone_export(result)
     for job, error in result.errors.items():
         properties: dict[str, object] = {"title": _TITLE}
-        if is_clone:
+        if clone:
             _, _, workflow = job.rpartition("/")
-            properties = {"file": f"{WORKFLOWS_FOLDER}/{workflow}", "line": error.line, **properties}
-        yield annotation(
-            "error", [error.message, f"help: {error.help}", f"{job} {_KEEPS_LAST_GOOD}"], properties
-        )
+            properties = {"file": f"{clone.folder}/{workflow}", "line": error.line, **properties}
+        yield annotation("error", [error.message, f"help: {error.help}", _effect(job, result)], properties)
     for message in _unread_messages(result):
         yield annotation("error", [message], {"title": _TITLE})
     for warning in _warnings(result, check=check):
@@ -106,10 +107,30 @@ def _unread_messages(result: SyncResult) -> list[str]:
     return [f"{name} was left as it is: {error}" for name, error in result.unread.items()]
 
 
+def _clone_export(result: SyncResult) -> Export | None:
+    """Return what was read from a clone, if the sync was of one."""
+    for repository in result.read:
+        if repository.source:
+            return repository.export
+    return None
+
+
+def _effect(job: str, result: SyncResult) -> str:
+    """Return what an error means for its job."""
+    clone = _clone_export(result)
+    _, _, workflow = job.rpartition("/")
+    if clone and workflow in clone.links:
+        return f"{job} is not exported"
+    return f"{job} keeps its last good entry, if it has one"
+
+
 def _warnings(result: SyncResult, *, check: bool) -> list[str]:
+    warnings = [str(displaced) for displaced in result.displaced]
     if check:
-        return [f"without --check, {displaced}" for displaced in result.displaced]
-    return [str(displaced) for displaced in result.displaced]
+        warnings = [f"without --check, {warning}" for warning in warnings]
+    for repository in result.read:
+        warnings += repository.warnings
+    return warnings
 
 
 def _count_errors(result: SyncResult) -> int:

@@ -43,6 +43,11 @@ class Workflow:
     forge: Forge = Forge.GITHUB  # by whose rules it was read
 
     @property
+    def is_annotated(self) -> bool:
+        """Whether it has an annotation, or something that was meant as one."""
+        return bool(self.annotations or self.errors)
+
+    @property
     def entries(self) -> list[Entry]:
         return [scheduled.entry for scheduled in self.schedules]
 

@@ -2,7 +2,6 @@
 
 import math
 import re
-from decimal import Decimal
 
 from cronium_lint.workflow.tree import Node
 
@@ -69,6 +68,8 @@ def _read_number(written: str) -> float | None:
 
 def _format_number(number: float) -> str:
     """Return a number as JavaScript writes it."""
+    from decimal import Decimal  # few workflows need it, so it stays out of start-up
+
     if number == 0:
         return "0"
     digits = Decimal(repr(number)).normalize()

@@ -31,6 +31,12 @@ def test_pre_commit_installs_the_hook_blocks_an_error_and_shows_the_trap(repo, r
     assert status == 0, shown
     assert "don't merge between 02:00 and 03:00 UTC on any day" in shown
 
+    (repo.path / ".gitea/workflows").mkdir(parents=True)
+    (repo.path / ".gitea/workflows/link.yml").symlink_to("../../.github/workflows/night job.yaml")
+    repo.git("add", "-A")
+    status, shown = commit(repo, offline)
+    assert status == 1 and "error[symbolic-link]" in shown
+
 
 def test_the_plain_hook_checks_what_is_staged(repo):
     repo.commit(workflow("'0 2 * * *'"))
@@ -48,3 +54,9 @@ def test_the_plain_hook_checks_what_is_staged(repo):
 
     status, shown = commit(repo, env, "--allow-empty")
     assert status == 0 and "workflow" not in shown
+
+    (repo.path / ".gitea/workflows").mkdir(parents=True)
+    (repo.path / ".gitea/workflows/nightly.yml").write_text(workflow("0 3 * * *"))
+    repo.git("add", "-A")
+    status, shown = commit(repo, env)
+    assert status == 1 and ".gitea/workflows/nightly.yml:3" in shown

@@ -18,7 +18,7 @@ def page(name):
 
 
 SECTIONS = dict(re.findall(r"(?ms)^### (\S+)\n(.*?)(?=^##|\Z)", page("rules.md")))
-NOT_SHOWN_BY_A_WORKFLOW = ("base-unavailable", "oversized-workflow")
+NOT_SHOWN_BY_A_WORKFLOW = ("base-unavailable", "oversized-workflow", "symbolic-link", "ignored-folder")
 
 
 def examples(rule):

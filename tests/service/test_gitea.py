@@ -96,6 +96,32 @@ def test_an_installed_cronium_runs_the_chain(app, gitea, tmp_path, origin):
     assert len(gitea.runs(app.name)) == 1
 
 
+def test_a_run_is_dispatched_from_the_gitea_folder(app, gitea, cronium):
+    due = in_seconds(-3600)
+    folder = app.path / ".gitea/workflows"
+    folder.mkdir(parents=True)
+    only_github_refuses = "{n: {type: integer, required: yes}, v: {type: choice, options: [3.10]}}"
+    annotated = workflow(daily_at(due, "deadline=2h input.n=7 input.v=3.10"), inputs=only_github_refuses)
+    (folder / "tea.yml").write_text("run-name: ${{ inputs.n }} ${{ inputs.v }}\n" + annotated)
+    merge(app, gitea, workflow(daily_at(due, "deadline=2h")), "hub.yml")
+    with pytest.raises(AssertionError, match="hub.yml.* exist"):
+        gitea.call("POST", f"/repos/{app.name}/actions/workflows/hub.yml/dispatches", {"ref": "main"})
+
+    assert ".github/workflows/hub.yml is not exported" in cronium("sync", app.path, status=0).stderr
+    cronium.clock = lambda: in_seconds(-7200)
+    cronium("dispatch", "--once", "--verify", status=0)
+    cronium.clock = system_clock
+    assert [slot["state"] for slot in cronium.json("dispatch", "--once", "--verify")["slots"]] == ["sent"]
+    (run,) = gitea.runs(app.name)
+    assert (run["path"], run["display_title"]) == ("tea.yml@refs/heads/main", "7 3.10")
+    assert ".gitea/workflows/tea.yml:4" in cronium("why", f"{app.name}/.gitea/workflows/tea.yml").stdout
+
+    (folder / "tea.yml").write_text(workflow("0 2 * * *"))
+    merge(app, gitea, None)
+    cronium("dispatch", "--once", "--verify")
+    assert ".gitea/workflows/tea.yml:3: the schedule has no quotes" in cronium("why", app.name).stdout
+
+
 def test_a_run_is_found_although_gitea_gives_no_id_and_no_date(app, gitea, clock):
     merge(app, gitea, workflow())
     github = GitHub.connect(gitea.api_url, {"GITHUB_TOKEN": gitea.token}, clock)

@@ -10,7 +10,7 @@ from hashlib import sha256
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import GitHubError, NoAnswer, is_not_found
 from cronium_lint.github.organizations import ListedRepository, folders
-from cronium_lint.github.repositories import head_commit, identify, list_workflow_files, read_blob
+from cronium_lint.github.repositories import head_commit, identify, list_workflows, read_blob
 from cronium_lint.github.summaries import Detail, is_final, summarize
 from cronium_lint.model.run import Identity
 from cronium_lint.registry.export import Export, export_files
@@ -101,11 +101,11 @@ def ask_rest(
 def _read_default_branch(
     github: GitHub, repository: Identity, commit: str | None, cache: ScanCache
 ) -> Export:
-    blob_ids = list_workflow_files(github, repository, commit=commit, certain=True)
+    folder, blob_ids = list_workflows(github, repository, commit=commit, certain=True)
     # A listing doesn't give the folder's own id.
-    cache_key = sha256(repr(sorted(blob_ids.items())).encode()).hexdigest()
+    cache_key = sha256(repr([folder, *sorted(blob_ids.items())]).encode()).hexdigest()
     cached = cache.get(cache_key)
     if cached:
         return cached
     files = {name: read_blob(github, repository.name, blob_id) for name, blob_id in blob_ids.items()}
-    return cache.put(cache_key, export_files(files))
+    return cache.put(cache_key, export_files(files, github.server.forge, folder))

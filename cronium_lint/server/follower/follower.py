@@ -345,7 +345,7 @@ class RegistryFollower:
         workflows = workflows_on_branch(followed.key, export, in_force)
         text = None
         if workflows:
-            text = record_to_json(identity.id, workflows)
+            text = record_to_json(identity.id, workflows, export.folder)
         followed.export = export
         followed.identity = None  # so that it is sent again, along with the record
 

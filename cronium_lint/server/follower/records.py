@@ -8,7 +8,7 @@ from cronium_lint.base.errors import InvalidValue
 from cronium_lint.base.text import listed, printable, quoted, shorten
 from cronium_lint.model.entry import Entry
 from cronium_lint.model.run import Identity
-from cronium_lint.registry.document import Document, Workflows, read_record, record_id
+from cronium_lint.registry.document import Document, Workflows, read_record, record_folder, record_id
 from cronium_lint.registry.export import Export
 from cronium_lint.server.model.job import record_from_json, record_to_json
 
@@ -68,7 +68,8 @@ def _read_record(name: str, written: object, in_force: str | None) -> tuple[Regi
         lines = [f"{file}: {error}" for file, error in errors.items()]
         fault = listed(lines[:_MOST_FAULTS_NAMED])
     github_id = record_id(written)
-    return RegistryRecord(name, github_id, record_to_json(github_id, workflows)), fault
+    text = record_to_json(github_id, workflows, record_folder(written))
+    return RegistryRecord(name, github_id, text), fault
 
 
 def last_good(in_force: str | None, files: Collection[str]) -> Workflows:

@@ -8,7 +8,6 @@ from cronium_lint.model.run import Identity
 from cronium_lint.model.workflow_error import WorkflowError
 from cronium_lint.server.model.alert import Fact
 from cronium_lint.server.model.job import Job
-from cronium_lint.workflow.paths import WORKFLOWS_FOLDER
 
 NO_ANNOTATIONS = ""  # the digest of a branch that has none
 
@@ -40,5 +39,5 @@ def error_facts(job: Job) -> tuple[Fact, ...]:
     effect = "it doesn't run until this is mended"
     if job.entries:
         effect = "its last good schedules stay in force until this is mended"
-    place = f"{WORKFLOWS_FOLDER}/{job.workflow}:{job.error.line}"
+    place = f"{job.path}:{job.error.line}"
     return (("Error", f"{place}: {job.error.message}"), ("Fix", job.error.help), ("Effect", effect))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from cronium_lint.base.durations import SECOND
 from cronium_lint.model.entry import Entry, entry_from_json
+from cronium_lint.model.forge import GITHUB_FOLDER
 from cronium_lint.model.workflow_error import WorkflowError
 from cronium_lint.schedule.schedule import Schedule
 
@@ -33,6 +34,7 @@ class Record(NamedTuple):
 
     github_id: int | None
     workflows: dict[str, tuple[Entry, ...]]
+    folder: str = GITHUB_FOLDER
 
 
 @dataclass(frozen=True)
@@ -52,15 +54,20 @@ class Repository:
     errors: Mapping[str, WorkflowError] = field(default_factory=dict)
 
     @cached_property
-    def workflows(self) -> dict[str, tuple[Entry, ...]]:
-        """The entries of each workflow file. Of several records, the one under the current name counts."""
+    def record(self) -> Record:
+        """The record that is in force. Of several, the one under the current name counts."""
         current_name = self.name.lower()
         for name in sorted(self.records, key=lambda name: (name != current_name, name)):
             record = record_from_json(self.records[name])
             # A record with another id was written for a repository that once had this name.
             if self.github_id is None or record.github_id in (None, self.github_id):
-                return record.workflows
-        return {}
+                return record
+        return Record(self.github_id, workflows={})
+
+    @property
+    def workflows(self) -> dict[str, tuple[Entry, ...]]:
+        """The entries of each workflow file."""
+        return self.record.workflows
 
     @property
     def jobs(self) -> list["Job"]:
@@ -93,6 +100,11 @@ class Job:
     @property
     def name(self) -> str:
         return f"{self.repository.name}/{self.workflow}"
+
+    @property
+    def path(self) -> str:
+        """The workflow's path in its repository."""
+        return f"{self.repository.record.folder}/{self.workflow}"
 
     @property
     def entries(self) -> tuple[Entry, ...]:
@@ -188,7 +200,9 @@ def schedule_key(workflow: str, schedule: Schedule) -> str:
     return f"{workflow}/{schedule.zone_name} {schedule.text}"
 
 
-def record_to_json(github_id: int | None, workflows: Mapping[str, Iterable[Entry]]) -> str:
+def record_to_json(
+    github_id: int | None, workflows: Mapping[str, Iterable[Entry]], folder: str = GITHUB_FOLDER
+) -> str:
     """Return a record as compact JSON, in which equal records have equal text.
 
     It is joined from each entry's cached JSON, which is much quicker for a large registry than json.dumps.
@@ -198,6 +212,8 @@ def record_to_json(github_id: int | None, workflows: Mapping[str, Iterable[Entry
         entries = ",".join(entry.text for entry in workflows[file])
         members.append(f"{json.dumps(file)}:[{entries}]")
     body = '"workflows":{' + ",".join(members) + "}"
+    if folder != GITHUB_FOLDER:
+        body = f'"folder":{json.dumps(folder)},{body}'
     if github_id is not None:
         body = f'"id":{github_id},{body}'
     return "{" + body + "}"
@@ -208,4 +224,4 @@ def record_from_json(text: str) -> Record:
     workflows = {}
     for file, entries in document["workflows"].items():
         workflows[file] = tuple(map(entry_from_json, entries))
-    return Record(document.get("id"), workflows)
+    return Record(document.get("id"), workflows, document.get("folder", GITHUB_FOLDER))

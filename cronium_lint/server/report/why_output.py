@@ -14,7 +14,6 @@ from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.report.slots import label, run_result, slot_json, what_happened
 from cronium_lint.server.report.status_output import error_json
 from cronium_lint.server.report.why import Answer, NoSlotReason
-from cronium_lint.workflow.paths import WORKFLOWS_FOLDER
 
 _NO_SLOT = "none"  # shown in place of a state
 _HEADING_GAP = 2
@@ -87,7 +86,7 @@ def record_facts(job: Job, at: datetime, answer: Answer) -> list[Fact]:
     """Return the lines about the schedule, the time, and what is on record for it."""
     facts = []
     for line, schedule in dict.fromkeys((entry.line, entry.schedule) for entry in answer.entries):
-        source = f"{WORKFLOWS_FOLDER}/{job.workflow}:{line}"
+        source = f"{job.path}:{line}"
         facts.append(("Source", f"{source}  {quoted(schedule.text)}  {in_words(schedule)}"))
     if answer.reason is not NoSlotReason.BROKEN:  # which holds for any time
         facts.append(("Time", _local_and_utc(at, answer)))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from fnmatch import translate
 
-from cronium_lint.model.names import is_glob
+from cronium_lint.model.names import is_glob, without_folder
 
 _MOST_WORDS = 8  # each is tried on every job
 
@@ -15,7 +15,7 @@ class Search:
     """A search, which finds the jobs whose name or channels fit each of its words."""
 
     def __init__(self, text: str) -> None:
-        words = text.lower().replace("/.github/workflows/", "/").split()
+        words = without_folder(text.lower()).split()
         distinct_words = list(dict.fromkeys(words))
         self._tests = [_test_for(word) for word in distinct_words[:_MOST_WORDS]]
 
