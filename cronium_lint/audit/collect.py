@@ -46,6 +46,7 @@ class WorkflowAudit:
     since: datetime
     schedule_changed: bool = False  # if so, `since` is the time of the change
     lateness: Lateness | None = None  # None if its schedule can't be read, or it is no workflow
+    unchecked: tuple[datetime, datetime] | None = None  # the times between which its runs may be lacking
 
     @property
     def switched_off(self) -> bool:
@@ -134,11 +135,14 @@ def _with_lateness(
         landed_at = history.landed_at(github, repository, commit)
         workflow = replace(workflow, since=min(landed_at, end), schedule_changed=True)
 
-    runs = history.scheduled_runs(github, repository.name, workflow.name, workflow.since, end).values()
+    found = history.run_history(github, repository.name, workflow.name, workflow.since, end)
     if workflow.switched_off:
         # GitHub doesn't say when it was switched off, so its last run ends the period.
-        end = max(runs, default=workflow.since)
-    return replace(workflow, lateness=measure(workflow.schedules, runs, workflow.since, end))
+        end = max(found.runs, default=workflow.since)
+        if found.unchecked:
+            end = max(end, *found.unchecked)
+    lateness = measure(workflow.schedules, found.runs, workflow.since, end, found.unchecked)
+    return replace(workflow, lateness=lateness, unchecked=found.unchecked)
 
 
 def _last_schedule_change(

@@ -38,6 +38,7 @@ class Lateness:
     delays: tuple[timedelta, ...]  # ascending
     shortest_gap: timedelta | None = None  # between two slots
     ambiguity: str | None = None  # a key of AMBIGUITIES, if runs can't be matched to slots
+    unchecked: int = 0  # their runs may be among those that GitHub didn't list; not among `expected`
 
     @property
     def actual(self) -> int:
@@ -52,9 +53,16 @@ class _Match(NamedTuple):
 
 
 def measure(
-    schedules: Iterable[Schedule], runs: Iterable[datetime], start: datetime, end: datetime
+    schedules: Iterable[Schedule],
+    runs: Iterable[datetime],
+    start: datetime,
+    end: datetime,
+    unchecked: tuple[datetime, datetime] | None = None,
 ) -> Lateness:
-    """Compare the times of runs with the slots after `start`, up to and including `end`."""
+    """Compare the times of runs with the slots after `start`, up to and including `end`.
+
+    `unchecked` are the times between which `runs` may lack some.
+    """
     distinct_schedules = set(schedules)
     # Slots are counted, since two crons that are due together each start a run.
     due: Counter[datetime] = Counter()
@@ -67,6 +75,11 @@ def measure(
     slots = sorted(due)
     matches = _match_runs(slots, runs, end)
     delays = sorted(match.run - match.slot for match in matches)
+    unchecked_slots: Counter[datetime] = Counter()
+    if unchecked:
+        unchecked_slots = _empty_slots_within(runnable, matches, *unchecked)
+    due -= unchecked_slots
+    runnable -= unchecked_slots
     pending = _count_pending(runnable, matches, end)
     expected = runnable.total() - pending
     gaps = [later - earlier for earlier, later in pairwise(slots)]
@@ -76,6 +89,7 @@ def measure(
         pending=pending,
         delays=tuple(delays),
         shortest_gap=min(gaps, default=None),
+        unchecked=unchecked_slots.total(),
     )
     if not matches:
         return lateness
@@ -129,6 +143,15 @@ def _match_runs(slots: Sequence[datetime], runs: Iterable[datetime], end: dateti
             slot = slots[bisect_right(slots, run) - 1]
             matches.append(_Match(slot, run))
     return matches
+
+
+def _empty_slots_within(
+    runnable: Counter[datetime], matches: Sequence[_Match], first: datetime, last: datetime
+) -> Counter[datetime]:
+    """Return the slots without a run that a run between `first` and `last` would be matched with."""
+    first_slot = max((slot for slot in runnable if slot <= first), default=first)
+    unmatched = runnable - Counter(match.slot for match in matches)
+    return Counter({slot: number for slot, number in unmatched.items() if first_slot <= slot <= last})
 
 
 def _count_pending(runnable: Counter[datetime], matches: Sequence[_Match], end: datetime) -> int:

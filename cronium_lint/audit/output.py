@@ -13,6 +13,8 @@ from cronium_lint.base.instants import iso, readable
 from cronium_lint.base.text import count, printable
 from cronium_lint.workflow.migration import Migration, problem_json
 
+UNCHECKED = "couldn't be checked against GitHub's full list of runs; the figures leave out what is unchecked"
+
 _COUNT_HEADINGS = ("Expected", "Ran", "Missed")
 _DELAY_HEADINGS = ("Median", "p95", "Worst")
 _HEADINGS = ("Workflow", *_COUNT_HEADINGS, *_DELAY_HEADINGS, "Migrate")
@@ -70,6 +72,7 @@ def _total(audit: Audit) -> Lateness:
         pending=sum(lateness.pending for lateness in measurements),
         delays=tuple(sorted(delays)),
         ambiguity=ambiguity,
+        unchecked=sum(lateness.unchecked for lateness in measurements),
     )
 
 
@@ -105,6 +108,7 @@ def _lateness_json(lateness: Lateness | None) -> dict[str, object]:
             "actual": None,
             "missed": None,
             "pending": None,
+            "unchecked": None,
             "delay_seconds": None,
             "ambiguous": False,
             "ambiguity": None,
@@ -118,6 +122,7 @@ def _lateness_json(lateness: Lateness | None) -> dict[str, object]:
         "actual": lateness.actual,
         "missed": lateness.missed,
         "pending": lateness.pending,
+        "unchecked": lateness.unchecked,
         "delay_seconds": delay_seconds,
         "ambiguous": lateness.ambiguity is not None,
         "ambiguity": lateness.ambiguity,
@@ -206,6 +211,10 @@ def _remarks(workflow: WorkflowAudit) -> Iterator[str]:
         yield "not measured, as its schedule can't be read"
     if workflow.schedule_changed:
         yield f"counted from {readable(workflow.since)}, when it got its present schedule"
+    if workflow.lateness and workflow.lateness.unchecked and workflow.unchecked:
+        first, last = workflow.unchecked
+        slots = count(workflow.lateness.unchecked, "due time")
+        yield f"{slots} from {readable(first)} to {readable(last)} {UNCHECKED}"
     if workflow.lateness and workflow.lateness.ambiguity:
         cause = AMBIGUITIES[workflow.lateness.ambiguity]
         yield f"runs can't be matched to their due times, so the delays are lower bounds ({cause})"

@@ -7,8 +7,12 @@ from base64 import encodebytes
 from dataclasses import dataclass
 from datetime import datetime
 
+from tests.support.clock import at
 from tests.support.fake_github.routes_repos import CONTENTS, get_contents, list_commits
 from tests.support.fake_github.routing import Response, error, format_time, paged, route
+from tests.support.repo import JOBS
+
+LONG_AGO = at("2025-01-01 00:00")
 
 
 @dataclass
@@ -20,6 +24,11 @@ class Commit:
     content: bytes  # empty if the commit deleted the file
     at: datetime
     merged_at: datetime | None  # None if it came without a pull request
+
+
+def native(cron, jobs=JOBS):
+    """Return a workflow with `on.schedule`."""
+    return f"on:\n  schedule:\n    - cron: '{cron}'\n{jobs}"
 
 
 def commit(repository, text, at, name="nightly.yml", merged_at=None):

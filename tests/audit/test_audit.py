@@ -1,19 +1,14 @@
 import os
 from datetime import timedelta
+from math import inf
 
 import pytest
 
-from tests.audit.fake_history import commit
+from tests.audit.fake_history import LONG_AGO, commit, native
 from tests.audit.histories import generate
 from tests.support.clock import at
 from tests.support.fake_github import TOKEN
 from tests.support.repo import JOBS, workflow
-
-LONG_AGO = at("2025-01-01 00:00")
-
-
-def native(cron, jobs=JOBS):
-    return f"on:\n  schedule:\n    - cron: '{cron}'\n{jobs}"
 
 
 @pytest.fixture
@@ -52,6 +47,7 @@ def test_the_true_figures_are_reported_and_nothing_is_changed(cronium, github, a
             "actual": len(history.runs),
             "missed": 30 - len(history.runs),
             "pending": 0,
+            "unchecked": 0,
             "delay_seconds": history.figures,
             "ambiguous": False,
             "ambiguity": None,
@@ -167,7 +163,7 @@ def test_one_server_error_is_retried_and_a_lasting_one_is_never_read_as_missed_r
     play(generate(1, "0 2 * * *", 30, (1, 5)))
     github.fail("GET", "/runs", 502)
     assert audited(cronium)[0]["missed"] == 0
-    github.fail("GET", "/runs", 502, times=2)
+    github.fail("GET", "/runs", 502, times=inf)
     result = cronium("audit", "acme/app", status=2)
     assert (result.stdout, "502" in result.stderr) == ("", True)
 

@@ -72,10 +72,11 @@ def list_runs(github, request):
 
     total = len(runs)
     if RUN_FILTERS.intersection(request.query):
-        indexed = [replace(run, status=run.indexed_status or run.status) for run in runs]
-        runs = [run for run in indexed if _matches_filters(run, request.query)]
+        runs = [run for run in _as_indexed(github, request, runs) if _matches_filters(run, request.query)]
         total = len(runs)
         runs = runs[:MAX_FILTERED_RUNS]
+    elif int(request.query.get("page", 1)) * _page_size(request) > github.deepest_run:
+        return error(422, "In order to keep the API fast for everyone, pagination is limited.")
     to_json = partial(_run_to_json, github, request.repository)
     return paged(github, request, runs, to_json, key="workflow_runs", total=total)
 
@@ -124,8 +125,20 @@ def list_annotations(github, request):
     return Response(200, [{"message": run.note}])
 
 
+def _as_indexed(github, request, runs):
+    """Yield the runs as the search index behind the request's filters has them."""
+    lags = [lag for name, lag in github.index_lag.items() if name in request.query]
+    for run in runs:
+        if run.indexed and all(run.created_at <= request.at - lag for lag in lags):
+            yield replace(run, status=run.indexed_status or run.status)
+
+
+def _page_size(request):
+    return int(request.query.get("per_page", DEFAULT_PAGE_SIZE))
+
+
 def _check_page_size(github, request):
-    if int(request.query.get("per_page", DEFAULT_PAGE_SIZE)) > github.runs_in_time:
+    if _page_size(request) > github.runs_in_time:
         raise error(502, "We couldn't respond to your request in time.")
 
 

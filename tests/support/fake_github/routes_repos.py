@@ -2,6 +2,7 @@
 
 import re
 from base64 import encodebytes
+from pathlib import PurePosixPath
 
 from tests.support.fake_github.routing import ROUTES, Response, Route, error, paged, route
 from tests.support.fake_github.state import blob_id
@@ -77,11 +78,38 @@ def list_commits(github, request):
 
 @route("GET", "/repos/{owner}/{repo}/git/blobs/{file_sha}")
 def get_blob(github, request):
-    for content in request.repository.files.values():
+    for content in request.repository.all_files.values():
         if blob_id(content) == request.parts["file_sha"]:
             encoded = encodebytes(content).decode()
             return Response(200, {"content": encoded, "encoding": "base64", "size": len(content)})
     return error(404, "Not Found")
+
+
+@route("GET", "/repos/{owner}/{repo}/git/trees/{tree_sha}")
+def get_tree(github, request):
+    """List the default branch's root, or the folder that has the given id."""
+    repository = request.repository
+    if not repository.all_files:
+        return error(409, "Git Repository is empty.")
+    folders = {repository.default_branch: PurePosixPath()}
+    entries = {}
+    for name, content in repository.all_files.items():
+        path = PurePosixPath(name)
+        mode = "120000" if name in repository.links else "100644"
+        entries[path] = {"mode": mode, "type": "blob", "sha": blob_id(content)}
+        for folder in path.parents[:-1]:
+            entries[folder] = {"mode": "040000", "type": "tree", "sha": blob_id(f"tree {folder}".encode())}
+            folders[entries[folder]["sha"]] = folder
+
+    folder = folders.get(request.parts["tree_sha"])
+    if folder is None:
+        return error(404, "Not Found")
+    tree = []
+    for path, entry in sorted(entries.items()):
+        if path.parent == folder or ("recursive" in request.query and folder in path.parents):
+            tree.append({"path": str(path.relative_to(folder)), **entry})
+    limit = github.tree_limit
+    return Response(200, {"sha": repository.head, "tree": tree[:limit], "truncated": len(tree) > limit})
 
 
 def repository_to_json(repository):

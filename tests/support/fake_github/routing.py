@@ -66,7 +66,7 @@ def route(method, template):
 
     The template is spelt as in GitHub's OpenAPI description. A later route overrides an earlier one.
     """
-    pattern = template.replace("{path}", "(?P<path>.+)")  # the only parameter that may contain slashes
+    pattern = re.sub(r"\{(path|tree_sha)\}", r"(?P<\1>.+)", template)  # these may contain slashes
     pattern = re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", pattern)
 
     def register(handler):

@@ -89,6 +89,9 @@ class FakeGitHub:
         self.outage = None  # a status with which to answer every request
         self.token_expiry = None  # the header that tells when TOKEN expires
         self.runs_in_time = 100  # a page of more runs or jobs than this times out
+        self.index_lag = {}  # by filter, such as "event": how far behind a list of runs with it is
+        self.deepest_run = 40_000  # an unfiltered list can't be paged beyond this many runs
+        self.tree_limit = 100_000  # a tree is truncated after this many entries
         self.old_server = False  # refuses return_run_details, as Enterprise Server 3.20 does
         self.hourly_limit = 5000
         self.blob_limit = 512_000  # GraphQL truncates a file after this many bytes

@@ -23,6 +23,7 @@ class Run:
     log: str = ""
     note: str = ""  # GitHub's own annotation on the job
     listed: bool = True  # GitHub's lists can lag behind a new run
+    indexed: bool = True  # whether filtered lists have it at all
     indexed_status: str | None = None  # what filtered lists, which go stale, still take its status to be
     has_job: bool = True  # a run that is stuck, or couldn't start, has none
     job_status: str | None = None  # if it isn't the run's, as when a later job is queued
@@ -53,6 +54,8 @@ class Repository:
     id: int
     name: str
     files: dict = field(default_factory=dict)  # the default branch's workflows: bytes by file name
+    other_files: dict = field(default_factory=dict)  # the rest of the default branch: bytes by path
+    links: set = field(default_factory=set)  # the paths among them that are symbolic links
     default_branch: str = "main"
     other_refs: set = field(default_factory=set)
     disabled: dict = field(default_factory=dict)  # a state such as disabled_manually, by file name
@@ -81,6 +84,12 @@ class Repository:
     def head(self):
         """The id of the default branch's newest commit."""
         return hashlib.sha1(f"{self.id} {self.pushes}".encode()).hexdigest()
+
+    @property
+    def all_files(self):
+        """The content of every file on the default branch, by path."""
+        workflows = {f".github/workflows/{name}": content for name, content in self.files.items()}
+        return workflows | self.other_files
 
     def write(self, text, name="nightly.yml"):
         """Put a workflow, given as text or bytes, on the default branch."""
