@@ -160,7 +160,7 @@ def _run_pages(github: GitHub, repository: str, workflow: str, filters: Mapping[
         # exclude_pull_requests leaves out no run, only a slow part of each.
         query = {**filters, "exclude_pull_requests": "true", "per_page": size, "page": runs_read // size + 1}
         try:
-            page = _page_of(github.get(f"{path}?{urlencode(query)}", repository))
+            page = _page_of(github.get(f"{path}?{urlencode(query)}", repository), runs_read)
         except NoAnswer:
             sizes.pop(0)
             if not sizes:
@@ -172,22 +172,25 @@ def _run_pages(github: GitHub, repository: str, workflow: str, filters: Mapping[
         runs_read += size
         if page.length < size and runs_read >= page.total:
             return
-        if filters and runs_read >= _MOST_FILTERED_RUNS:
+        if filters and runs_read >= _MOST_FILTERED_RUNS:  # which is the end, whatever the total says
             return
 
 
-def _page_of(document: Any) -> _Page | None:
-    """Read a page of runs. Return None if it is empty."""
+def _page_of(document: Any, runs_before: int) -> _Page | None:
+    """Read a page of runs. Return None if the list has ended before it."""
     with well_formed():
         runs = list_of(document["workflow_runs"])
+        total = int(document["total_count"])
         if not runs:
+            if total > runs_before:
+                raise NoAnswer("GitHub's list of runs ends sooner than it says")
             return None
         scheduled = {}
         for run in runs:
             if run["event"] == "schedule":
                 scheduled[id_of(run["id"])] = _required_instant(run.get("created_at"))
         oldest = _required_instant(runs[-1].get("created_at"))
-        return _Page(scheduled, len(runs), oldest, total=int(document["total_count"]))
+        return _Page(scheduled, len(runs), oldest, total)
 
 
 def commits_of(github: GitHub, repository: Identity, workflow: str) -> Iterator[Commit]:

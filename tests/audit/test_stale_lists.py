@@ -7,6 +7,8 @@ import pytest
 
 from tests.audit.fake_history import LONG_AGO, commit, native
 from tests.audit.histories import END, generate
+from tests.support.fake_github.routing import Response
+from tests.support.fake_github.server import Fault
 
 DAY = timedelta(days=1)
 UNFILTERED = r"/runs\?(?!.*event=)"
@@ -125,3 +127,10 @@ def test_a_switched_off_workflow_may_have_run_after_its_last_listed_run(cronium,
     github.index_lag["event"] = 20 * DAY
     github.fail("GET", UNFILTERED, 502, times=inf)
     assert figures(cronium) == (10, 10, 0, 20)
+
+
+def test_an_empty_page_short_of_the_total_is_not_the_end_of_the_list(cronium, github, play):
+    play(nightly(), pushes=300)
+    empty_page = Response(200, {"total_count": 330, "workflow_runs": []})
+    github.faults.append(Fault("GET", UNFILTERED + ".*&page=2", 1, takes_effect=False, response=empty_page))
+    assert figures(cronium) == (30, 30, 0, 0)
