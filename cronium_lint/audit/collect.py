@@ -31,7 +31,7 @@ _T = TypeVar("_T")
 
 # Plans a workflow's migration from its content and its folder's. It gives None without `on.schedule`.
 Planner = Callable[[bytes, Mapping[str, bytes]], Migration | None]
-# Yields the file names that it is given, while it shows the progress under a label.
+# Yields the names that it is given, while it shows the progress under a label.
 Progress = Callable[[Sequence[str], str], Iterable[str]]
 
 
@@ -66,11 +66,33 @@ class Audit:
 
 def audit(github: GitHub, name: str, *, days: int, now: datetime, plan: Planner, progress: Progress) -> Audit:
     """Measure the native schedules of the repository `name` over the last `days`."""
-    end = now.replace(microsecond=0)
-    start = end - days * DAY
+    start, end = period(days, now)
     repository = _find_repository(github, name)
     contents = _read_workflows(github, repository, progress)
+    return audit_workflows(github, repository, contents, start, end, plan=plan, progress=progress)
 
+
+def period(days: int, now: datetime) -> tuple[datetime, datetime]:
+    """Return the start and the end of the last `days`."""
+    end = now.replace(microsecond=0)
+    return end - days * DAY, end
+
+
+def _no_progress(names: Sequence[str], label: str) -> Iterable[str]:
+    return names
+
+
+def audit_workflows(
+    github: GitHub,
+    repository: Identity,
+    contents: Mapping[str, bytes],
+    start: datetime,
+    end: datetime,
+    *,
+    plan: Planner,
+    progress: Progress = _no_progress,
+) -> Audit:
+    """Measure a repository's workflows, given by file name. Without a native schedule, that costs no call."""
     migrations = {}
     for file_name, content in contents.items():
         migration = plan(content, contents)
@@ -90,7 +112,7 @@ def audit(github: GitHub, name: str, *, days: int, now: datetime, plan: Planner,
                 migration=migrations[file_name],
                 since=start,
             )
-            workflows.append(_retry_once(_with_lateness, github, repository, workflow, end))
+            workflows.append(retry_once(_with_lateness, github, repository, workflow, end))
     except Refused as error:
         if is_not_found(error):
             raise Refused(404, error.message, _NO_HISTORY) from error
@@ -100,7 +122,7 @@ def audit(github: GitHub, name: str, *, days: int, now: datetime, plan: Planner,
 
 def _find_repository(github: GitHub, name: str) -> Identity:
     try:
-        return _retry_once(identify, github, name)
+        return retry_once(identify, github, name)
     except Refused as error:
         if is_not_found(error):
             fix = "check the spelling, and that the token may read it"
@@ -110,16 +132,16 @@ def _find_repository(github: GitHub, name: str) -> Identity:
 
 def _read_workflows(github: GitHub, repository: Identity, progress: Progress) -> dict[str, bytes]:
     """Return the content of each workflow on the default branch, by its file name."""
-    blob_ids = _retry_once(list_workflow_files, github, repository)
+    blob_ids = retry_once(list_workflow_files, github, repository)
     contents = {}
     for file_name in progress(sorted(blob_ids), "Reading workflows"):
-        contents[file_name] = _retry_once(read_blob, github, repository.name, blob_ids[file_name])
+        contents[file_name] = retry_once(read_blob, github, repository.name, blob_ids[file_name])
     return contents
 
 
 def _listed_workflow_states(github: GitHub, repository: Identity) -> dict[str, str]:
     """Return the state of each workflow that GitHub doesn't take to be deleted, by its file name."""
-    states = _retry_once(workflow_states, github, repository.name)
+    states = retry_once(workflow_states, github, repository.name)
     return {file_name: state for file_name, state in states.items() if state != "deleted"}
 
 
@@ -190,7 +212,7 @@ def _cross_check_all(workflows: Sequence[WorkflowAudit]) -> list[WorkflowAudit]:
     return checked
 
 
-def _retry_once(read: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
+def retry_once(read: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
     """Call `read`, and again if GitHub gives no answer: one stray 502 shouldn't waste a hundred calls."""
     try:
         return read(*args, **kwargs)

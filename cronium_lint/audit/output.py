@@ -2,8 +2,8 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime, timedelta
 from math import ceil
 
 from cronium_lint.audit.collect import Audit, WorkflowAudit
@@ -13,11 +13,13 @@ from cronium_lint.base.instants import iso, readable
 from cronium_lint.base.text import count, printable
 from cronium_lint.workflow.migration import Migration, problem_json
 
-UNCHECKED = "couldn't be checked against GitHub's full list of runs; the figures leave out what is unchecked"
+UNCHECKED = "couldn't be checked against GitHub's full list of runs, and went uncounted"
+FOOTNOTE = "Delays end when GitHub creates the run; the wait for a runner comes on top."
 
 _COUNT_HEADINGS = ("Expected", "Ran", "Missed")
 _DELAY_HEADINGS = ("Median", "p95", "Worst")
-_HEADINGS = ("Workflow", *_COUNT_HEADINGS, *_DELAY_HEADINGS, "Migrate")
+LATENESS_HEADINGS = (*_COUNT_HEADINGS, *_DELAY_HEADINGS)
+_HEADINGS = ("Workflow", *LATENESS_HEADINGS, "Migrate")
 _VERDICTS = {"migrated": "ready", "held": "held", "refused": "refused"}
 _BUCKET_ENDS = (5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 4 * HOUR, 8 * HOUR)
 _LONGEST_BAR = 40
@@ -28,7 +30,7 @@ def as_json(audit: Audit) -> dict[str, object]:
         "repository": audit.repository,
         "from": iso(audit.start),
         "to": iso(audit.end),
-        "total": _lateness_json(_total(audit)),
+        "total": total_json(audit.workflows),
         "workflows": [_workflow_json(audit.repository, workflow) for workflow in audit.workflows],
     }
 
@@ -36,30 +38,50 @@ def as_json(audit: Audit) -> dict[str, object]:
 def as_text(audit: Audit) -> str:
     if not audit.workflows:
         return f"{audit.repository} has no workflow with on.schedule on its default branch."
-    total = _total(audit)
-    period = count((audit.end - audit.start).days, "day")
-    title = f"{audit.repository}: native schedules over the {period} to {readable(audit.end)}"
-    footnote = "Delays end when GitHub creates the run; the wait for a runner comes on top."
-
+    overall = total(audit.workflows)
     rows: list[Sequence[str]] = [_HEADINGS]
     remarks = []
     for workflow in audit.workflows:
-        rows.append([workflow.name, *_lateness_cells(workflow.lateness), _verdict(workflow)])
+        rows.append([workflow.name, *lateness_cells(workflow.lateness), _verdict(workflow)])
         for remark in _remarks(workflow):
             remarks.append(f"{workflow.name}: {remark}")
     if len(audit.workflows) > 1:
-        rows.append(["all", *_lateness_cells(total), ""])
+        rows.append(["all", *lateness_cells(overall), ""])
 
-    paragraphs = []
-    for lines in ([title], _table(rows), _chart(total), remarks, [footnote]):
+    heading = title(audit.repository, audit.start, audit.end)
+    lines = table(rows, left_aligned=[0, len(_HEADINGS) - 1])
+    return paragraphs([heading], lines, _chart(overall), remarks, [FOOTNOTE])
+
+
+def title(subject: str, start: datetime, end: datetime) -> str:
+    period = count((end - start).days, "day")
+    return f"{subject}: native schedules over the {period} to {readable(end)}"
+
+
+def paragraphs(*groups: Sequence[str]) -> str:
+    """Return each group of lines that isn't empty as a paragraph that is safe to print."""
+    texts = []
+    for lines in groups:
         if lines:
-            paragraphs.append("\n".join(printable(line) for line in lines))
-    return "\n\n".join(paragraphs)
+            texts.append("\n".join(printable(line) for line in lines))
+    return "\n\n".join(texts)
 
 
-def _total(audit: Audit) -> Lateness:
+def total_json(workflows: Sequence[WorkflowAudit]) -> dict[str, object]:
+    return {**_lateness_json(total(workflows)), **count_verdicts(workflows)}
+
+
+def count_verdicts(workflows: Sequence[WorkflowAudit]) -> dict[str, int]:
+    """Return how many workflows are ready, held and refused, in that order."""
+    counts = dict.fromkeys(_VERDICTS.values(), 0)
+    for workflow in workflows:
+        counts[_verdict(workflow)] += 1
+    return counts
+
+
+def total(workflows: Sequence[WorkflowAudit]) -> Lateness:
     """Add up the workflows that were measured. The sum has the ambiguity of the first that has one."""
-    measurements = [workflow.lateness for workflow in audit.workflows if workflow.lateness]
+    measurements = [workflow.lateness for workflow in workflows if workflow.lateness]
     delays: list[timedelta] = []
     ambiguity = None
     for lateness in measurements:
@@ -129,7 +151,7 @@ def _lateness_json(lateness: Lateness | None) -> dict[str, object]:
     }
 
 
-def _lateness_cells(lateness: Lateness | None) -> list[str]:
+def lateness_cells(lateness: Lateness | None) -> list[str]:
     """Return the table's cells from "Expected" to "Worst"."""
     no_delays = ["-"] * len(_DELAY_HEADINGS)
     if lateness is None:
@@ -154,34 +176,36 @@ def _round_down(delay: timedelta) -> timedelta:
     return delay // MINUTE * MINUTE
 
 
-def _table(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Return the rows as lines, with the first and last columns aligned left and the figures right."""
+def table(rows: Sequence[Sequence[str]], left_aligned: Collection[int]) -> list[str]:
+    """Return the rows as lines, with some columns aligned left and the figures right."""
     widths = []
     for column in zip(*rows, strict=True):
         widths.append(max(len(cell) for cell in column))
 
     lines = []
     for row in rows:
-        cells = [row[0].ljust(widths[0])]
-        for index in range(1, len(row) - 1):
-            cells.append(row[index].rjust(widths[index]))
-        cells.append(row[-1])
+        cells = []
+        for index, cell in enumerate(row):
+            if index in left_aligned:
+                cells.append(cell.ljust(widths[index]))
+            else:
+                cells.append(cell.rjust(widths[index]))
         lines.append("  ".join(cells).rstrip())
     return lines
 
 
-def _chart(total: Lateness) -> list[str]:
+def _chart(overall: Lateness) -> list[str]:
     """Return a histogram of the delays as lines, or no lines if nothing ran and nothing was missed."""
-    bars = _runs_by_delay(total.delays)
-    bars["never ran"] = total.missed
+    bars = _runs_by_delay(overall.delays)
+    bars["never ran"] = overall.missed
     most_runs = max(bars.values())
     if most_runs == 0:
         return []
 
-    title = "Runs by delay"
-    if total.ambiguity:
-        title = "Runs by their least possible delay"
-    lines = [title]
+    heading = "Runs by delay"
+    if overall.ambiguity:
+        heading = "Runs by their least possible delay"
+    lines = [heading]
     for label, runs in bars.items():
         bar = "█" * ceil(runs * _LONGEST_BAR / most_runs)
         lines.append(f"  {label:<10} {runs:>6,} {bar}".rstrip())
