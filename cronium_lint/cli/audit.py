@@ -27,7 +27,6 @@ from cronium_lint.github.client import GitHub
 from cronium_lint.github.waiting import WaitingGitHub
 from cronium_lint.migrate.planner import plan
 from cronium_lint.model.names import is_repository_name
-from cronium_lint.registry.local import repository_name
 
 log = logging.getLogger(__name__)
 
@@ -107,10 +106,9 @@ def _origin_name(api_url: str) -> str:
     checkout = find_checkout(Path())
     if checkout is None:
         raise CroniumError("this folder is not in a git repository", fix)
-    try:
-        name = repository_name(checkout.root, given=None, environ={})
-    except CroniumError as error:
-        raise CroniumError(error.message, fix) from error
+    name = checkout.origin_name()
+    if name is None:
+        raise CroniumError("this clone has no origin that gives the repository's name", fix)
     check_same_server(checkout.origin_url() or "", name, api_url)
     return name
 

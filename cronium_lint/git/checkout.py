@@ -11,12 +11,15 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from cronium_lint.git.process import GitError, git, git_line, with_credentials
+from cronium_lint.model.names import is_repository_name
 
 _LITERAL_PATHS = {"GIT_LITERAL_PATHSPECS": "1"}
 _REGULAR_FILE = "100"  # how its mode starts, unlike that of a link or a submodule
 _SYMBOLIC_LINK = "120000"
 _FIRST_PARENT = ("HEAD^", "HEAD^1", "HEAD~", "HEAD~1")
 _SHA1_LENGTH = 40
+_SCHEME_AND_HOST = r"^[\w+.-]+://(.*@)?[^/]*"
+_OWNER_AND_NAME = r"([^/:]+/[^/:]+?)(?:\.git)?/*$"
 
 
 class StagedFolder(NamedTuple):
@@ -123,6 +126,15 @@ class Checkout(NamedTuple):
             return git_line(self.root, "config", "--get", "remote.origin.url")
         except GitError:
             return None
+
+    def origin_name(self) -> str | None:
+        """Return the owner/name in the origin's URL, if there is one."""
+        # Only the URL's path is searched, since the rest may hold a password.
+        path = re.sub(_SCHEME_AND_HOST, "", self.origin_url() or "")
+        match = re.search(_OWNER_AND_NAME, path)
+        if match and is_repository_name(match[1]):
+            return match[1]
+        return None
 
     def fetch(self, revision: str, environ: Mapping[str, str]) -> str:
         """Fetch a commit id, a branch, HEAD or HEAD^ from the origin, and return its id. No ref moves."""

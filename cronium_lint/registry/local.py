@@ -1,6 +1,5 @@
 """The export of a local clone: of its work tree, or of what its origin's default branch holds now."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -22,9 +21,6 @@ from cronium_lint.workflow.paths import (
     workflow_files,
 )
 from cronium_lint.workflow.read import read_workflow
-
-_SCHEME_AND_HOST = re.compile(r"^[\w+.-]+://(.*@)?[^/]*")
-_OWNER_AND_NAME = re.compile(r"([^/:]+/[^/:]+?)(?:\.git)?/*$")
 
 
 class _Folder(NamedTuple):
@@ -182,12 +178,6 @@ def _repository_id(name: str, environ: Mapping[str, str]) -> int | None:
 
 
 def _origin_name(checkout: Checkout | None) -> str | None:
-    """Return the owner/name in the origin's URL, if there is one."""
     if checkout is None:
         return None
-    # Only the URL's path is searched, since the rest may hold a password.
-    path = _SCHEME_AND_HOST.sub("", checkout.origin_url() or "")
-    match = _OWNER_AND_NAME.search(path)
-    if match and is_repository_name(match[1]):
-        return match[1]
-    return None
+    return checkout.origin_name()
