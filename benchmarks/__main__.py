@@ -14,6 +14,7 @@ NAMES = (
     "end_to_end",
     "simulation",
     "lint",
+    "migration",
 )
 
 

@@ -12,12 +12,15 @@ from cronium_lint.github import history
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import workflow_states
 from cronium_lint.github.errors import NoAnswer, Refused, is_not_found
+from cronium_lint.github.files import DefaultBranchFiles
 from cronium_lint.github.repositories import identify, list_workflow_files, read_blob
+from cronium_lint.model.forge import GITHUB_FOLDER
 from cronium_lint.model.run import Identity
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.workflow.migration import Migration
 from cronium_lint.workflow.problem import Unreadable
 from cronium_lint.workflow.read import parse_source
+from cronium_lint.workflow.repository import Repository
 from cronium_lint.workflow.source import decode
 from cronium_lint.workflow.triggers import native_schedule
 
@@ -29,8 +32,8 @@ _NO_HISTORY = (
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
-# Plans a workflow's migration from its content and its folder's. It gives None without `on.schedule`.
-Planner = Callable[[bytes, Mapping[str, bytes]], Migration | None]
+# Plans the migration of the workflow at a path. It gives None without `on.schedule`.
+Planner = Callable[[str, Repository], Migration | None]
 # Yields the names that it is given, while it shows the progress under a label.
 Progress = Callable[[Sequence[str], str], Iterable[str]]
 
@@ -64,6 +67,26 @@ class Audit:
     workflows: Sequence[WorkflowAudit]
 
 
+class _DefaultBranch:
+    """The store of a repository's default branch, whose workflows have been fetched already."""
+
+    def __init__(self, github: GitHub, repository: Identity, workflows: Mapping[str, bytes]) -> None:
+        self._repository = repository
+        self._workflows = {f"{GITHUB_FOLDER}/{name}": content for name, content in workflows.items()}
+        self._other_files = DefaultBranchFiles(github, repository)
+
+    def name(self) -> str:
+        return self._repository.name
+
+    def workflow_paths(self) -> list[str]:
+        return list(self._workflows)
+
+    def read(self, path: str) -> bytes | None:
+        if path in self._workflows:
+            return self._workflows[path]
+        return retry_once(self._other_files.read, path)
+
+
 def audit(github: GitHub, name: str, *, days: int, now: datetime, plan: Planner, progress: Progress) -> Audit:
     """Measure the native schedules of the repository `name` over the last `days`."""
     start, end = period(days, now)
@@ -93,9 +116,10 @@ def audit_workflows(
     progress: Progress = _no_progress,
 ) -> Audit:
     """Measure a repository's workflows, given by file name. Without a native schedule, that costs no call."""
+    files = Repository(_DefaultBranch(github, repository, contents))
     migrations = {}
-    for file_name, content in contents.items():
-        migration = plan(content, contents)
+    for file_name in contents:
+        migration = plan(f"{GITHUB_FOLDER}/{file_name}", files)
         if migration:
             migrations[file_name] = migration
 

@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 _MOST_DAYS = 400
 _USUAL_RETENTION_DAYS = 90
+_plan = partial(plan, with_notes=False)
 
 
 @click.command("audit")
@@ -68,7 +69,7 @@ def _audit_repository(name: str, days: int, output: str, settings: Settings, clo
         fix = "write it like acme/app, or give an organization with --org"
         raise CroniumError(f"{quoted(name)} is not a repository's name", fix)
     progress = partial(show_progress, clock=clock, announce=False)
-    result = audit(_client(settings, clock), name, days=days, now=clock(), plan=plan, progress=progress)
+    result = audit(_client(settings, clock), name, days=days, now=clock(), plan=_plan, progress=progress)
     if output == "json":
         print_json(as_json(result))
     else:
@@ -80,7 +81,7 @@ def _audit_organization(name: str, days: int, output: str, settings: Settings, c
         raise CroniumError(f"{quoted(name)} is not an organization's name", "write it like --org acme")
     github = _client(settings, clock)
     progress = partial(show_progress, clock=clock, announce=True)
-    result = audit_organization(github, name, days=days, now=clock(), plan=plan, progress=progress)
+    result = audit_organization(github, name, days=days, now=clock(), plan=_plan, progress=progress)
     if output == "json":
         print_json(organization_output.as_json(result))
     else:

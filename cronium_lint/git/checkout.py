@@ -185,6 +185,14 @@ class Checkout(NamedTuple):
             return git_line(self.root, *arguments, env=env)
 
 
+def origin_name_at(folder: Path) -> str | None:
+    """Return the owner/name of the origin of the clone that `folder` is in, if it has one."""
+    checkout = find_checkout(folder)
+    if checkout is None:
+        return None
+    return checkout.origin_name()
+
+
 def find_checkout(folder: Path) -> Checkout | None:
     """Return the clone that `folder` is in, if any."""
     folder = folder.resolve()

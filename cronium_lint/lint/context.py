@@ -10,6 +10,7 @@ from cronium_lint.model.entry import Entry
 from cronium_lint.schedule.hazards import Hazard, find_hazards
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.workflow.read import Workflow
+from cronium_lint.workflow.repository import Repository
 from cronium_lint.workflow.tree import Node
 from cronium_lint.workflow.triggers import native_schedules
 
@@ -50,6 +51,8 @@ class RuleContext:
     """One workflow to check, with its version at the base if that differs."""
 
     workflow: Workflow
+    path: str  # from the repository's root
+    repository: Repository
     now: datetime
     before: Version | None = None  # None if the file is the same at the base, or there is no base
     renamed: bool = False

@@ -5,12 +5,13 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from posixpath import basename
 from typing import NamedTuple
 
 from cronium_lint.base.errors import CroniumError
-from cronium_lint.git.checkout import Checkout, find_checkout
+from cronium_lint.git.checkout import Checkout, find_checkout, origin_name_at
 from cronium_lint.lint.base import BaseRequest, BaseUnavailable, folder_in, match_renames, read_base
 from cronium_lint.lint.context import RuleContext, Version
 from cronium_lint.lint.findings import Change, Finding, Report, locate
@@ -30,6 +31,7 @@ from cronium_lint.workflow.paths import (
 )
 from cronium_lint.workflow.problem import Problem, Unreadable
 from cronium_lint.workflow.read import Workflow, parse_source, read_workflow
+from cronium_lint.workflow.repository import Repository, WorkTree
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +51,8 @@ class _File(NamedTuple):
     content: bytes  # empty if it was deleted
     old_content: bytes | None  # empty if it is new, and None if there is no base to compare with
     folder_use: FolderUse
+    repository: Repository
+    path_in_repository: str
     linked: bool = False
     renamed: bool = False
     deleted: bool = False
@@ -147,6 +151,8 @@ def _pair_with_base(
     """Yield each file with its version at the base and, for a whole folder, the files that were deleted."""
     contents, present, links = folder
     use = use_of(target.folder, base.environ)
+    work_tree = WorkTree(target.folder, name=partial(origin_name_at, target.folder))
+    repository = Repository(work_tree, {work_tree.path_of(name): one for name, one in contents.items()})
     base_error = None
     try:
         old_contents = read_base(base, checkout, target, contents, present)
@@ -172,6 +178,8 @@ def _pair_with_base(
             content,
             old_content,
             use,
+            repository,
+            work_tree.path_of(name),
             linked=name in links,
             renamed=name in renames,
             base_error=base_error,
@@ -180,20 +188,23 @@ def _pair_with_base(
     if target.names is None:
         deleted = set(removed) - set(renames.values())
         for name in sorted(deleted):
-            yield _File(prefix + name, content=b"", old_content=removed[name], folder_use=use, deleted=True)
+            yield _File(
+                prefix + name, b"", removed[name], use, repository, work_tree.path_of(name), deleted=True
+            )
 
 
 def _context_for(file: _File, now: datetime) -> RuleContext:
     workflow = read_workflow(file.content, file.folder_use.forge)
     if file.linked:
         workflow = as_linked(workflow)
+    context = RuleContext(workflow, file.path_in_repository, file.repository, now)
     if file.old_content is None or file.old_content == file.content:
-        return RuleContext(workflow, now)
+        return context
     old_workflow = read_workflow(file.old_content, file.folder_use.forge)
     if not old_workflow.schedules and not workflow.schedules:
-        return RuleContext(workflow, now)
+        return context
     before = Version.of(_with_root(old_workflow, file.old_content))
-    return RuleContext(_with_root(workflow, file.content), now, before, file.renamed)
+    return replace(context, workflow=_with_root(workflow, file.content), before=before, renamed=file.renamed)
 
 
 def _with_root(workflow: Workflow, content: bytes) -> Workflow:

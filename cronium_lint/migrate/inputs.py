@@ -1,88 +1,100 @@
 """Finds which inputs change an expression, and the values that would keep it as in a scheduled run."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
 from cronium_lint.base.errors import InvalidValue
-from cronium_lint.workflow.events import SCHEDULED, Expression, dispatched
-from cronium_lint.workflow.expressions import Event, literals
-from cronium_lint.workflow.inputs import read_input
-from cronium_lint.workflow.tree import Node
-from cronium_lint.workflow.triggers import Input, declared_inputs
+from cronium_lint.migrate.timed_input import is_writable
+from cronium_lint.workflow.events.comparison import Comparison, events_of
+from cronium_lint.workflow.events.evaluation import EventPair
+from cronium_lint.workflow.events.expressions import Expression
+from cronium_lint.workflow.events.syntax import strings_in
+from cronium_lint.workflow.inputs import MOST_INPUTS, read_input
+from cronium_lint.workflow.triggers import TIMED_INPUT, Input, declared_inputs
 
-_INPUT_REFERENCE = re.compile(r"(?i)(?<![\w-])inputs(?![\w-])(?:\.([\w-]+)|\[\s*'([\w-]+)'\s*\])?")
 _ALL_INPUTS = ""  # the name that stands for the whole context, as in toJSON(inputs)
-# What an annotation can hold. It is never empty, since GitHub would replace that with the default.
-_WRITABLE = re.compile(r"[^\x00-\x1f\x7f']+")
 _MOST_CANDIDATES = 20
-_MOST_INPUTS = 25  # GitHub's limit
 
 
-def suggest_inputs(root: Node, expressions: Sequence[Expression], given: Mapping[str, str]) -> dict[str, str]:
-    """Return further inputs that make a dispatched run behave more like a scheduled one.
+def inputs_read(expression: Expression) -> set[str]:
+    """Return the names of the run's inputs that an expression reads, in lower case.
 
-    Each suggested value restores at least one expression, and disturbs none.
+    An empty name stands for the whole context.
     """
-    declared = declared_inputs(root)
-    suggested: dict[str, str] = {}
-    for name, declaration in islice(declared.items(), _MOST_INPUTS):
-        readers = [expression for expression in expressions if reads_input(expression, name)]
-        if name in given or not readers:
-            continue
-        needs_value = declaration.required and declaration.default is None
-        fewest_changed = _changed_expressions(root, readers, {**given, **suggested})
-        for value in _candidate_values(declaration, readers, declared):
-            changed = _changed_expressions(root, readers, {**given, **suggested, name: value})
-            is_better = changed < fewest_changed  # a proper subset
-            # A required input needs some value, even where no value is an improvement.
-            fills_required = needs_value and name not in suggested and not changed
-            if is_better or fills_required:
-                suggested[name] = value
-                fewest_changed = changed
-    return suggested
+    if "inputs" not in expression.text.lower():
+        return set()
+    is_called = expression.scalar.via is not None
+    names = set()
+    for path in expression.paths:
+        context, _, name = path.removeprefix("github.event.").partition(".")
+        if context == "inputs" and (path.startswith("github.") or not is_called):
+            names.add(name)
+    return names
 
 
-def inputs_to_blame(expression: Expression, dispatch: Event) -> set[str]:
+def with_inputs(comparison: Comparison, expression: Expression, given: Mapping[str, str]) -> EventPair:
+    """Return the events that an expression would see if cronium sent `given`."""
+    scheduled, dispatched = comparison.events_for(expression)
+    inputs = events_of(comparison.workflow.root, given).dispatched.inputs
+    return EventPair(scheduled, replace(dispatched, inputs=inputs))
+
+
+def inputs_to_blame(expression: Expression, events: EventPair) -> set[str]:
     """Return the inputs, in lower case, that make an expression differ from a scheduled run's."""
-    inputs = dispatch.inputs or {}
+    inputs = events.dispatched.inputs or {}
     names = inputs_read(expression)
     if _ALL_INPUTS in names:
         names = set(inputs)
     suspects = {name for name in names if inputs.get(name, "") != ""}
-    if not suspects or not expression.differs(SCHEDULED, dispatch):
+    if not suspects or not expression.differs(*events):
         return set()
 
-    decisive = set()
-    for name in suspects:
-        other_inputs = dict(inputs)
-        del other_inputs[name]
-        if expression.differs(replace(dispatch, inputs=other_inputs), dispatch):
-            decisive.add(name)
+    # A rewritten expression reads the timed input in order to stay the same.
+    suspects = (suspects - {TIMED_INPUT}) or suspects
+    decisive = {name for name in suspects if _is_decisive(name, expression, events)}
     # Where either of two defaults is enough to change it, neither is decisive alone.
     return decisive or suspects
 
 
-def reads_input(expression: Expression, name: str) -> bool:
-    """Tell whether an expression reads an input, by its name or as part of the whole context."""
-    names = inputs_read(expression)
-    return name.lower() in names or _ALL_INPUTS in names
+def suggest_inputs(
+    comparison: Comparison, expressions: Sequence[Expression], given: Mapping[str, str]
+) -> dict[str, str]:
+    """Return further inputs that make a dispatched run behave more like a scheduled one.
 
-
-def inputs_read(expression: Expression) -> set[str]:
-    """Return the names of the inputs that an expression reads, in lower case.
-
-    An empty name stands for the whole context.
+    An input that is sent is taken to be meant, and is no longer reported. So a value is suggested only if it
+    is to blame for no change at all.
     """
-    return {(dotted or indexed).lower() for dotted, indexed in _INPUT_REFERENCE.findall(expression.text)}
+    declared = declared_inputs(comparison.workflow.root)
+    suggested: dict[str, str] = {}
+
+    def changed_with(readers: Sequence[Expression], extra: Mapping[str, str]) -> dict[Expression, EventPair]:
+        inputs = {**given, **suggested, **extra}
+        events = {reader: with_inputs(comparison, reader, inputs) for reader in readers}
+        return {reader: pair for reader, pair in events.items() if reader.differs(*pair)}
+
+    for name, declaration in islice(declared.items(), MOST_INPUTS):
+        readers = [one for one in expressions if inputs_read(one) & {name.lower(), _ALL_INPUTS}]
+        if name in given or not readers:
+            continue
+        changed_now = changed_with(readers, {}).keys()
+        for value in _candidate_values(declaration, readers, declared):
+            changed = changed_with(readers, {name: value})
+            is_blameless = not any(_is_decisive(name.lower(), *reading) for reading in changed.items())
+            is_better = changed.keys() < changed_now  # a proper subset
+            # A required input needs some value, even where no value is an improvement.
+            fills_required = declaration.needs_value and not changed
+            if is_blameless and (is_better or fills_required):
+                suggested[name] = value
+                break
+    return suggested
 
 
-def _changed_expressions(
-    root: Node, expressions: Sequence[Expression], inputs: Mapping[str, str]
-) -> set[Expression]:
-    dispatch = dispatched(root, inputs)
-    return {expression for expression in expressions if expression.differs(SCHEDULED, dispatch)}
+def _is_decisive(name: str, expression: Expression, events: EventPair) -> bool:
+    """Return whether a dispatch would give an expression another value without this input."""
+    dispatched = events.dispatched
+    other_inputs = {other: value for other, value in (dispatched.inputs or {}).items() if other != name}
+    return expression.differs(replace(dispatched, inputs=other_inputs), dispatched)
 
 
 def _candidate_values(
@@ -94,8 +106,8 @@ def _candidate_values(
     if declaration.type == "boolean" or default in ("true", "false"):
         values += ["false", "true"]
     else:
-        for reader in readers:
-            values.extend(literals(reader.text))
+        for term in filter(None, (reader.term for reader in readers)):
+            values.extend(strings_in(term))
 
     candidates = []
     for value in dict.fromkeys(values):
@@ -103,6 +115,6 @@ def _candidate_values(
             read_input(declaration.name, value, declared)
         except InvalidValue:
             continue
-        if _WRITABLE.fullmatch(value) and "${" not in value:
+        if is_writable(value):
             candidates.append(value)
     return candidates[:_MOST_CANDIDATES]

@@ -10,17 +10,24 @@ from cronium_lint.base.text import count, listed, printable, shorten
 from cronium_lint.workflow.migration import Migration, Status, problem_json
 from cronium_lint.workflow.problem import Problem
 from cronium_lint.workflow.source import Source, decode
+from cronium_lint.workflow.triggers import TIMED_INPUT
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _MOST_SHOWN = 5  # reasons of one rule in one file
 _WIDEST_EXCERPT = 160
+_MOST_UNREAD_SHOWN = 6
 _FORWARD_ADVICE = (
-    "Nothing will run these schedules until a dispatcher serves this repository: set up `cronium sync` and "
-    "`cronium dispatch` before you merge.\n"
+    "Only a dispatcher runs these schedules, so check that one serves this repository before you merge. "
+    "One that scans your organization finds them by itself.\n"
     "GitHub e-mails a failed run to whoever started it, which will be the dispatcher: set up its alerts too."
 )
 _REVERSE_ADVICE = (
-    "After you merge, run `cronium sync`: until the registry has the change, both will start the workflow."
+    "Until the dispatcher has seen the merge, both will start the workflow. "
+    "One that scans your organization sees it by itself; any other needs `cronium sync`."
+)
+_REWRITE_ADVICE = (
+    f"A rewritten workflow knows its timed runs by the input {TIMED_INPUT}. "
+    "Whoever fills that in by hand gets a run that acts like a timed one."
 )
 
 
@@ -48,8 +55,11 @@ def as_json(outcome: Outcome) -> dict[str, object]:
                 "status": status,
                 "written": outcome.written and status == "migrated",
                 "adds_workflow_dispatch": migration.adds_dispatch,
+                "rewritten": migration.is_rewritten,
+                "also_changes": list(migration.companions),
                 "reasons": [problem_json(reason, migration.source) for reason in migration.reasons],
                 "notes": [problem_json(note, migration.source) for note in migration.notes],
+                "unread": list(migration.unread),
                 "diff": _diff(path, migration) or None,
             }
         )
@@ -72,6 +82,7 @@ def as_text(outcome: Outcome) -> str:
             continue
         if outcome.written:
             changes += f"migrated {printable(path)}\n"
+            changes += "".join(f"  and edited {printable(other)}\n" for other in migration.companions)
         else:
             changes += _diff(path, migration)
         remarks.extend(_reasons(path, migration, label="forced"))
@@ -87,12 +98,18 @@ def _diff(path: str, migration: Migration) -> str:
     """Return a migration as a patch that git can apply, or an empty string if it is refused."""
     if migration.content is None:
         return ""
-    source = migration.source
+    patch = _file_diff(path, migration.source, migration.content)
+    for other_path, companion in migration.companions.items():
+        patch += _file_diff(other_path, companion.source, companion.content)
+    return patch
+
+
+def _file_diff(path: str, source: Source, content: bytes) -> str:
     byte_order_mark = ""
     if source.bom and source.encoding == "utf-8":
         byte_order_mark = "\ufeff"  # git counts it as part of the first line
     old_lines = _LINE.findall(byte_order_mark + source.text)
-    new_lines = _LINE.findall(byte_order_mark + decode(migration.content).text)
+    new_lines = _LINE.findall(byte_order_mark + decode(content).text)
     name = printable(path).lstrip("/")
     diff_lines = unified_diff(old_lines, new_lines, f"a/{name}", f"b/{name}")
     return "".join(_with_newline(line) for line in diff_lines)
@@ -154,11 +171,25 @@ def _summary(outcome: Outcome) -> str:
     lines = [f"{workflows}: {listed(parts)}."]
     if totals["migrated"] and not outcome.written:
         lines.append("Nothing was changed. Add --write to apply the diff.")
+    rewritable = sum(migration.can_be_rewritten for migration in outcome.migrations.values())
+    if rewritable and totals["held"]:
+        lines.append(f"--rewrite would move {count(rewritable, 'held workflow')}, by editing expressions.")
     if totals["held"]:
-        lines.append("To move a held workflow as it is, name it and add --force.")
+        lines.append("To move a held workflow although it would change, name it and add --force.")
     if totals["migrated"]:
-        if outcome.reverse:
-            lines.append(_REVERSE_ADVICE)
-        else:
-            lines.append(_FORWARD_ADVICE)
+        lines += _advice(outcome)
     return "\n".join(lines)
+
+
+def _advice(outcome: Outcome) -> Iterator[str]:
+    """Yield what holds for all the workflows that move, so that it is said once."""
+    moved = [one for one in outcome.migrations.values() if one.status(outcome.force) == "migrated"]
+    unread = sorted({name.partition("@")[0] for migration in moved for name in migration.unread})
+    if unread:
+        names = [printable(name) for name in unread[:_MOST_UNREAD_SHOWN]]
+        if len(unread) > len(names):
+            names.append(f"{len(unread) - len(names):,} more that --format json lists")
+        yield f"Not read, though they may test the event too: {listed(names)}."
+    if any(migration.is_rewritten for migration in moved):
+        yield _REWRITE_ADVICE
+    yield _REVERSE_ADVICE if outcome.reverse else _FORWARD_ADVICE

@@ -5,134 +5,248 @@ The new content is read again and compared with the old, so that a bad edit is r
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
-from cronium_lint.migrate import cautions
+from cronium_lint.migrate import cautions, rewrite_limits, timed_input
 from cronium_lint.migrate.behaviour import TriggerChange, behaviour_changes
-from cronium_lint.migrate.called_workflows import UNCHECKED_RULE, called_workflow_problems
-from cronium_lint.migrate.layout import layout_of
-from cronium_lint.migrate.to_annotations import to_annotations
+from cronium_lint.migrate.layout import Layout, layout_of
+from cronium_lint.migrate.notes import notes_on
+from cronium_lint.migrate.proof import parse_edited, unsafe_edit
+from cronium_lint.migrate.rewriting import Rewriting, rewrite, undo
+from cronium_lint.migrate.to_annotations import cron_texts, to_annotations
 from cronium_lint.migrate.to_native import as_native, lost_features, to_native
-from cronium_lint.model.entry import Entry
-from cronium_lint.workflow.migration import Migration
+from cronium_lint.model.entry import Entry, distinct_inputs
+from cronium_lint.workflow.migration import Companion, Migration
 from cronium_lint.workflow.problem import Problem, Unreadable
 from cronium_lint.workflow.read import Workflow, parse_source, read_workflow
-from cronium_lint.workflow.source import Source, Span, decode
-from cronium_lint.workflow.tree import Node
-from cronium_lint.workflow.triggers import DISPATCH, dispatch_key, native_schedules
+from cronium_lint.workflow.repository import Document, Repository
+from cronium_lint.workflow.source import Edit, Span, span_before
+from cronium_lint.workflow.triggers import SCHEDULE, TIMED_INPUT, dispatch_key, native_schedules
 
 _SCHEDULE_KEY = re.compile(r"""(?<![\w-])schedule["']?\s*[:：]""")
+_REWRITE_HELP = "add --rewrite, which keeps this as it is in timed runs"
 
 
-class _Review(NamedTuple):
-    """What a change of trigger would mean for a workflow."""
+@dataclass(frozen=True)
+class _Subject:
+    """A workflow that has schedules to move."""
 
-    reasons: list[Problem]  # these hold the migration back
-    notes: list[Problem]
+    workflow: Workflow
+    document: Document
+    layout: Layout
+    repository: Repository
+    span: Span  # of its schedules
+    with_notes: bool
 
 
-def plan(content: bytes, neighbours: Mapping[str, bytes], *, reverse: bool = False) -> Migration | None:
-    """Return a workflow's migration, or None if it has nothing to move.
+def plan(
+    path: str,
+    repository: Repository,
+    *,
+    reverse: bool = False,
+    rewrite: bool = False,
+    with_notes: bool = True,
+) -> Migration | None:
+    """Return the migration of the workflow at `path`, or None if it has nothing to move.
 
-    `neighbours` are the workflows in the same folder, by file name, which this one may call.
+    Notes take further files, which a caller that won't show them can save.
     """
+    content = repository.content(path) or b""
     workflow = read_workflow(content)
-    try:
-        if reverse:
-            return _plan_reverse(workflow, len(content), neighbours)
-        return _plan_forward(workflow, len(content), neighbours)
-    except Unreadable as unreadable:
-        return Migration(workflow.source, content=None, reasons=[unreadable.problem])
-
-
-def _plan_forward(workflow: Workflow, size: int, neighbours: Mapping[str, bytes]) -> Migration | None:
-    """Plan the move from `on.schedule` to annotations. Raises Unreadable."""
     source = workflow.source
-    if not _SCHEDULE_KEY.search(source.text):
-        return None
-    tree = parse_source(source, size)
-    root = tree.root
-    triggers = root.get("on")
-    if triggers is None:
-        return None
-    schedule_key = triggers.key("schedule")
-    if schedule_key is None:
+    if reverse and _blocking_errors(workflow):
+        return Migration(source, content=None, reasons=_blocking_errors(workflow))
+    has_schedules = workflow.schedules if reverse else _SCHEDULE_KEY.search(source.text)
+    if not has_schedules:
         return None
 
-    edits = to_annotations(layout_of(source, tree), workflow)
-    content = source.edited(edits)
-    rewritten = read_workflow(content)
-    _check_no_errors(workflow, rewritten, schedule_key.span)
+    try:
+        tree = parse_source(source, len(content))
+        triggers = tree.root.get("on") or tree.root
+        schedules = workflow.schedules[0] if reverse else triggers.key(SCHEDULE)
+        if schedules is None or triggers is tree.root:
+            return None
+        document = Document(path, source, tree.root)
+        subject = _Subject(
+            workflow, document, layout_of(source, tree), repository, schedules.span, with_notes
+        )
+        if reverse:
+            return _plan_reverse(subject)
+        return _plan_forward(subject, with_rewrite=rewrite)
+    except Unreadable as unreadable:
+        return Migration(source, content=None, reasons=[unreadable.problem])
+
+
+def _plan_forward(subject: _Subject, *, with_rewrite: bool) -> Migration:
+    """Plan the move from `on.schedule` to annotations, with no needless rewrite. Raises Unreadable."""
+    edits = to_annotations(subject.layout, subject.workflow)
+    content, entries = _annotate(subject, edits, Rewriting())
+    plain = _review_forward(subject, content, entries)
+    if plain.reasons:
+        rewritten = _try_rewrite(subject, entries, plain)
+        return rewritten if with_rewrite else _advise_rewrite(plain, rewritten)
+
+    # Nothing is known to change, but what can't be read may well test a name that it asks for.
+    change = TriggerChange(subject.document, subject.repository, entries[0].options.inputs)
+    if with_rewrite and change.names_handed_away:
+        rewritten = _try_rewrite(subject, entries, plain)
+        if not rewritten.reasons:
+            return rewritten
+    return plain
+
+
+def _try_rewrite(subject: _Subject, entries: Sequence[Entry], plain: Migration) -> Migration:
+    try:
+        return _plan_rewrite(subject, entries, plain)
+    except Unreadable as unreadable:
+        cause = "its edits would change more of the file than they should"
+        return _with_reasons(plain, [rewrite_limits.not_rewritable(unreadable.problem.span, cause)])
+
+
+def _plan_rewrite(subject: _Subject, plain_entries: Sequence[Entry], plain: Migration) -> Migration:
+    """Plan the move with expressions rewritten around the timed input. Raises Unreadable."""
+    document = subject.document
+    given = plain_entries[0].options.inputs  # from a line of options, which all new annotations share
+    fillers = timed_input.fillers_for(document.root, given)
+    changes = []
+    for cron in cron_texts(subject.layout):
+        changes.append(TriggerChange(document, subject.repository, {**given, **fillers, TIMED_INPUT: cron}))
+    rewriting = rewrite(changes)
+    risks = [risk for change in changes for risk in rewrite_limits.risks(change, rewriting)]
+    if not rewriting.edits and not fillers:
+        return _with_reasons(plain, risks)
+    obstacles = list(rewrite_limits.obstacles(document, plain_entries, rewriting, subject.span))
+    if obstacles:
+        return _with_reasons(plain, obstacles)
+
+    expression_edits = rewriting.edits_to_file(document)
+    edits = [
+        *to_annotations(subject.layout, subject.workflow, fillers),
+        *timed_input.declare(subject.layout),
+        *expression_edits,
+    ]
+    content, entries = _annotate(subject, edits, rewriting)
+    companions = _companions(subject, rewriting)
+
+    # What still changes is found by reviewing the new expressions, as if the author had written them.
+    reviewed = _review_forward(_as_edited(subject, expression_edits, companions), content, entries)
+    migration = replace(
+        reviewed,
+        source=document.source,
+        reasons=_before_edits(reviewed.reasons, expression_edits),
+        notes=_before_edits(reviewed.notes, expression_edits),
+        companions=companions,
+        is_rewritten=True,
+    )
+    return _with_reasons(migration, risks)
+
+
+def _plan_reverse(subject: _Subject) -> Migration:
+    """Plan the move from annotations to `on.schedule`, and undo a rewrite. Raises Unreadable."""
+    workflow = subject.workflow
+    document = subject.document
+    undoing = undo(document, subject.repository, workflow.entries)
+    edits = [*to_native(subject.layout, workflow), *undoing.edits_to_file(document)]
+    is_timed = any(TIMED_INPUT in entry.options.inputs for entry in workflow.entries)
+    is_still_read = f"inputs.{TIMED_INPUT}" in workflow.source.edited_text(edits)
+    if is_timed and not is_still_read:
+        edits += timed_input.undeclare(subject.layout)
+    content = workflow.source.edited(edits)
+
+    new_root = parse_edited(content, document.root, undoing.new_values(document), subject.span)
+    moved = {as_native(scheduled) for scheduled in workflow.schedules}
+    expected = moved | set(native_schedules(document.root))
+    reverted = read_workflow(content)
+    if set(native_schedules(new_root)) != expected or reverted.is_annotated:
+        raise unsafe_edit(subject.span, reverted.errors)
+
+    changes = []
+    for scheduled in workflow.schedules:
+        inputs = scheduled.entry.options.inputs
+        changes.append(TriggerChange(document, subject.repository, inputs, as_native(scheduled).text))
+    migration = replace(_review(subject, content, changes), companions=_companions(subject, undoing))
+    return _with_reasons(migration, lost_features(workflow))
+
+
+def _annotate(subject: _Subject, edits: Sequence[Edit], rewriting: Rewriting) -> tuple[bytes, list[Entry]]:
+    """Return the workflow with its edits, and the entries of the moved schedules. Raises Unreadable."""
+    root = subject.document.root
+    content = subject.workflow.source.edited(edits)
+    annotated = read_workflow(content)
+    _check_no_errors(annotated, edits, subject)
 
     moved = set(native_schedules(root))
-    already_annotated = {entry.schedule for entry in workflow.entries}
-    annotated = {entry.schedule for entry in rewritten.entries}
-    if annotated != moved | already_annotated:
-        raise _unsafe_rewrite(schedule_key.span)
-    new_root = _parse_rewritten(content, root, schedule_key.span)
-    if native_schedules(new_root):
-        raise _unsafe_rewrite(schedule_key.span)
-
-    moved_entries = [entry for entry in rewritten.entries if entry.schedule in moved]
-    review = _review(source, root, moved_entries, neighbours, reverse=False)
-    review.reasons.extend(cautions.never_ran(root))
-    review.notes.extend(cautions.more_runs(root))
-    return Migration(
-        source,
-        content,
-        reasons=_in_file_order(review.reasons),
-        notes=_in_file_order(review.notes),
-        adds_dispatch=dispatch_key(root) is None,
-    )
+    expected = moved | {entry.schedule for entry in subject.workflow.entries}
+    new_root = parse_edited(content, root, rewriting.new_values(subject.document), subject.span)
+    if {entry.schedule for entry in annotated.entries} != expected or native_schedules(new_root):
+        raise unsafe_edit(subject.span)
+    return content, [entry for entry in annotated.entries if entry.schedule in moved]
 
 
-def _plan_reverse(workflow: Workflow, size: int, neighbours: Mapping[str, bytes]) -> Migration | None:
-    """Plan the move from annotations to `on.schedule`. Raises Unreadable."""
-    source = workflow.source
-    errors = _blocking_errors(workflow)
-    if errors:
-        return Migration(source, content=None, reasons=errors)
-    if not workflow.schedules:
-        return None
-    tree = parse_source(source, size)
-    root = tree.root
-    span = workflow.schedules[0].span
-
-    edits = to_native(layout_of(source, tree), workflow)
-    content = source.edited(edits)
-    rewritten = read_workflow(content)
-
-    already_native = set(native_schedules(root))
-    moved = {as_native(scheduled) for scheduled in workflow.schedules}
-    new_root = _parse_rewritten(content, root, span)
-    native = set(native_schedules(new_root))
-    if native != moved | already_native or rewritten.annotations or rewritten.errors:
-        raise _unsafe_rewrite(span, rewritten.errors)
-
-    review = _review(source, root, workflow.entries, neighbours, reverse=True)
-    reasons = [*lost_features(workflow), *review.reasons]
-    return Migration(source, content, reasons=_in_file_order(reasons), notes=_in_file_order(review.notes))
+def _companions(subject: _Subject, rewriting: Rewriting) -> dict[str, Companion]:
+    """Return the other files that a rewriting edits, by path. Raises Unreadable."""
+    companions = {}
+    for document in rewriting.documents:
+        if document is not subject.document:
+            content = document.source.edited(rewriting.edits_to_file(document))
+            parse_edited(content, document.root, rewriting.new_values(document), subject.span)
+            companions[document.path] = Companion(document.source, content)
+    return companions
 
 
-def _review(
-    source: Source, root: Node, entries: Iterable[Entry], neighbours: Mapping[str, bytes], *, reverse: bool
-) -> _Review:
-    """Find what would behave differently, for each distinct set of inputs that `entries` send."""
-    reasons = list(cautions.generated_file(source, root))
+def _as_edited(subject: _Subject, edits: Sequence[Edit], companions: Mapping[str, Companion]) -> _Subject:
+    path = subject.document.path
+    contents = {other_path: companion.content for other_path, companion in companions.items()}
+    contents[path] = subject.document.source.edited(edits)
+    repository = subject.repository.with_changes(contents)
+    document = repository.document(path)
+    if document is None:
+        raise unsafe_edit(subject.span)
+    return replace(subject, document=document, repository=repository)
+
+
+def _review_forward(subject: _Subject, content: bytes, entries: Sequence[Entry]) -> Migration:
+    root = subject.document.root
+    changes = [TriggerChange(subject.document, subject.repository, one) for one in distinct_inputs(entries)]
+    migration = _review(subject, content, changes)
+    notes = _in_file_order([*migration.notes, *cautions.more_runs(root)])
+    migration = replace(migration, notes=notes, adds_dispatch=dispatch_key(root) is None)
+    return _with_reasons(migration, cautions.never_ran(root))
+
+
+def _review(subject: _Subject, content: bytes, changes: Sequence[TriggerChange]) -> Migration:
+    """Return the migration to `content`, with what each of the changes would do differently."""
+    reasons = list(cautions.generated_file(subject.document))
     notes: list[Problem] = []
-    distinct_inputs = {tuple(entry.options.inputs.items()): entry.options.inputs for entry in entries}
-    for inputs in distinct_inputs.values():
-        change = TriggerChange(source, root, inputs, reverse)
+    unread: set[str] = set()
+    for change in changes:
         reasons.extend(behaviour_changes(change))
-        if not reverse:
-            reasons.extend(cautions.shared_concurrency_groups(root, change.expressions))
-            notes.extend(cautions.outside_effects(change.expressions))
-        for problem in called_workflow_problems(root, change.dispatch, neighbours):
-            if problem.rule == UNCHECKED_RULE:
-                notes.append(problem)
-            else:
-                reasons.append(problem)
-    return _Review(reasons, notes)
+        unread.update(change.comparison.reach.unread)
+        if subject.with_notes:
+            notes.extend(notes_on(change))
+    source = subject.document.source
+    return Migration(source, content, _in_file_order(reasons), _in_file_order(notes), unread=sorted(unread))
+
+
+def _advise_rewrite(plain: Migration, rewritten: Migration) -> Migration:
+    """Return the plain migration, in which each reason that `--rewrite` removes says so."""
+    if not rewritten.is_rewritten:
+        return plain
+    still_held = {plain.source.line_at(reason.span.start) for reason in rewritten.reasons}
+    reasons = []
+    for reason in plain.reasons:
+        if plain.source.line_at(reason.span.start) not in still_held:
+            reason = replace(reason, help=f"{_REWRITE_HELP}; or {reason.help}")
+        reasons.append(reason)
+    return replace(plain, reasons=reasons, can_be_rewritten=not rewritten.reasons)
+
+
+def _with_reasons(migration: Migration, reasons: Iterable[Problem]) -> Migration:
+    return replace(migration, reasons=_in_file_order([*migration.reasons, *reasons]))
+
+
+def _before_edits(problems: Iterable[Problem], edits: Sequence[Edit]) -> list[Problem]:
+    return [replace(problem, span=span_before(edits, problem.span)) for problem in problems]
 
 
 def _in_file_order(problems: Iterable[Problem]) -> list[Problem]:
@@ -151,83 +265,18 @@ def _blocking_errors(workflow: Workflow) -> list[Problem]:
     return errors
 
 
-def _check_no_errors(original: Workflow, rewritten: Workflow, span: Span) -> None:
-    """Raise Unreadable if the rewritten workflow has an error, with the original's own if it had it too."""
-    errors = _blocking_errors(rewritten)
+def _check_no_errors(annotated: Workflow, edits: Sequence[Edit], subject: _Subject) -> None:
+    """Raise Unreadable if the edited workflow has an error: the author's own, or else one of the edits."""
+    errors = _blocking_errors(annotated)
     if not errors:
         return
-    for earlier_error in original.errors:
-        # The edit moves an error's span, so its message is what identifies it.
-        if earlier_error.message == errors[0].message:
-            raise Unreadable(earlier_error)
-    raise _unsafe_rewrite(span, errors)
-
-
-def _parse_rewritten(content: bytes, old_root: Node, span: Span) -> Node:
-    """Return the root of the new content. Raises Unreadable unless only its schedules have changed."""
-    try:
-        new_root = parse_source(decode(content), len(content)).root
-    except Unreadable as unreadable:
-        raise _unsafe_rewrite(span, [unreadable.problem]) from unreadable
-    if not _same_except_for_schedule(old_root, new_root):
-        raise _unsafe_rewrite(span)
-    return new_root
-
-
-def _unsafe_rewrite(span: Span, errors: Sequence[Problem] = ()) -> Unreadable:
-    if errors:
-        message = f"rewriting these lines would leave an error ({errors[0].message})"
-    else:
-        message = "rewriting these lines would change more than the schedules"
-    help = "move this one by hand, or first take anchors and unusual comments out of 'on'"
-    return Unreadable(Problem("layout", span, message, help))
-
-
-def _same_except_for_schedule(old_root: Node, new_root: Node) -> bool:
-    """Tell whether two workflows differ only in `on.schedule`, and an added, empty `workflow_dispatch`."""
-    may_differ = ["schedule"]
-    new_dispatch = new_root.get("on", DISPATCH)
-    if new_dispatch and new_dispatch.is_null and not dispatch_key(old_root):
-        may_differ.append(DISPATCH)
-    old_nodes = _children(old_root, skip=["on"]) + _children(old_root.get("on"), skip=may_differ)
-    new_nodes = _children(new_root, skip=["on"]) + _children(new_root.get("on"), skip=may_differ)
-    return _same_nodes(old_nodes, new_nodes)
-
-
-def _same_nodes(old_nodes: list[Node], new_nodes: list[Node]) -> bool:
-    """Compare two lists of nodes in depth.
-
-    It takes a loop, since a chain of aliases can be deeper than Python's stack.
-    """
-    compared: set[tuple[Node, Node]] = set()  # so that an alias is never expanded
-    pending = [(old_nodes, new_nodes)]
-    while pending:
-        old_siblings, new_siblings = pending.pop()
-        if len(old_siblings) != len(new_siblings):
-            return False
-        for old, new in zip(old_siblings, new_siblings, strict=True):
-            if not _same_shape(old, new):
-                return False
-            if old.value is None and (old, new) not in compared:
-                compared.add((old, new))
-                pending.append((_children(old), _children(new)))
-    return True
-
-
-def _same_shape(old: Node, new: Node) -> bool:
-    """Compare two nodes without their children."""
-    same_kind = (old.items is None) == (new.items is None)
-    return same_kind and old.value == new.value and old.style == new.style
-
-
-def _children(node: Node | None, skip: Sequence[str] = ()) -> list[Node]:
-    """Return a sequence's items, or a mapping's keys and values except those named in `skip`."""
-    if node is None:
-        return []
-    if not node.pairs:
-        return node.items or []
-    children = []
-    for name, (key, value) in node.pairs.items():
-        if name not in skip:
-            children += [key, value]
-    return children
+    error = errors[0]
+    old_span = span_before(edits, error.span)
+    is_in_old_text = subject.workflow.source[old_span] == annotated.source[error.span]
+    if is_in_old_text and error.rule != "yaml-syntax":
+        raise Unreadable(replace(error, span=old_span, fix=()))
+    # The comments above `schedule` move, so an error in one of them is known by its text.
+    for old_error in subject.workflow.errors:
+        if subject.workflow.source[old_error.span] == annotated.source[error.span]:
+            raise Unreadable(old_error)
+    raise unsafe_edit(subject.span, errors)

@@ -1,11 +1,12 @@
 """The edits that turn `on.schedule` into annotations."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.base.text import did_you_mean, quoted
 from cronium_lint.migrate.layout import Layout
+from cronium_lint.migrate.timed_input import input_option
 from cronium_lint.model.entry import MOST_ANNOTATIONS
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.workflow.placement import place_above
@@ -13,7 +14,7 @@ from cronium_lint.workflow.problem import Problem, Unreadable
 from cronium_lint.workflow.read import Workflow
 from cronium_lint.workflow.source import Edit, Span
 from cronium_lint.workflow.tree import Node
-from cronium_lint.workflow.triggers import DISPATCH, native_schedule
+from cronium_lint.workflow.triggers import DISPATCH, TIMED_INPUT, native_schedule
 
 _ITEM_KEYS = ("cron", "timezone")
 
@@ -25,16 +26,19 @@ class _NewAnnotation(NamedTuple):
     cron_start: int
 
 
-def to_annotations(layout: Layout, workflow: Workflow) -> list[Edit]:
+def to_annotations(
+    layout: Layout, workflow: Workflow, fillers: Mapping[str, str] | None = None
+) -> list[Edit]:
     """Return the edits that replace `on.schedule` with annotations. Raises Unreadable.
 
-    A schedule that `workflow` already has as an annotation is not written again.
+    A schedule that `workflow` already has as an annotation is not written again. For a rewritten
+    workflow, give `fillers`: each annotation then sends those, and the timed input.
     """
     source = layout.source
     triggers = layout.triggers.pairs or {}
     schedule_key, schedule_list = triggers["schedule"]
     block = layout.block(schedule_key)
-    annotations = _new_annotations(schedule_key, schedule_list, workflow)
+    annotations = _new_annotations(schedule_key, schedule_list, workflow, fillers)
     lines = _replacement_lines(layout, block, annotations)
 
     dispatch_key = layout.triggers.key(DISPATCH)
@@ -52,6 +56,17 @@ def to_annotations(layout: Layout, workflow: Workflow) -> list[Edit]:
     removal = Edit(Span(comments.start, block.end), "")
     insertion = Edit(Span(destination, destination), source[comments] + _indented(layout, lines))
     return [removal, insertion]
+
+
+def cron_texts(layout: Layout) -> list[str]:
+    """Return the distinct values that `github.event.schedule` has in a workflow's scheduled runs."""
+    schedule_list = layout.triggers.get("schedule")
+    items = schedule_list.items if schedule_list else None
+    return list(dict.fromkeys(_text_of(_cron_of(item)) for item in items or []))
+
+
+def _text_of(cron: Node) -> str:
+    return (cron.value or "").strip()
 
 
 def _replace_block(layout: Layout, block: Span, lines: Sequence[str]) -> Edit:
@@ -89,7 +104,9 @@ def _replacement_lines(layout: Layout, block: Span, annotations: Sequence[_NewAn
     return lines
 
 
-def _new_annotations(schedule_key: Node, schedule_list: Node, workflow: Workflow) -> list[_NewAnnotation]:
+def _new_annotations(
+    schedule_key: Node, schedule_list: Node, workflow: Workflow, fillers: Mapping[str, str] | None
+) -> list[_NewAnnotation]:
     items = schedule_list.items
     if not items:
         message = "'schedule' holds no list of crons, so it has never started a run"
@@ -112,6 +129,9 @@ def _new_annotations(schedule_key: Node, schedule_list: Node, workflow: Workflow
         text = f"# cronium: {quote}{schedule.text}{quote}"
         if has_shared_timezone or item.get("timezone"):
             text += f" timezone={schedule.zone_name}"
+        if fillers is not None:
+            inputs = {TIMED_INPUT: _text_of(cron), **fillers}
+            text += "".join(f" {input_option(name, value)}" for name, value in inputs.items())
         annotations.append(_NewAnnotation(text, cron.start))
     return annotations
 

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from cronium_lint.base.text import listed, quoted
 from cronium_lint.migrate.layout import Layout
+from cronium_lint.migrate.timed_input import added_by_rewrite
+from cronium_lint.model.options import INPUT_PREFIX
 from cronium_lint.schedule.parse import parse_schedule
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.workflow.annotation import Annotation
@@ -31,12 +33,15 @@ def to_native(layout: Layout, workflow: Workflow) -> list[Edit]:
         scheduled.annotation for scheduled in workflow.schedules if scheduled.entry.schedule.second
     }
 
+    lossless = _lossless_options(workflow)
+
     edits = []
     has_written_key = False
     for annotation in workflow.annotations:
         lines = []
         remark = _remark(annotation, source)
-        if annotation in with_seconds or _has_lost_options(annotation):
+        has_lost_options = any(option.name not in lossless for option in annotation.options)
+        if annotation in with_seconds or has_lost_options:
             # It is commented out and not removed, so that what it said is still there.
             lines.append(f"{layout.indent}# {source[annotation.span]}")
         elif remark and annotation not in items:
@@ -71,10 +76,11 @@ def as_native(scheduled: Scheduled) -> Schedule:
 
 def lost_features(workflow: Workflow) -> Iterator[Problem]:
     """Report what the annotations say and `on.schedule` can't."""
+    lossless = _lossless_options(workflow)
     for scheduled in workflow.schedules:
         lost_options = []
         for name, value in scheduled.entry.options.written.items():
-            if name not in _LOSSLESS_OPTIONS and value is not False:
+            if name not in lossless and value is not False:
                 lost_options.append(name)
         if lost_options:
             names = listed(quoted(name) for name in lost_options)
@@ -91,8 +97,17 @@ def lost_features(workflow: Workflow) -> Iterator[Problem]:
             yield Problem("not-expressible", scheduled.span, message, "space the runs further apart")
 
 
-def _has_lost_options(annotation: Annotation) -> bool:
-    return any(option.name not in _LOSSLESS_OPTIONS for option in annotation.options)
+def _lossless_options(workflow: Workflow) -> set[str]:
+    """Return the options that a scheduled run doesn't miss, among them the inputs that a rewrite added."""
+    assert workflow.root
+    added: set[str] = set()
+    intended: set[str] = set()
+    for entry in workflow.entries:
+        inputs = entry.options.inputs
+        added_here = added_by_rewrite(workflow.root, inputs)
+        added |= added_here
+        intended |= set(inputs) - added_here
+    return {*_LOSSLESS_OPTIONS, *(INPUT_PREFIX + name for name in added - intended)}
 
 
 def _new_items(layout: Layout, workflow: Workflow) -> dict[Annotation, list[str]]:

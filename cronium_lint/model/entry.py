@@ -1,6 +1,7 @@
 """Entries, which are what an annotation says and what the registry holds."""
 
 import json
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from hashlib import sha256
@@ -53,6 +54,12 @@ class Entry:
     def text(self) -> str:
         """The entry as compact JSON, which `entry_from_text` reads."""
         return json.dumps(self.to_json(), separators=(",", ":"))
+
+
+def distinct_inputs(entries: Iterable[Entry]) -> list[Mapping[str, str]]:
+    """Return each set of inputs that the entries send, once."""
+    by_items = {tuple(entry.options.inputs.items()): entry.options.inputs for entry in entries}
+    return list(by_items.values())
 
 
 def entry_from_json(given: object) -> Entry:

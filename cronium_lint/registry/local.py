@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.text import listed, quoted
-from cronium_lint.git.checkout import Checkout, find_checkout
+from cronium_lint.git.checkout import Checkout, find_checkout, origin_name_at
 from cronium_lint.git.process import GitError
 from cronium_lint.model.forge import GITHUB_FOLDER, WORKFLOW_FOLDERS, Forge
 from cronium_lint.model.names import is_repository_name
@@ -46,7 +46,7 @@ def repository_name(folder: Path, given: str | None, forge: Forge, environ: Mapp
             f"{folder} is not in a git repository, and has no {listed(forge.folders, 'or')}",
             "give the repository's folder",
         )
-    name = given or environ.get("GITHUB_REPOSITORY") or _origin_name(checkout)
+    name = given or environ.get("GITHUB_REPOSITORY") or origin_name_at(folder)
     if not name:
         raise CroniumError("the repository has no origin to take its name from", "give --repo OWNER/NAME")
     if not is_repository_name(name):
@@ -78,7 +78,7 @@ def export_clone(
     files, links = workflows.folders[workflows.folder_read]
     if not files:
         # An empty export removes all of a repository's jobs, so rule out that it is of the wrong clone.
-        origin = _origin_name(checkout)
+        origin = origin_name_at(folder)
         if origin and origin.lower() != name.lower():
             raise CroniumError(
                 f"{folder} has no workflows, and is a clone of {origin}, not of {name}",
@@ -175,9 +175,3 @@ def _repository_id(name: str, environ: Mapping[str, str]) -> int | None:
     if not repository_id.isdecimal():
         return None
     return int(repository_id)
-
-
-def _origin_name(checkout: Checkout | None) -> str | None:
-    if checkout is None:
-        return None
-    return checkout.origin_name()

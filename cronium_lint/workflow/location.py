@@ -12,10 +12,12 @@ def as_linked(workflow: Workflow) -> Workflow:
     """Return a workflow that was read through a symbolic link, with an error for that if it is annotated."""
     if not workflow.is_annotated:
         return workflow
+    return replace(workflow, errors=[link_problem(_first_span(workflow)), *workflow.errors])
+
+
+def link_problem(span: Span) -> Problem:
     message = "this workflow or its folder is a symbolic link, which neither GitHub nor Gitea follows"
-    help = "put the file itself in a real folder of workflows"
-    problem = Problem("symbolic-link", _first_span(workflow), message, help)
-    return replace(workflow, errors=[problem, *workflow.errors])
+    return Problem("symbolic-link", span, message, "put the file itself in a real folder of workflows")
 
 
 def ignored_folder_problem(workflow: Workflow, namesake: bytes, server: Forge) -> Problem | None:

@@ -1,13 +1,20 @@
 """The result of planning one workflow's migration. `migrate` applies it, and `audit` reports it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 from cronium_lint.workflow.problem import Problem
 from cronium_lint.workflow.source import Source
 
 Status = Literal["migrated", "held", "refused"]
+
+
+class Companion(NamedTuple):
+    """A reusable workflow or an action that changes along with a workflow that calls it."""
+
+    source: Source
+    content: bytes
 
 
 @dataclass(frozen=True)
@@ -19,6 +26,17 @@ class Migration:
     reasons: Sequence[Problem] = ()  # why it is refused, or how its behaviour would change
     notes: Sequence[Problem] = ()  # what deserves a look, but doesn't hold it back
     adds_dispatch: bool = False
+    unread: Sequence[str] = ()  # the actions, workflows and scripts that it uses, but that weren't checked
+    companions: Mapping[str, Companion] = field(default_factory=dict)  # by path
+    is_rewritten: bool = False  # whether its expressions were edited too
+    can_be_rewritten: bool = False  # whether it is held, and wouldn't be with `--rewrite`
+
+    def contents(self, path: str) -> dict[str, bytes]:
+        """Return each file's new content by path, with the workflow's own last, under `path`."""
+        contents = {other_path: companion.content for other_path, companion in self.companions.items()}
+        if self.content is not None:
+            contents[path] = self.content
+        return contents
 
     def status(self, force: bool = False) -> Status:
         if self.content is None:

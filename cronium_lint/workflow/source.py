@@ -78,6 +78,9 @@ class Source:
 
     def edited(self, edits: Iterable[Edit]) -> bytes:
         """Return the file with `edits` applied and every other byte as it was. Edits must not overlap."""
+        return self.bom + self.edited_text(edits).encode(self.encoding)
+
+    def edited_text(self, edits: Iterable[Edit]) -> str:
         pieces = []
         position = 0
         for edit in sorted(edits, key=lambda edit: edit.span):
@@ -85,7 +88,23 @@ class Source:
             pieces.append(edit.replacement)
             position = edit.span.end
         pieces.append(self.text[position:])
-        return self.bom + "".join(pieces).encode(self.encoding)
+        return "".join(pieces)
+
+
+def span_before(edits: Iterable[Edit], span: Span) -> Span:
+    """Return where a span of an edited text was before the edits. New text gives its edit's start."""
+    ordered = sorted(edits, key=lambda edit: edit.span)
+
+    def index_before(index: int) -> int:
+        for (start, end), replacement in ordered:
+            if index <= start:
+                break
+            if index < start + len(replacement):
+                return start
+            index -= len(replacement) - (end - start)
+        return index
+
+    return Span(index_before(span.start), index_before(span.end))
 
 
 def decode(content: bytes) -> Source:

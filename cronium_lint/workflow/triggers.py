@@ -10,7 +10,9 @@ from cronium_lint.workflow.scalars import text_on_github
 from cronium_lint.workflow.source import Span
 from cronium_lint.workflow.tree import Node
 
+SCHEDULE = "schedule"
 DISPATCH = "workflow_dispatch"
+TIMED_INPUT = "cronium_schedule"  # by which a workflow that `migrate` rewrote knows its timed runs
 MERGE_KEY = "<<"
 
 

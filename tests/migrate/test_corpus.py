@@ -35,7 +35,7 @@ def test_the_corpus_migrates_and_comes_back(cronium, repo, clock):
 
     assert len(files) == len(before) > 50
     for reason in (reason for file in files for reason in file["reasons"]):
-        assert reason["rule"] == "event-name", reason
+        assert reason["rule"] in ("event-name", "known-action"), reason
     moved = [repo.path / file["path"] for file in files if file["written"]]
     assert len(moved) > 50
     assert not actionlint(before) - complaints

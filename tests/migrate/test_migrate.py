@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from cronium_lint.migrate.planner import plan
 from cronium_lint.workflow.read import read_workflow
+from tests.support.migration import planned
 from tests.support.repo import JOBS
 
 NATIVE = "on:\n  schedule:\n    - cron: '0 2 * * *'\n  workflow_dispatch:\n" + JOBS
@@ -174,7 +174,8 @@ def test_it_says_what_comes_next(cronium, repo):
     repo.write("on:\n  schedule:\n    - cron: '0 2 * * *'\n" + JOBS, "plain.yml")
     repo.write(NATIVE, "button.yml")
     output = cronium("migrate", repo.path, "--write", status=0).stdout
-    assert "until a dispatcher serves this repository" in output
+    assert "check that one serves this repository" in output
+    assert "sync" not in output  # a dispatcher that scans needs none
     [button] = [line for line in output.splitlines() if "Run button" in line]
     assert "plain.yml" in button
 
@@ -239,8 +240,8 @@ def test_any_arrangement_keeps_its_data_and_comments_both_ways(case):
     expected = load(text)
     expected["on"].setdefault("workflow_dispatch", None)
 
-    there = plan(text.encode(), {}).content
-    back = plan(there, {}, reverse=True).content
+    there = planned(text.encode())
+    back = planned(there, reverse=True)
 
     assert [entry.schedule.text for entry in read_workflow(there).entries] == crons
     assert load(back) == expected

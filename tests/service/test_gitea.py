@@ -104,7 +104,7 @@ def test_a_run_is_dispatched_from_the_gitea_folder(app, gitea, cronium):
     annotated = workflow(daily_at(due, "deadline=2h input.n=7 input.v=3.10"), inputs=only_github_refuses)
     (folder / "tea.yml").write_text("run-name: ${{ inputs.n }} ${{ inputs.v }}\n" + annotated)
     merge(app, gitea, workflow(daily_at(due, "deadline=2h")), "hub.yml")
-    with pytest.raises(AssertionError, match="hub.yml.* exist"):
+    with pytest.raises(AssertionError, match=r"hub\.yml.* exist"):
         gitea.call("POST", f"/repos/{app.name}/actions/workflows/hub.yml/dispatches", {"ref": "main"})
 
     assert ".github/workflows/hub.yml is not exported" in cronium("sync", app.path, status=0).stderr

@@ -1,15 +1,9 @@
-// Reads workflows with GitHub's own parser. The argument is the parser's folder, and stdin a JSON list of texts.
+// Reads workflows with GitHub's own parser. stdin is a JSON list of texts.
 // Prints a JSON list with each one's errors and the inputs of its workflow_dispatch.
 import { readFileSync } from "node:fs";
-import { register } from "node:module";
-import { pathToFileURL } from "node:url";
+import { load } from "./github_packages.mjs";
 
-// The package is meant for bundlers, and imports JSON without the attribute that Node asks for.
-const hook = `export function load(url, context, next) {
-  return next(url, url.endsWith(".json") ? { ...context, importAttributes: { type: "json" } } : context);
-}`;
-register(`data:text/javascript,${encodeURIComponent(hook)}`);
-const parser = await import(pathToFileURL(`${process.argv[2]}/dist/index.js`));
+const parser = await load("workflow-parser/dist/index.js");
 
 const readings = [];
 for (const content of JSON.parse(readFileSync(0, "utf8"))) {

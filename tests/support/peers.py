@@ -1,8 +1,10 @@
 """The real programs and outside files that some tests use."""
 
+import json
 import os
 import shutil
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -57,3 +59,12 @@ def _skip_or_fail(missing):
     if _REQUIRED:
         pytest.fail(reason)
     pytest.skip(reason)
+
+
+def run_with_github_packages(script, request):
+    """Run a script of tests/support that uses GitHub's npm packages. It reads JSON, and prints JSON."""
+    packages = peer_file("node_modules/@actions/workflow-parser").parent
+    command = [program("node"), PROJECT / "tests/support" / script, packages]
+    done = subprocess.run(command, input=json.dumps(request), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)

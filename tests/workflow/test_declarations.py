@@ -1,13 +1,11 @@
 """What stands under `workflow_dispatch`, as cronium and as GitHub's own parser read it."""
 
-import json
-import subprocess
 
 import pytest
 
 from cronium_lint.workflow.read import read_workflow
 from cronium_lint.workflow.triggers import declared_inputs
-from tests.support.peers import PROJECT, peer_file, program
+from tests.support.peers import run_with_github_packages
 from tests.support.repo import JOBS, workflow
 
 
@@ -26,11 +24,7 @@ def with_inputs(count):
 
 def read_by_github(contents):
     """Return what GitHub's parser makes of each workflow: its errors and its inputs."""
-    parser = peer_file("node_modules/@actions/workflow-parser")
-    command = [program("node"), PROJECT / "tests/support/github_parser.mjs", parser]
-    done = subprocess.run(command, input=json.dumps(contents), capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+    return run_with_github_packages("github_parser.mjs", contents)
 
 
 # Each with words from its message or help.

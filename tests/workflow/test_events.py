@@ -1,11 +1,11 @@
 import json
 
 import pytest
+from cronium_lint.workflow.expressions import Event, differs
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cronium_lint.workflow.events import dispatched, event_checks
-from cronium_lint.workflow.expressions import Event, differs
 from cronium_lint.workflow.source import Source
 from cronium_lint.workflow.tree import parse_tree
 

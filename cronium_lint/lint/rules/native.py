@@ -6,20 +6,23 @@ from itertools import islice
 
 from cronium_lint.base.text import count
 from cronium_lint.lint.context import RuleContext
+from cronium_lint.model.entry import distinct_inputs
+from cronium_lint.workflow.events.checks import EventCheck, Kind, event_checks
+from cronium_lint.workflow.events.comparison import Comparison, events_of
 from cronium_lint.workflow.problem import Problem
-from cronium_lint.workflow.source import Source, Span
-from cronium_lint.workflow.tree import Node
+from cronium_lint.workflow.repository import Document
 
 _MOST_CHECKS = 100  # the rest are reported once these are fixed
-_MESSAGE_AND_HELP = {
-    "event-name": (
-        "this tells 'schedule' from 'workflow_dispatch', and cronium's runs count as 'workflow_dispatch'",
-        "declare a boolean input 'scheduled', add input.scheduled=true to the annotation, and test that",
+_HELP = {
+    Kind.NAME: (
+        "cronium's runs count as 'workflow_dispatch'; to tell them from manual ones, declare a boolean input "
+        "'scheduled', add input.scheduled=true to the annotation, and test that too"
     ),
-    "event-schedule": (
-        "github.event.schedule is empty in cronium's runs",
-        "give each schedule its own value with input.NAME=VALUE, and test that input",
-    ),
+    Kind.CRON: "give each schedule its own value with input.NAME=VALUE, and test that input",
+    Kind.REF: "to tell timed runs from manual ones, have the annotation send an input, and test that",
+    Kind.LISTENER: "move what it does for timed runs into a last job of this workflow, and test an input",
+    Kind.FALSE_AS_TEXT: "compare the text with 'true' instead",
+    Kind.ACTION: None,  # each has its own
 }
 
 
@@ -33,74 +36,31 @@ def native_schedule(context: RuleContext) -> Iterator[Problem]:
 
 
 def schedule_event_check(context: RuleContext) -> Iterator[Problem]:
-    """Report the expressions and scripts that expect the `schedule` event."""
+    """Report the expressions, scripts, actions and listeners that expect the `schedule` event."""
+    # A condition that every job repeats is one cause, so checks are grouped by their kind and their line.
+    checks_by_cause: dict[tuple[Kind, str, str], dict[int, EventCheck]] = defaultdict(dict)
+    for check in _event_checks(context):
+        file, span, _ = check.place
+        line = file.source.line_at(span.start)
+        cause = (check.kind, file.path, file.source[line].strip())
+        checks_by_cause[cause].setdefault(line.start, check)
+
+    for checks_by_line in checks_by_cause.values():
+        first = checks_by_line[min(checks_by_line)]
+        message = first.message
+        if len(checks_by_line) > 1:
+            message += f"\nthe same line appears {count(len(checks_by_line) - 1, 'more time')} below"
+        help = first.help or _HELP[first.kind] or ""
+        yield Problem("schedule-event-check", first.place.span_in_workflow, message, help)
+
+
+def _event_checks(context: RuleContext) -> Iterator[EventCheck]:
+    """Yield the checks for each distinct set of inputs that the annotations send."""
     workflow = context.workflow
-    source = workflow.source
     if workflow.root is None:
         return
-    relevant = _prune_to_event_mentions(source, workflow.root)
-    if relevant is None:
-        return
-    # Imported late, as few workflows get this far.
-    from cronium_lint.workflow.events import dispatched, event_checks
-
-    # A condition that every job repeats is one cause, so checks are grouped by their kind and their line.
-    spans_by_cause: dict[tuple[str, str], set[Span]] = defaultdict(set)
-    distinct_inputs = {
-        tuple(entry.options.inputs.items()): entry.options.inputs for entry in workflow.entries
-    }
-    for inputs in distinct_inputs.values():
-        checks = event_checks(source, relevant, dispatched(workflow.root, inputs))
-        for check in islice(checks, _MOST_CHECKS):
-            line_text = source[source.line_at(check.span.start)].strip()
-            spans_by_cause[check.kind, line_text].add(check.span)
-
-    for (kind, _), spans in spans_by_cause.items():
-        message, help = _MESSAGE_AND_HELP[kind]
-        lines = {source.line_at(span.start) for span in spans}
-        if len(lines) > 1:
-            message += f"\nthe same line appears {count(len(lines) - 1, 'more time')} below"
-        yield Problem("schedule-event-check", min(spans), message, help)
-
-
-def _prune_to_event_mentions(source: Source, node: Node) -> Node | None:
-    """Return the parts of `node` that could tell the two events apart, or None if there are none.
-
-    That takes some piece of either event's name, and a search for it is far cheaper than an evaluation.
-    """
-    text = source.text[node.start : node.end].lower()
-    if "sched" not in text and "dispatch" not in text and "'workflow" not in text:
-        return None
-    if node.value is not None or node.aliased:
-        return node
-    if node.pairs:
-        pairs = _prune_pairs(source, node.pairs)
-        if pairs:
-            return Node(node.start, node.end, pairs=pairs)
-    if node.items:
-        items = _prune_items(source, node.items)
-        if items:
-            return Node(node.start, node.end, items=items)
-    return None
-
-
-def _prune_pairs(source: Source, pairs: dict[str, tuple[Node, Node]]) -> dict[str, tuple[Node, Node]]:
-    kept = {}
-    for name, (key, value) in pairs.items():
-        if name == "on":
-            continue
-        pruned = _prune_to_event_mentions(source, value)
-        if pruned:
-            kept[name] = (key, pruned)
-    if kept and "env" in pairs:  # a variable can hold the event's name
-        kept["env"] = pairs["env"]
-    return kept
-
-
-def _prune_items(source: Source, items: list[Node]) -> list[Node]:
-    kept = []
-    for item in items:
-        pruned = _prune_to_event_mentions(source, item)
-        if pruned:
-            kept.append(pruned)
-    return kept
+    document = Document(context.path, workflow.source, workflow.root)
+    for inputs in distinct_inputs(workflow.entries):
+        comparison = Comparison(document, context.repository, events_of(workflow.root, inputs))
+        checks = (check for check in event_checks(comparison) if check.kind in _HELP)
+        yield from islice(checks, _MOST_CHECKS)

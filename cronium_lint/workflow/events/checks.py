@@ -1,0 +1,172 @@
+"""The places where a workflow behaves differently when a dispatch, and not `schedule`, starts it."""
+
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from cronium_lint.workflow.events import script_tests
+from cronium_lint.workflow.events.comparison import Comparison, Script
+from cronium_lint.workflow.events.evaluation import CRON_PATH, REF_PATH, Change, EventName, EventPair, look_up
+from cronium_lint.workflow.events.expressions import Expression, Place
+from cronium_lint.workflow.events.known_actions import known_effects
+from cronium_lint.workflow.events.reach import Command
+from cronium_lint.workflow.source import Span
+from cronium_lint.workflow.triggers import TIMED_INPUT
+
+_NAMES_AN_EVENT = (
+    r"(?i)(?:github\.event_name\s*[!=]=\s*)?'(?:schedule|workflow_dispatch)'|github\.event\.schedule"
+)
+
+
+class Kind(Enum):
+    """What it is that a place tests or reads."""
+
+    NAME = auto()
+    CRON = auto()  # github.event.schedule
+    REF = auto()  # github.event.ref
+    LISTENER = auto()  # the event of the run that started it
+    ACTION = auto()
+    FALSE_AS_TEXT = auto()  # it takes 'false' for true
+    # These two differ from a scheduled run, but are right in a workflow that was written for dispatches.
+    FALSE_COMPARED = auto()  # it tells 'false' from nothing
+    PAYLOAD_INPUTS = auto()
+
+
+_PREDICATES = {
+    Kind.NAME: "tells 'schedule' from 'workflow_dispatch'",
+    Kind.CRON: "reads github.event.schedule, which is empty in cronium's runs",
+    Kind.REF: "reads github.event.ref, which is set in cronium's runs and empty in scheduled ones",
+    Kind.LISTENER: "listens to this workflow, and tells 'schedule' from 'workflow_dispatch'",
+    Kind.FALSE_AS_TEXT: "takes any text for true, and in cronium's runs an input is the text 'false' or '0'",
+    Kind.FALSE_COMPARED: "tests for 'false' or '0', which an input is only in cronium's runs",
+    Kind.PAYLOAD_INPUTS: "reads the event's inputs, which cronium's runs have and scheduled ones don't",
+}
+
+
+class EventCheck(NamedTuple):
+    """A place that behaves differently in a dispatched run."""
+
+    kind: Kind
+    place: Place
+    predicate: str  # what it does, as the rest of a sentence
+    expression: Expression | None = None  # None in a script, or for an action
+    help: str | None = None  # for an action
+    reads_event_itself: bool = False  # for a script: it doesn't get the value from an expression
+
+    @property
+    def message(self) -> str:
+        return f"{self.place.subject} {self.predicate}"
+
+
+def event_checks(comparison: Comparison) -> Iterator[EventCheck]:
+    """Yield the places that tell a dispatched run from a scheduled one, in the workflow or beyond it."""
+    yield from _checks_in_run(comparison)
+    for call in comparison.reach.calls:
+        for name, action in known_effects(call.uses):
+            if action.is_certain:
+                predicate = f"uses {name}, which {action.effect}"
+                yield EventCheck(Kind.ACTION, call.uses.place(), predicate, help=action.help)
+
+    root = comparison.workflow.root
+    name_or_triggers = root.get("name") or root.key("on") or root
+    for listener in comparison.listeners():
+        for check in _checks_in_run(listener):
+            yield _check(Kind.LISTENER, check.place._replace(via=name_or_triggers.span))
+
+
+def _checks_in_run(comparison: Comparison) -> Iterator[EventCheck]:
+    for expression in comparison.reach.expressions:
+        if comparison.change_in(expression) is Change.VALUE:
+            kind = _kind_to_blame(expression, comparison.events_for(expression))
+            if kind:
+                yield _check(kind, _narrow(expression.place()), expression)
+    for command in comparison.reach.commands:
+        yield from _checks_in_command(comparison, command)
+
+
+def _check(kind: Kind, place: Place, expression: Expression | None = None) -> EventCheck:
+    return EventCheck(kind, place, _PREDICATES[kind], expression)
+
+
+def _kind_to_blame(expression: Expression, events: EventPair) -> Kind | None:
+    """Return what changes an expression, or None if that is only the values of the workflow's own inputs."""
+    paths = [path for path in expression.paths if events.differ_at(path)]
+    names = [path for path in paths if isinstance(look_up(events.dispatched, path), EventName)]
+    for kind, suspects in ((Kind.CRON, [CRON_PATH]), (Kind.NAME, names), (Kind.REF, [REF_PATH])):
+        if any(path in paths and _is_changed_by(path, expression, events) for path in suspects):
+            return kind
+
+    for path in paths:
+        if look_up(events.dispatched, path) != "false" or not _is_changed_by(path, expression, events):
+            continue
+        if not expression.differs(events.dispatched, events.dispatched.overriding(path, "true")):
+            return Kind.FALSE_AS_TEXT
+        is_own_input = path.startswith("github.") or (
+            path.startswith("inputs.") and not events.dispatched.called
+        )
+        if not is_own_input:
+            return Kind.FALSE_COMPARED
+    return None
+
+
+def _is_changed_by(path: str, expression: Expression, events: EventPair) -> bool:
+    """Return whether swapping the value at one path changes an expression, under either event."""
+    scheduled, dispatched = events
+    # A test that was rewritten around the timed input reads that along with the event.
+    timed_path = f"github.event.inputs.{TIMED_INPUT}"
+    scheduled = scheduled.overriding(timed_path, look_up(dispatched, timed_path))
+    if expression.differs(dispatched.overriding(path, look_up(scheduled, path)), dispatched):
+        return True
+    return expression.differs(scheduled, scheduled.overriding(path, look_up(dispatched, path)))
+
+
+def _checks_in_command(comparison: Comparison, command: Command) -> Iterator[EventCheck]:
+    """Yield the first check of each kind in a command, and in each file that it runs."""
+    scripts = comparison.scripts_of(command)
+    for script in scripts:
+        name_test = script_tests.find_name_test(script.text)
+        if name_test and _is_given_name(comparison, command, scripts):
+            is_built_in = any(re.search(script_tests.OWN_EVENT_NAME, other.text) for other in scripts)
+            yield _check(Kind.NAME, script.place(name_test))._replace(reads_event_itself=is_built_in)
+        if comparison.is_of_listener:
+            continue
+        for kind, span in _other_tests(comparison, command, script).items():
+            if span:
+                yield _check(kind, script.place(span))._replace(reads_event_itself=True)
+
+
+def _is_given_name(comparison: Comparison, command: Command, scripts: list[Script]) -> bool:
+    """Return whether the event's name reaches a command. From there, any of its scripts may get it."""
+    if command.is_program and comparison.variables_holding(Change.NAME, command):
+        return True
+    mention = comparison.name_mention(command)
+    return any(re.search(mention, script.text) for script in scripts)
+
+
+def _other_tests(comparison: Comparison, command: Command, script: Script) -> dict[Kind, Span | None]:
+    tests = {
+        Kind.CRON: script_tests.find_payload_read(script.text, "schedule"),
+        Kind.REF: script_tests.find_payload_read(script.text, "ref"),
+    }
+    inputs = comparison.events.dispatched.inputs or {}
+    if any(value != "" for value in inputs.values()):
+        tests[Kind.PAYLOAD_INPUTS] = script_tests.find_payload_read(script.text, "inputs")
+
+    false_variables = comparison.variables_holding(Change.FALSE, command)
+    if false_variables or script_tests.FALSE_MARK in script.text:
+        tests[Kind.FALSE_AS_TEXT] = script_tests.find_emptiness_test(script.text, false_variables)
+        tests[Kind.FALSE_COMPARED] = script_tests.find_false_comparison(script.text, false_variables)
+    return tests
+
+
+def _narrow(place: Place) -> Place:
+    """Return the part of an expression that names an event, if it is below the expression's first line.
+
+    In an expression of several lines, the first line is rarely the one that matters.
+    """
+    source = place.file.source
+    match = re.compile(_NAMES_AN_EVENT).search(source.text, *place.span)
+    if match and match.start() >= source.line_at(place.span.start).end:
+        return place._replace(span=Span(*match.span()))
+    return place

@@ -1,0 +1,218 @@
+"""A scheduled and a dispatched run of a workflow side by side, with the values that each passes on."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from cronium_lint.workflow.events import script_tests
+from cronium_lint.workflow.events.evaluation import Change, Event, EventName, EventPair
+from cronium_lint.workflow.events.expressions import Expression, Place, Scalar, replace_embedded
+from cronium_lint.workflow.events.reach import Command, reach_of
+from cronium_lint.workflow.repository import Document, File, Repository
+from cronium_lint.workflow.source import Span
+from cronium_lint.workflow.tree import Node
+from cronium_lint.workflow.triggers import DISPATCH, SCHEDULE, TIMED_INPUT, declared_inputs
+
+_LISTENING = "workflow_run"
+_MOST_ROUNDS = 10  # each follows a value through at least one more variable
+_MARKS = {Change.NAME: script_tests.NAME_MARK, Change.FALSE: script_tests.FALSE_MARK}
+_HELD_VALUES: Mapping[Change, tuple[object, object]] = {
+    Change.NAME: (EventName(SCHEDULE), EventName(DISPATCH)),
+    Change.FALSE: ("", "false"),
+}
+
+
+class _Variable(NamedTuple):
+    """An environment variable, an output, a value in a matrix, or an input of a called document."""
+
+    context: str
+    name: str  # in lower case
+    document: str | None = None  # an input's. The others are told apart by name alone.
+
+
+class Script(NamedTuple):
+    """The text of a command or of a file that it runs, with comments and expressions overwritten."""
+
+    text: str
+    command: Scalar
+    file: File | None = None  # None for the command's own text
+
+    def place(self, span: Span) -> Place:
+        if self.file is None:
+            return self.command.place(span)
+        return Place(self.file, span, via=self.command.via or self.command.node.span)
+
+
+def events_of(root: Node, given: Mapping[str, str]) -> EventPair:
+    """Return a workflow's two events if cronium sends `given`. The other inputs take their defaults."""
+    inputs: dict[str, str | bool] = {}
+    for name, declared in declared_inputs(root).items():
+        value = given.get(name) or declared.default or ""  # GitHub replaces an empty value too
+        if declared.type == "boolean":
+            inputs[name.lower()] = value.lower() == "true"
+        else:
+            inputs[name.lower()] = value
+    cron = given.get(TIMED_INPUT)
+    if cron:
+        inputs[TIMED_INPUT] = cron
+    return EventPair(Event(SCHEDULE, cron=cron), Event(DISPATCH, inputs))
+
+
+class Comparison:
+    """A workflow's run under each of two events."""
+
+    def __init__(self, workflow: Document, repository: Repository, events: EventPair) -> None:
+        self.workflow = workflow
+        self.repository = repository
+        self.events = events
+        self.reach = reach_of(workflow, repository, events)
+        self._callees = {call.uses.owner: call.callee for call in self.reach.calls}
+        self._held: dict[_Variable, Change] = {}  # those that hold the event's name, or a false input
+        self._changes: dict[tuple[Document, str, bool], Change] = {}
+        self._follow_values()
+
+    @property
+    def is_of_listener(self) -> bool:
+        return self.events.dispatched.name == _LISTENING
+
+    def events_for(self, expression: Expression) -> EventPair:
+        """Return the two events as an expression sees them."""
+        document = expression.scalar.document
+        repository = None
+        if "github.repository" in expression.text.lower():  # finding the name out takes a process
+            repository = self.repository.name
+
+        events = []
+        for side, event in enumerate(self.events):
+            overrides = dict(event.overrides)
+            for variable, change in self._held_in(document):
+                overrides[f"{variable.context}.{variable.name}"] = _HELD_VALUES[change][side]
+            called = document is not self.workflow
+            events.append(replace(event, repository=repository, called=called, overrides=overrides))
+        return EventPair(*events)
+
+    def change_in(self, expression: Expression) -> Change:
+        text = expression.text.lower()
+        if not self._held and "event" not in text and "inputs" not in text:
+            return Change.NONE  # the usual case, settled without parsing
+        key = (expression.scalar.document, text, expression.is_condition)
+        if key not in self._changes:
+            events = self.events_for(expression)
+            self._changes[key] = Change.NONE
+            if any(events.differ_at(path) for path in expression.paths):
+                self._changes[key] = expression.change(*events)
+        return self._changes[key]
+
+    def scripts_of(self, command: Command) -> list[Script]:
+        """Return a command's own text, and then that of each file that it runs."""
+        own_text = replace_embedded(command.scalar, self._mark)
+        scripts = [Script(script_tests.without_comments(own_text), command.scalar)]
+        for file in command.files:
+            scripts.append(Script(script_tests.without_comments(file.source.text), command.scalar, file))
+        return scripts
+
+    def variables_holding(self, change: Change, command: Command) -> set[str]:
+        """Return the names of the variables that a command can read, and that pass on this change."""
+        contexts = ("env", "inputs") if command.is_program else ("env",)
+        held = self._held_in(command.scalar.document)
+        return {one.name for one, passed in held if passed is change and one.context in contexts}
+
+    def name_mention(self, command: Command) -> str:
+        """Return the pattern for a read of the event's name in a command's scripts."""
+        variables = self.variables_holding(Change.NAME, command)
+        return script_tests.name_mention(variables, observed=self.is_of_listener)
+
+    def listeners(self) -> Iterator["Comparison"]:
+        """Yield a comparison for each workflow that this one's runs start, through `workflow_run`."""
+        name = self.workflow.root.text("name") or self.workflow.path
+        events = []
+        for event in self.events:
+            observed = {"event": EventName(event.name), "name": name}
+            overrides = {f"github.event.workflow_run.{key}": value for key, value in observed.items()}
+            events.append(Event(_LISTENING, overrides=overrides))
+        for listener in self.repository.listeners:
+            if _listens_to(listener, name) or _listens_to(listener, self.workflow.path):
+                yield Comparison(listener, self.repository, EventPair(*events))
+
+    def _held_in(self, document: Document) -> Iterator[tuple[_Variable, Change]]:
+        for variable, change in self._held.items():
+            if variable.document in (None, document.path):
+                yield variable, change
+
+    def _passed_on_by(self, expression: Expression) -> Change:
+        if re.fullmatch(r"(?i)toJSON\(\s*github\s*\)", expression.text) and not self.is_of_listener:
+            return Change.NAME
+        return self.change_in(expression)
+
+    def _mark(self, expression: Expression, length: int) -> str:
+        return _MARKS.get(self._passed_on_by(expression), script_tests.OTHER_MARK) * length
+
+    def _follow_values(self) -> None:
+        """Find the variables that hold the event's name or a false input, however they got it."""
+        for _ in range(_MOST_ROUNDS):
+            held = dict(self._held)
+            for variable, change in [*self._set_by_expressions(), *self._set_by_scripts()]:
+                held[variable] = max(change, held.get(variable, change))
+            if held == self._held:
+                return
+            self._held = held
+            self._changes.clear()
+
+    def _set_by_expressions(self) -> Iterator[tuple[_Variable, Change]]:
+        for expression in self.reach.expressions:
+            change = self._passed_on_by(expression)
+            if change not in _HELD_VALUES:
+                continue
+            variable = self._variable_set_by(expression.scalar)
+            if variable and not (change is Change.FALSE and self._is_typed(variable)):
+                yield variable, change
+
+    def _set_by_scripts(self) -> Iterator[tuple[_Variable, Change]]:
+        for command in self.reach.commands:
+            if not command.files and not script_tests.may_export(command.scalar.text):
+                continue
+            mentions = {
+                Change.NAME: self.name_mention(command),
+                Change.FALSE: script_tests.false_mention(self.variables_holding(Change.FALSE, command)),
+            }
+            for script in self.scripts_of(command):
+                for change, mention in mentions.items():
+                    for name in script_tests.exported_names(script.text, mention):
+                        yield _Variable("outputs", name), change
+                        yield _Variable("env", name), change
+
+    def _variable_set_by(self, scalar: Scalar) -> _Variable | None:
+        callee = self._callees.get(scalar.owner)
+        match [key.lower() for key in scalar.keys]:
+            case [*_, "env" | "outputs" as context, name]:
+                return _Variable(context, name)
+            case [*_, "outputs", name, "value"]:
+                return _Variable("outputs", name)
+            case [*_, "inputs", name, "default"]:
+                return _Variable("inputs", name, scalar.document.path)
+            case [*_, "with", name] if callee:
+                return _Variable("inputs", name, callee.path)
+            case ["jobs", _, "strategy", "matrix", *_, name]:
+                return _Variable("matrix", name)
+        return None
+
+    def _is_typed(self, variable: _Variable) -> bool:
+        """Return whether a variable is a reusable workflow's input in which false is not text."""
+        callee = self.repository.document(variable.document) if variable.document else None
+        inputs = callee.root.get("on", "workflow_call", "inputs") if callee else None
+        if inputs is None or not inputs.pairs:
+            return False
+        for name, (_, definition) in inputs.pairs.items():
+            if name.lower() == variable.name:
+                return definition.text("type") != "string"
+        return False
+
+
+def _listens_to(listener: Document, name: str) -> bool:
+    workflows = listener.root.get("on", _LISTENING, "workflows")
+    if workflows is None:
+        return False
+    patterns = [(item.value or "").lower() for item in workflows.items or [workflows]]
+    return any(name.lower() == pattern or fnmatchcase(name.lower(), pattern) for pattern in patterns)

@@ -1,0 +1,113 @@
+"""Finds the files of a repository that a command may run, by the paths that it names."""
+
+import json
+import posixpath
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+from cronium_lint.workflow.repository import File, Repository
+from cronium_lint.workflow.source import LARGEST_WORKFLOW
+
+_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".pl", ".ps1", ".mk")
+_WORD = re.compile(r"[\w./@+-]++")
+_DEEPEST = 3  # a command runs a script, which runs a second, which runs a third
+_MOST_FILES = 50  # of one command
+_MOST_NAMES = 500  # of one command or script
+_MOST_FOLDERS = 5
+
+
+class ScriptFiles(NamedTuple):
+    """The files that a command may run, and the paths of those that are too large or too many."""
+
+    files: list[File]
+    unread: list[str]
+
+
+def find_script_files(command: str, folders: Sequence[str], repository: Repository) -> ScriptFiles:
+    """Follow a command through the scripts that it names. Its paths may start at any of `folders`."""
+    found = ScriptFiles([], [])
+    seen = set()
+    pending = deque([(command, folders, 1)])
+    while pending:
+        text, own_folders, depth = pending.popleft()
+        for file in _files_named(text, own_folders, repository):
+            if file.path in seen:
+                continue
+            seen.add(file.path)
+            is_too_large = len(file.source.text) > LARGEST_WORKFLOW
+            if is_too_large or depth > _DEEPEST or len(found.files) == _MOST_FILES:
+                found.unread.append(f"./{file.path}")
+                continue
+            found.files.append(file)
+            pending.append((file.source.text, [posixpath.dirname(file.path), *folders], depth + 1))
+    return found
+
+
+def _files_named(text: str, folders: Sequence[str], repository: Repository) -> Iterator[File]:
+    words = _WORD.findall(text)
+    entered = [following for word, following in pairwise(words) if word in ("cd", "-C")]
+    folders = [*folders, *entered[:_MOST_FOLDERS], "."]
+    if not {"npm", "yarn", "pnpm", "bun"}.isdisjoint(words):
+        words += _words_of_package_scripts(words, folders, repository)
+
+    names = dict.fromkeys(_possible_names(words))
+    for name in islice(names, _MOST_NAMES):
+        file = _find(name, folders, repository)
+        if file and _is_script(file):
+            yield file
+
+
+def _possible_names(words: Sequence[str]) -> Iterator[str]:
+    """Yield each path that the words may stand for, as a shell, Python or Node would look for it."""
+    previous = ""
+    for word in words:
+        if word.endswith(_SUFFIXES) or word == "Dockerfile":
+            yield word
+        elif word == "make":
+            yield "Makefile"
+        elif previous in ("require", "from", "import") and word.startswith(("./", "../")):
+            yield from (f"{word}.js", f"{word}.ts", f"{word}/index.js")
+        elif previous in ("-m", "from", "import"):
+            module = word.strip(".").replace(".", "/")
+            yield from (f"{module}.py", f"{module}/__main__.py")
+        elif "/" in word and "." not in posixpath.basename(word):
+            yield word
+        previous = word
+
+
+def _find(name: str, folders: Sequence[str], repository: Repository) -> File | None:
+    # What is left of "$WORKSPACE/ci/run.sh" starts with a slash or with the variable's name, and a step
+    # may have checked the repository out into a folder of its own.
+    _, _, without_first_part = name.removeprefix("./").partition("/")
+    for relative in filter(None, (name, without_first_part)):
+        for folder in folders:
+            file = repository.file(posixpath.join(folder, relative))
+            if file:
+                return file
+    return None
+
+
+def _is_script(file: File) -> bool:
+    name = posixpath.basename(file.path)
+    return name.endswith(_SUFFIXES) or name in ("Makefile", "Dockerfile") or file.source.text.startswith("#!")
+
+
+def _words_of_package_scripts(
+    words: Sequence[str], folders: Sequence[str], repository: Repository
+) -> list[str]:
+    """Return the words of the scripts in package.json whose names are among `words`."""
+    package = _find("package.json", folders, repository)
+    if package is None:
+        return []
+    try:
+        scripts = dict(json.loads(package.source.text)["scripts"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return []
+    found = []
+    for name, script in scripts.items():
+        if set(_WORD.findall(name)) <= set(words):
+            found += _WORD.findall(str(script))
+    return found

@@ -1,0 +1,179 @@
+"""The files around a workflow: the other workflows, and the actions and scripts that it may run."""
+
+import os
+import posixpath
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from cronium_lint.base.errors import CroniumError
+from cronium_lint.model.forge import GITHUB_FOLDER
+from cronium_lint.workflow.paths import read_bytes, standard_name, workflow_files
+from cronium_lint.workflow.problem import Unreadable
+from cronium_lint.workflow.read import parse_source
+from cronium_lint.workflow.source import Source, decode
+from cronium_lint.workflow.tree import Node
+
+
+@dataclass(frozen=True, eq=False)
+class File:
+    """A text file, with its path from the repository's root."""
+
+    path: str
+    source: Source
+
+
+@dataclass(frozen=True, eq=False)
+class Document(File):
+    """A workflow, or an action's action.yml."""
+
+    root: Node
+
+
+class Store(Protocol):
+    """Where a repository's files are read from. Paths start at its root."""
+
+    def name(self) -> str | None:
+        """Return the repository's owner/name, if that is known."""
+
+    def workflow_paths(self) -> list[str]: ...
+
+    def read(self, path: str) -> bytes | None:
+        """Return a file's content, or None if there is no such file to read."""
+
+
+@dataclass(frozen=True)
+class WorkTree:
+    """The store of a folder of workflows on disk, and of the repository around it."""
+
+    folder: Path
+    name: Callable[[], str | None]
+
+    @cached_property
+    def root(self) -> Path:
+        if standard_name(self.folder):
+            return Path(os.path.normpath(self.folder / "../.."))
+        return self.folder
+
+    @cached_property
+    def _folder_path(self) -> str:
+        return standard_name(self.folder) or GITHUB_FOLDER
+
+    def path_of(self, workflow_name: str) -> str:
+        return f"{self._folder_path}/{workflow_name}"
+
+    def on_disk(self, path: str) -> Path:
+        parent, name = posixpath.split(path)
+        if parent == self._folder_path:
+            return self.folder / name
+        return self.root / path
+
+    def workflow_paths(self) -> list[str]:
+        return [self.path_of(path.name) for path in workflow_files(self.folder)]
+
+    def read(self, path: str) -> bytes | None:
+        file = self.on_disk(path)
+        try:
+            # A link may lead out of the repository, to a file that is none of our business.
+            if file.is_file() and file.resolve().is_relative_to(self.root.resolve()):
+                return read_bytes(file)
+        except (OSError, CroniumError):
+            pass
+        return None
+
+
+class Repository:
+    """A repository's files, each of which is read once. `contents` take the place of the store's."""
+
+    def __init__(self, store: Store, contents: Mapping[str, bytes] | None = None) -> None:
+        self._store = store
+        self._contents: dict[str, bytes | None] = dict(contents or {})
+        self._files: dict[str, File | None] = {}
+        self._documents: dict[str, Document | None] = {}
+
+    def with_changes(self, contents: Mapping[str, bytes]) -> "Repository":
+        """Return the repository as it would be with these files written."""
+        changed = copy(self)
+        changed._contents = dict(self._contents)
+        changed._files = dict(self._files)
+        changed._documents = dict(self._documents)
+        changed.update(contents)
+        return changed
+
+    def update(self, contents: Mapping[str, bytes]) -> None:
+        """Take these files as written."""
+        for path, content in contents.items():
+            self._contents[path] = content
+            self._files.pop(path, None)
+            self._documents.pop(path, None)
+
+    @cached_property
+    def name(self) -> str | None:
+        return self._store.name()
+
+    @cached_property
+    def workflow_paths(self) -> list[str]:
+        return self._store.workflow_paths()
+
+    @property
+    def listeners(self) -> list[Document]:
+        """The workflows that are started by the runs of others."""
+        return list(filter(None, map(self.document, self._listener_paths)))
+
+    @cached_property
+    def _listener_paths(self) -> list[str]:
+        documents = self.workflows_that_mention("workflow_run")
+        return [document.path for document in documents if document.root.get("on", "workflow_run")]
+
+    def workflows_that_mention(self, text: str) -> list[Document]:
+        documents = []
+        for path in self.workflow_paths:
+            file = self.file(path)
+            if file is None or text not in file.source.text:
+                continue
+            document = self.document(path)
+            if document:
+                documents.append(document)
+        return documents
+
+    def content(self, path: str) -> bytes | None:
+        if path not in self._contents:
+            self._contents[path] = self._store.read(path)
+        return self._contents[path]
+
+    def file(self, path: str) -> File | None:
+        """Return the file at a path, unless it is missing or outside the repository."""
+        path = posixpath.normpath(path)
+        if path not in self._files:
+            self._files[path] = self._read_file(path)
+        return self._files[path]
+
+    def document(self, path: str) -> Document | None:
+        """Return the YAML file at a path, unless it is missing, empty or broken."""
+        path = posixpath.normpath(path)
+        if path not in self._documents:
+            self._documents[path] = self._read_document(path)
+        return self._documents[path]
+
+    def _read_file(self, path: str) -> File | None:
+        if path.startswith(("/", "../")):
+            return None
+        content = self.content(path)
+        if content is None:
+            return None
+        return File(path, decode(content))
+
+    def _read_document(self, path: str) -> Document | None:
+        file = self.file(path)
+        if file is None:
+            return None
+        try:
+            root = parse_source(file.source, len(self.content(path) or b"")).root
+        except Unreadable:
+            return None
+        if not root.pairs:
+            return None
+        return Document(path, file.source, root)
