@@ -4,9 +4,16 @@ import json
 import logging
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cronium_lint.git.checkout import Checkout, is_blob
+from cronium_lint.git.history import (
+    commit_id,
+    cut_off_commits,
+    deepen_to_merge_base,
+    has_no_commit_yet,
+    merge_base,
+)
 from cronium_lint.git.process import GitError
 from cronium_lint.workflow.paths import Target, is_workflow_name
 
@@ -14,7 +21,7 @@ log = logging.getLogger(__name__)
 
 _RENAME_THRESHOLD = 0.5  # the same as git's
 _SAME_STEM_SCORE = 2.0  # .yml became .yaml, which beats any similarity
-_NO_COMMIT_YET = "Not a valid object name"  # what git says of HEAD in a new repository
+_NULL_IDS = ("0" * 40, "0" * 64)  # what comes before a push that creates a branch, in SHA-1 and SHA-256
 
 
 class BaseRequest(NamedTuple):
@@ -41,17 +48,18 @@ def read_base(
     The base is HEAD unless another is asked for. Raises BaseUnavailable only for one that was asked for.
     """
     requested = _requested_revision(request, checkout)
+    if requested in _NULL_IDS:
+        return dict(contents)  # there is no base, so nothing counts as changed
     try:
         if checkout is None:
             raise GitError("this is not a git repository")
-        revision = requested or "HEAD"
-        if requested and request.fetch and not checkout.has_commit(requested):
-            revision = checkout.fetch(requested, request.environ)
-        return _read_revision(checkout, revision, target, contents, present)
+        if requested:
+            return _read_requested(request, checkout, requested, target, contents, present)
+        return _read_revision(checkout, "HEAD", target, contents, present)
     except GitError as error:
         if requested:
             raise BaseUnavailable(f"the base {requested} can't be read ({error.message})") from error
-        if checkout and _NO_COMMIT_YET not in error.message:
+        if checkout and not has_no_commit_yet(checkout):
             log.warning("HEAD can't be read (%s), so moved schedules went unchecked", error.message)
         return {}
 
@@ -99,14 +107,14 @@ def _requested_revision(request: BaseRequest, checkout: Checkout | None) -> str 
 
 def _pull_request_base(checkout: Checkout | None, environ: Mapping[str, str]) -> str | None:
     """Return the base of the pull request or merge group that GitHub Actions is checking, if any."""
+    event = _read_event(environ)
     try:
-        event = json.loads(Path(environ["GITHUB_EVENT_PATH"]).read_bytes())
         if "merge_group" in event:
             return str(event["merge_group"]["base_sha"])
         pull_request = event["pull_request"]
         base_sha = str(pull_request["base"]["sha"])
         head_sha = pull_request.get("head", {}).get("sha")
-    except (AttributeError, KeyError, TypeError, OSError, ValueError):
+    except (AttributeError, KeyError, TypeError):
         branch = environ.get("GITHUB_BASE_REF")
         if branch:
             return f"origin/{branch}"
@@ -118,6 +126,69 @@ def _pull_request_base(checkout: Checkout | None, environ: Mapping[str, str]) ->
         if is_trial_merge:
             return parents[0]  # GitHub may have merged into a newer commit than the event's base
     return base_sha
+
+
+def _read_event(environ: Mapping[str, str]) -> dict[str, Any]:
+    """Return the event that GitHub Actions is running for, or an empty one."""
+    try:
+        return dict(json.loads(Path(environ["GITHUB_EVENT_PATH"]).read_bytes()))
+    except (KeyError, OSError, TypeError, ValueError):
+        return {}
+
+
+def _is_replaced_by_push(revision: str, environ: Mapping[str, str]) -> bool:
+    """Tell whether `revision` is a branch's tip before a push. A forced push undoes what only it has."""
+    is_pre_push_hook = "PRE_COMMIT_REMOTE_BRANCH" in environ
+    if is_pre_push_hook and revision == environ.get("PRE_COMMIT_FROM_REF"):
+        return True
+    return revision == _read_event(environ).get("before")
+
+
+def _read_requested(
+    request: BaseRequest,
+    checkout: Checkout,
+    revision: str,
+    target: Target,
+    contents: Mapping[str, bytes],
+    present: Collection[str],
+) -> dict[str, bytes]:
+    """Return what `read_base` does, without the changes that the base has had since HEAD forked from it."""
+    is_replaced = _is_replaced_by_push(revision, request.environ)
+    if request.fetch and not checkout.has_commit(revision):
+        revision = checkout.fetch(revision, request.environ)
+    at_tip = _read_revision(checkout, revision, target, contents, present)
+    if is_replaced or at_tip == contents:
+        return at_tip
+
+    fork = _find_fork(request, checkout, revision)
+    if fork is None:
+        return at_tip
+    at_fork = _read_revision(checkout, fork, target, contents, present)
+    # An edit or a removal that the base has too changes nothing when it is merged.
+    old_contents = {name: content for name, content in at_fork.items() if name in present or name in at_tip}
+    for name, content in contents.items():
+        if at_tip.get(name) == content:
+            old_contents[name] = content
+    return old_contents
+
+
+def _find_fork(request: BaseRequest, checkout: Checkout, revision: str) -> str | None:
+    """Return the commit at which HEAD forked from `revision`, or None to compare with `revision` itself."""
+    if not checkout.has_commit("HEAD") or not checkout.has_commit(revision):
+        return None
+    tip = commit_id(checkout, revision)
+    if tip in checkout.parents_of_head():  # as in a trial merge, which then needs no history
+        return None
+    if request.fetch:
+        deepen_to_merge_base(checkout, tip, request.environ)
+    elif cut_off_commits(checkout, tip):
+        log.warning(
+            "this clone is too shallow to show where HEAD forked from %s, so changes made there since may "
+            "be reported as yours; pass --fetch-base",
+            revision,
+        )
+        return None
+    return merge_base(checkout, tip)
 
 
 def _read_revision(
