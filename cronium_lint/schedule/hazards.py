@@ -79,11 +79,16 @@ def find_hazards(old: Collection[Schedule], new: Collection[Schedule], now: date
     new_runs = list(_runs_within(new, now, margin))
     old_side = _Side(old_runs, _unshared_runs(old_runs, shared=set(new_runs)))
     new_side = _Side(new_runs, _unshared_runs(new_runs, shared=set(old_runs)))
+    old_spacings = dict(old_side.unpaired)
 
     hazards = _pair_nearby_runs(old_side, new_side)
     zone = common_zone(new)
     for unit in ("day", "week", "month", "year"):
         hazards += _pair_runs_by_period(old_side, new_side, unit, zone)
+
+    moved_runs = {hazard.new for hazard in hazards}
+    added_runs = sorted(set(new_runs) - set(old_runs) - moved_runs)
+    hazards = [hazard for hazard in hazards if not _is_made_up(hazard, old_spacings[hazard.old], added_runs)]
 
     upcoming = [hazard for hazard in hazards if hazard.end > now and hazard.start < now + HORIZON]
     return sorted(upcoming, key=lambda hazard: hazard.start)
@@ -185,6 +190,16 @@ def _pair(old: _Side, old_run: datetime, new: _Side, new_run: datetime) -> Hazar
     del old.unpaired[old_run]
     del new.unpaired[new_run]
     return Hazard(old_run, new_run)
+
+
+def _is_made_up(hazard: Hazard, old_spacing: timedelta, added_runs: list[datetime]) -> bool:
+    """Return whether a missed run is only late, because the new schedules add a run soon after it."""
+    if hazard.doubles:
+        return False
+    position = bisect_left(added_runs, hazard.old)
+    if position == len(added_runs):
+        return False
+    return added_runs[position] - hazard.old < old_spacing / 2
 
 
 def _suit_period(old_spacing: timedelta, new_spacing: timedelta, unit: str) -> bool:

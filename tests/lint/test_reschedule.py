@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -108,6 +109,46 @@ def test_inside_the_window_or_its_margin_it_says_to_wait(move, now):
 def test_the_recurring_window_in_words(move, old, new, words):
     [finding] = move(old, new)
     assert finding["message"].splitlines()[1].startswith(f"don't merge between {words}; allow 10 minutes")
+
+
+@pytest.mark.parametrize("format", ["text", "github", "json", "sarif"])
+def test_a_shifted_hourly_job_has_one_window_in_words(cronium, repo, tmp_path, format):
+    repo.commit(workflow("'0 * * * *'"))
+    repo.write(workflow("'17 * * * *'"))
+    summary = tmp_path / "summary.md"
+    output = cronium("lint", repo.path, "--format", format, env={"GITHUB_STEP_SUMMARY": str(summary)}).stdout
+    if format == "github":
+        output += summary.read_text()
+    windows = re.findall(r"on't merge ([^;*]*)", output)
+    assert set(windows) == {"between :00 and :17 UTC of any hour"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("'0 19 * * 0'", "'0 7 * * *'"),
+        ("'0 19 * * 5'", "'0 7 * * 1-5'"),
+        ("'0 19 * * 0'", "'0 7 * * 0,3'"),
+        ("'0 3 * * 1,3,5'", "'0 2 * * *'"),
+        ("'0 19 1 * *'", "'0 7 * * *'"),
+        ("'0 19 * * *'", "'0 6,18 * * *'"),
+    ],
+)
+def test_no_run_is_missed_where_an_added_run_soon_follows(move, old, new):
+    assert move(old, new) == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "rule"),
+    [
+        ("'0 7 * * 0'", "'0 8 * * *'", DOUBLE),  # two runs in a day, which neither schedule has
+        ("'0 19 * * *'", "'0 7 * * 0'", SKIPPED),
+        ("'0 3 * * 1-5'", "'0 2 * * *'", SKIPPED),
+        ("'0 19 * * 0'", "'0 7 * * 6,0'", SKIPPED),  # the added run is six days later
+    ],
+)
+def test_a_change_of_frequency_can_still_double_or_miss_a_run(move, old, new, rule):
+    assert [finding["rule"] for finding in move(old, new)] == [rule]
 
 
 @pytest.mark.parametrize(
