@@ -13,7 +13,7 @@ def test_a_workflows_runs_in_words_and_dates(cronium, repo, monkeypatch):
     monkeypatch.chdir(repo.path)
     assert cronium("next", "--count", 2, status=0).stdout.splitlines() == [
         ".github/workflows/nightly.yml:3  '0 2 * * *'  At 02:00 every day (Asia/Tokyo), sent up to 10m later",
-        ".github/workflows/nightly.yml:4  'weekly>: Mon,09:00:30'  At 09:00:30, only on Monday (UTC)",
+        ".github/workflows/nightly.yml:4  'weekly>: Mon,09:00:30'  At 09:00:30 on Monday (UTC)",
         "  Mon 2027-03-01 09:00:30 UTC  line 4  in 9h30s",
         "  Tue 2027-03-02 02:00 Asia/Tokyo  (Mon 2027-03-01 17:00 UTC)  line 3  in 17h",
     ]

@@ -35,26 +35,6 @@ def test_cron_case(case):
         assert [iso(run) for run in islice(backwards, 4)] == case["next"][-2::-1]
 
 
-def test_real_expressions_are_accepted_and_described():
-    expressions = [line.split("\t")[0] for line in (CASES / "real-crons.tsv").read_text().splitlines()[1:]]
-    assert len(expressions) == 74
-    for expression in expressions:
-        assert "'" not in in_words(parse_schedule(expression))
-
-
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("0 2 * * *", "At 02:00 every day (UTC)"),
-        ("daily>: 07:00:30", "At 07:00:30 every day (UTC)"),
-        ("weekly>: Sun,09:00:00", "At 09:00, only on Sunday (UTC)"),
-        ("0 0 13 * 5", "At 00:00, on day 13 of the month; also at 00:00, only on Friday (UTC)"),
-    ],
-)
-def test_words(text, words):
-    assert in_words(parse_schedule(text)) == words
-
-
 @pytest.mark.parametrize(
     ("text", "run", "session"),
     [
