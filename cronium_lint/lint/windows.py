@@ -62,7 +62,7 @@ def windows_in_words(
         words += f" until {last_day}"
         named_days.append(last_day)
 
-    if clock_change and clock_change not in named_days:
+    if clock_change and clock_change not in named_days and not _come_hourly(hazards):
         words += f" (the clock change on {clock_change} shifts this)"
     return words
 
@@ -113,20 +113,28 @@ def _weekly_pattern(week: Mapping[int, Sequence[Hazard]], zone: tzinfo) -> str:
         return f"{_between(whole_week, zone, 'weekday')} of any week"
 
     days = _weekdays_in_words(weekdays)
-    shifts = {(later.start - earlier.start, later.end - earlier.end) for earlier, later in pairwise(windows)}
-    if len(windows) == _HOURS_PER_DAY and shifts == {(HOUR, HOUR)}:
+    if len(windows) == _HOURS_PER_DAY and _come_hourly(windows):
         hourly = f"{_between(windows[:1], zone, 'minute')} of any hour"
         if len(weekdays) == len(_WEEKDAYS):
             return hourly
         return f"{hourly} on any {days}"
 
-    is_evenly_spaced = len(shifts) == 1
+    is_evenly_spaced = len(_shifts(windows)) == 1
     if len(windows) > _MOST_NAMED and is_evenly_spaced:
         first = _between(windows[:1], zone, "time")
         interval = _interval_in_words(windows[1].start - windows[0].start)
         end = clock_time(windows[-1].end, zone)
         return f"{first}, and again every {interval} until {end}, on any {days}"
     return f"{_between(windows, zone, 'time')} on any {days}"
+
+
+def _shifts(hazards: Sequence[Hazard]) -> set[tuple[timedelta, timedelta]]:
+    """Return how far the start and the end move from each window to the next."""
+    return {(later.start - earlier.start, later.end - earlier.end) for earlier, later in pairwise(hazards)}
+
+
+def _come_hourly(hazards: Sequence[Hazard]) -> bool:
+    return _shifts(hazards) == {(HOUR, HOUR)}
 
 
 def _same_times_each_day(week: Mapping[int, Sequence[Hazard]], zone: tzinfo) -> bool:

@@ -77,6 +77,11 @@ def test_inside_the_window_or_its_margin_it_says_to_wait(move, now):
         ("'0 9 * * 1,4'", "'0 8 * * 1,4'", "08:00 and 09:00 UTC on any Monday or Thursday"),
         ("'0 9 * * 1'", "'0 9 * * 3'", "Mon 09:00 and Wed 09:00 UTC of any week"),
         ("'5 * * * *'", "'35 * * * *'", ":05 and :35 UTC of any hour"),
+        (
+            "'0 * * * *'" + BERLIN,
+            "'30 * * * *'" + BERLIN,
+            ":00 and :30 Europe/Berlin (:00 to :30 UTC) of any hour",  # whatever the clocks do on 2027-03-28
+        ),
         ("'0 2,14 * * *'", "'0 3,15 * * *'", "02:00 and 03:00 or between 14:00 and 15:00 UTC on any day"),
         (
             "'0 */6 * * *'",
@@ -114,13 +119,15 @@ def test_the_recurring_window_in_words(move, old, new, words):
 @pytest.mark.parametrize("format", ["text", "github", "json", "sarif"])
 def test_a_shifted_hourly_job_has_one_window_in_words(cronium, repo, tmp_path, format):
     repo.commit(workflow("'0 * * * *'"))
-    repo.write(workflow("'17 * * * *'"))
+    repo.write(workflow("'30 * * * *'"))
     summary = tmp_path / "summary.md"
     output = cronium("lint", repo.path, "--format", format, env={"GITHUB_STEP_SUMMARY": str(summary)}).stdout
     if format == "github":
         output += summary.read_text()
     windows = re.findall(r"on't merge ([^;*]*)", output)
-    assert set(windows) == {"between :00 and :17 UTC of any hour"}
+    places = 4 if format == "github" else 1  # the annotation, the log, and the summary's warning and list
+    assert set(windows) == {"between :00 and :30 UTC of any hour"}
+    assert len(windows) == places
 
 
 @pytest.mark.parametrize(
