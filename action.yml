@@ -52,19 +52,25 @@ runs:
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/hooks/action/find-python"
 
+    # find-python has copied hooks/action/supply-python.yml here. Named in any other way, even with `$/`,
+    # setup-python would be fetched by every job.
     - id: supplied
-      if: steps.runner.outputs.python == ''
-      uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-      with:
-        python-version: "3.13"
-        update-environment: false
+      if: steps.runner.outputs.local-action != ''
+      uses: ./.cronium-supply-python # zizmor: ignore[self-repository]
+
+    - name: Remove the local action
+      if: always() && steps.runner.outputs.local-action != ''
+      shell: bash
+      run: rm -r "$LOCAL_ACTION"
+      env:
+        LOCAL_ACTION: ${{ steps.runner.outputs.local-action }}
 
     - id: install
       name: Install cronium
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/hooks/action/install"
       env:
-        PYTHON: ${{ steps.runner.outputs.python || steps.supplied.outputs.python-path }}
+        PYTHON: ${{ steps.runner.outputs.python || steps.supplied.outputs.python }}
 
     - id: cronium
       name: Run cronium
@@ -72,6 +78,7 @@ runs:
       run: bash "$GITHUB_ACTION_PATH/hooks/action/run"
       env:
         PYTHON: ${{ steps.install.outputs.python }}
+        LD_LIBRARY_PATH: ${{ steps.install.outputs.library-path }}
         INPUT_MODE: ${{ inputs.mode }}
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_BASE: ${{ inputs.base }}
