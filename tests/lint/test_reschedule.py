@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -76,6 +77,11 @@ def test_inside_the_window_or_its_margin_it_says_to_wait(move, now):
         ("'0 9 * * 1,4'", "'0 8 * * 1,4'", "08:00 and 09:00 UTC on any Monday or Thursday"),
         ("'0 9 * * 1'", "'0 9 * * 3'", "Mon 09:00 and Wed 09:00 UTC of any week"),
         ("'5 * * * *'", "'35 * * * *'", ":05 and :35 UTC of any hour"),
+        (
+            "'0 * * * *'" + BERLIN,
+            "'30 * * * *'" + BERLIN,
+            ":00 and :30 Europe/Berlin (:00 to :30 UTC) of any hour",  # whatever the clocks do on 2027-03-28
+        ),
         ("'0 2,14 * * *'", "'0 3,15 * * *'", "02:00 and 03:00 or between 14:00 and 15:00 UTC on any day"),
         (
             "'0 */6 * * *'",
@@ -108,6 +114,48 @@ def test_inside_the_window_or_its_margin_it_says_to_wait(move, now):
 def test_the_recurring_window_in_words(move, old, new, words):
     [finding] = move(old, new)
     assert finding["message"].splitlines()[1].startswith(f"don't merge between {words}; allow 10 minutes")
+
+
+@pytest.mark.parametrize("format", ["text", "github", "json", "sarif"])
+def test_a_shifted_hourly_job_has_one_window_in_words(cronium, repo, tmp_path, format):
+    repo.commit(workflow("'0 * * * *'"))
+    repo.write(workflow("'30 * * * *'"))
+    summary = tmp_path / "summary.md"
+    output = cronium("lint", repo.path, "--format", format, env={"GITHUB_STEP_SUMMARY": str(summary)}).stdout
+    if format == "github":
+        output += summary.read_text()
+    windows = re.findall(r"on't merge ([^;*]*)", output)
+    places = 4 if format == "github" else 1  # the annotation, the log, and the summary's warning and list
+    assert set(windows) == {"between :00 and :30 UTC of any hour"}
+    assert len(windows) == places
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("'0 19 * * 0'", "'0 7 * * *'"),
+        ("'0 19 * * 5'", "'0 7 * * 1-5'"),
+        ("'0 19 * * 0'", "'0 7 * * 0,3'"),
+        ("'0 3 * * 1,3,5'", "'0 2 * * *'"),
+        ("'0 19 1 * *'", "'0 7 * * *'"),
+        ("'0 19 * * *'", "'0 6,18 * * *'"),
+    ],
+)
+def test_no_run_is_missed_where_an_added_run_soon_follows(move, old, new):
+    assert move(old, new) == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "rule"),
+    [
+        ("'0 7 * * 0'", "'0 8 * * *'", DOUBLE),  # two runs in a day, which neither schedule has
+        ("'0 19 * * *'", "'0 7 * * 0'", SKIPPED),
+        ("'0 3 * * 1-5'", "'0 2 * * *'", SKIPPED),
+        ("'0 19 * * 0'", "'0 7 * * 6,0'", SKIPPED),  # the added run is six days later
+    ],
+)
+def test_a_change_of_frequency_can_still_double_or_miss_a_run(move, old, new, rule):
+    assert [finding["rule"] for finding in move(old, new)] == [rule]
 
 
 @pytest.mark.parametrize(
