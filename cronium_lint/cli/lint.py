@@ -27,7 +27,9 @@ _ALLOCATIONS_PER_COLLECTION = 50_000
 @click.option(
     "--base", metavar="REF", help="Compare with this commit. Default: the pull request's base, or HEAD."
 )
-@click.option("--fetch-base", is_flag=True, help="Fetch the base if a shallow clone lacks it.")
+@click.option(
+    "--fetch-base", is_flag=True, help="Fetch the base, and the history that a shallow clone lacks."
+)
 @click.option("--now", metavar="TIME", help="Compute dates from this time, in UTC unless it has an offset.")
 @click.option("--strict", is_flag=True, help="Exit 1 on warnings too.")
 @click.option("--ignore", metavar="RULE", multiple=True, help="Silence a warning. Can be repeated.")

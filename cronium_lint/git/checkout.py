@@ -146,19 +146,19 @@ class Checkout(NamedTuple):
             revision = self._resolve_on_origin(revision, environ)
         if not self.has_commit(revision):
             command = ["fetch", "--quiet", "--no-tags"]
-            if self._is_shallow():  # --depth would make a full clone shallow
+            if self.is_shallow():  # --depth would make a full clone shallow
                 command.append("--depth=1")
-            self._ask_origin(command, revision, environ)
+            self.ask_origin(command, revision, environ)
         return revision
 
-    def _is_shallow(self) -> bool:
+    def is_shallow(self) -> bool:
         return git_line(self.root, "rev-parse", "--is-shallow-repository") == "true"
 
     def _resolve_on_origin(self, revision: str, environ: Mapping[str, str]) -> str:
         """Return the id that a branch, a tag or HEAD has on the origin."""
         name = revision.removeprefix("refs/remotes/").removeprefix("origin/")
         oids = {}
-        for line in self._ask_origin(["ls-remote"], name, environ).splitlines():
+        for line in self.ask_origin(["ls-remote"], name, environ).splitlines():
             oid, _, ref = line.partition("\t")
             oids[ref] = oid
         # ls-remote also lists refs that merely end with the name.
@@ -169,7 +169,7 @@ class Checkout(NamedTuple):
             raise GitError("the origin has no default branch")
         raise GitError(f"the origin has no {name}")
 
-    def _ask_origin(self, command: list[str], revision: str, environ: Mapping[str, str]) -> str:
+    def ask_origin(self, command: list[str], revision: str, environ: Mapping[str, str]) -> str:
         """Run a git command against the origin. If it fails, retry with the environment's GitHub token."""
         arguments = [*command, "--end-of-options", "origin", revision]
         try:

@@ -33,7 +33,7 @@ def merge_base(checkout: Checkout, commit: str) -> str | None:
 
 def cut_off_commits(checkout: Checkout, commit: str) -> list[str]:
     """Return the commits at a shallow clone's edge that may hide the merge base. Raises GitError."""
-    if not checkout._is_shallow():
+    if not checkout.is_shallow():
         return []
     command = ["rev-list", "--max-parents=0"]
     ancestor = merge_base(checkout, commit)
@@ -52,6 +52,6 @@ def deepen_to_merge_base(checkout: Checkout, commit: str, environ: Mapping[str, 
         pending = [edge for edge in cut_off_commits(checkout, commit) if edge not in deepened]
         if not pending:
             return
-        checkout._ask_origin(["fetch", "--quiet", "--no-tags", f"--depth={depth}"], pending[0], environ)
+        checkout.ask_origin(["fetch", "--quiet", "--no-tags", f"--depth={depth}"], pending[0], environ)
         deepened.add(pending[0])
         depth = min(2 * depth, _LARGEST_DEPTH)

@@ -25,6 +25,13 @@ def test_other_linters_pass_them(command):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_zizmor_passes_the_action_that_supplies_python(tmp_path):
+    (tmp_path / "action.yml").write_bytes((PROJECT / "hooks/action/supply-python.yml").read_bytes())
+    command = [program("zizmor"), "--offline", "action.yml"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 def test_cronium_passes_them(cronium, tmp_path):
     for path in [*OWN, *EXAMPLES]:  # copies, so that an uncommitted move doesn't count
         (tmp_path / path.name).write_bytes(path.read_bytes())

@@ -1,6 +1,5 @@
 """What stands under `workflow_dispatch`, as cronium and as GitHub's own parser read it."""
 
-
 import pytest
 
 from cronium_lint.workflow.read import read_workflow

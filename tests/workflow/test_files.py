@@ -177,7 +177,7 @@ def test_a_file_without_annotations_loads_no_parser_and_no_server_code(repo):
     for heavy in (
         "ruamel.yaml",
         "croniter",
-        "cron_descriptor",
+        "cronsim",
         "jsonschema",
         "urllib3",
         "sqlalchemy",
