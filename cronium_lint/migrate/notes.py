@@ -55,7 +55,7 @@ def _unread_workflows(comparison: Comparison) -> Iterator[Problem]:
 
 def _uncertain_actions(comparison: Comparison) -> Iterator[Problem]:
     for call in comparison.reach.calls:
-        for name, action in known_effects(call.uses):
+        for name, action in known_effects(call.uses.owner, call.uses.document):
             if not action.is_certain:
                 yield _note(
                     "known-action", call.uses.place(), f"uses {name}, which {action.effect}", action.help

@@ -131,13 +131,9 @@ class Repository:
     def workflows_that_mention(self, text: str) -> list[Document]:
         documents = []
         for path in self.workflow_paths:
-            file = self.file(path)
-            if file is None or text not in file.source.text:
-                continue
-            document = self.document(path)
-            if document:
-                documents.append(document)
-        return documents
+            if text in decode(self.content(path) or b"").text:
+                documents.append(self.document(path))
+        return list(filter(None, documents))
 
     def content(self, path: str) -> bytes | None:
         if path not in self._contents:

@@ -63,7 +63,7 @@ def event_checks(comparison: Comparison) -> Iterator[EventCheck]:
     """Yield the places that tell a dispatched run from a scheduled one, in the workflow or beyond it."""
     yield from _checks_in_run(comparison)
     for call in comparison.reach.calls:
-        for name, action in known_effects(call.uses):
+        for name, action in known_effects(call.uses.owner, call.uses.document):
             if action.is_certain:
                 predicate = f"uses {name}, which {action.effect}"
                 yield EventCheck(Kind.ACTION, call.uses.place(), predicate, help=action.help)
@@ -123,6 +123,10 @@ def _is_changed_by(path: str, expression: Expression, events: EventPair) -> bool
 
 def _checks_in_command(comparison: Comparison, command: Command) -> Iterator[EventCheck]:
     """Yield the first check of each kind in a command, and in each file that it runs."""
+    text = command.scalar.text
+    has_sign = any(sign in text for sign in ("${{", "schedule", "dispatch", "payload", "GITHUB_EVENT_PATH"))
+    if not has_sign and not command.files and not comparison.passes_values_on:
+        return  # the usual case, settled without searching
     scripts = comparison.scripts_of(command)
     for script in scripts:
         name_test = script_tests.find_name_test(script.text)

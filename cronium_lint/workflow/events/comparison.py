@@ -1,6 +1,5 @@
 """A scheduled and a dispatched run of a workflow side by side, with the values that each passes on."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -77,6 +76,11 @@ class Comparison:
     def is_of_listener(self) -> bool:
         return self.events.dispatched.name == _LISTENING
 
+    @property
+    def passes_values_on(self) -> bool:
+        """Whether any variable holds the event's name or a false input."""
+        return bool(self._held)
+
     def events_for(self, expression: Expression) -> EventPair:
         """Return the two events as an expression sees them."""
         document = expression.scalar.document
@@ -142,7 +146,7 @@ class Comparison:
                 yield variable, change
 
     def _passed_on_by(self, expression: Expression) -> Change:
-        if re.fullmatch(r"(?i)toJSON\(\s*github\s*\)", expression.text) and not self.is_of_listener:
+        if expression.text.replace(" ", "").lower() == "tojson(github)" and not self.is_of_listener:
             return Change.NAME
         return self.change_in(expression)
 
@@ -162,6 +166,8 @@ class Comparison:
 
     def _set_by_expressions(self) -> Iterator[tuple[_Variable, Change]]:
         for expression in self.reach.expressions:
+            if expression.is_condition:
+                continue
             change = self._passed_on_by(expression)
             if change not in _HELD_VALUES:
                 continue

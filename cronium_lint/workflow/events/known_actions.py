@@ -6,24 +6,28 @@ Each row was checked against the action's source. To add one, say what happens a
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from cronium_lint.workflow.events.expressions import Scalar
+from cronium_lint.workflow.repository import Document
+from cronium_lint.workflow.tree import Node
 
 _STAY = "keep this workflow on on.schedule"
 _METADATA_ACTION = ("docker/metadata-action", "crazy-max/ghaction-docker-meta")
 
 
-def _always(uses: Scalar) -> bool:
+_StepTest = Callable[[Node, Document], bool]
+
+
+def _always(step: Node, document: Document) -> bool:
     return True
 
 
-def _lacks(*arguments: str) -> Callable[[Scalar], bool]:
-    return lambda uses: not any(uses.owner.text("with", argument) for argument in arguments)
+def _lacks(argument: str) -> _StepTest:
+    return lambda step, document: not step.text("with", argument)
 
 
-def _has_schedule_tag(uses: Scalar) -> bool:
-    tags = uses.owner.text("with", "tags") or ""
-    if "env." in tags or "inputs." in tags:  # they are written somewhere else in the file
-        tags = uses.document.source.text
+def _has_schedule_tag(step: Node, document: Document) -> bool:
+    tags = step.text("with", "tags") or ""
+    if "env." in tags or "inputs." in tags:  # they may be written somewhere else in the file
+        tags = document.source.text
     return any("type=schedule" in line.partition("#")[0] for line in tags.splitlines())
 
 
@@ -33,7 +37,7 @@ class KnownAction(NamedTuple):
     names: tuple[str, ...]  # in lower case, without a version
     effect: str  # it follows the action's name in a sentence
     help: str
-    applies: Callable[[Scalar], bool] = _always  # given the step's `uses`
+    applies: _StepTest = _always
     is_certain: bool = True  # otherwise it deserves a look, but holds nothing back
 
 
@@ -78,9 +82,9 @@ KNOWN_ACTIONS = (
 )
 
 
-def known_effects(uses: Scalar) -> Iterator[tuple[str, KnownAction]]:
+def known_effects(step: Node, document: Document) -> Iterator[tuple[str, KnownAction]]:
     """Yield the name of the action that a step uses, with each row that applies to the step."""
-    name = uses.text.partition("@")[0].lower()
+    name = (step.text("uses") or "").partition("@")[0].lower()
     for action in KNOWN_ACTIONS:
-        if name in action.names and action.applies(uses):
+        if name in action.names and action.applies(step, document):
             yield name, action

@@ -76,8 +76,9 @@ def _add_document(
     """Add a document's expressions, commands and calls to `reach`, and return the calls."""
     calls = []
     for scalar in scalars_in(document, via, may_run=lambda condition: _may_run(condition, events)):
-        reach.expressions += expressions_in(scalar)
         key = scalar.keys[-1]
+        if key == "if" or "${{" in scalar.text:
+            reach.expressions += expressions_in(scalar)
         if key == "uses" and scalar.owner.get("uses") is scalar.node and len(scalar.keys) > 1:
             calls.append(Call(scalar, _read_callee(scalar.text, repository)))
         elif key in _COMMAND_KEYS or _is_program(scalar):

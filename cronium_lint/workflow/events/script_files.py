@@ -2,17 +2,18 @@
 
 import json
 import posixpath
-import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
+from string import punctuation
 from typing import NamedTuple
 
 from cronium_lint.workflow.repository import File, Repository
 from cronium_lint.workflow.source import LARGEST_WORKFLOW
 
 _SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".pl", ".ps1", ".mk")
-_WORD = re.compile(r"[\w./@+-]++")
+_SEPARATORS = {ord(sign): " " for sign in punctuation if sign not in "_./@+-"}
+_PACKAGE_MANAGERS = frozenset({"npm", "yarn", "pnpm", "bun"})
 _DEEPEST = 3  # a command runs a script, which runs a second, which runs a third
 _MOST_FILES = 50  # of one command
 _MOST_NAMES = 500  # of one command or script
@@ -47,35 +48,42 @@ def find_script_files(command: str, folders: Sequence[str], repository: Reposito
 
 
 def _files_named(text: str, folders: Sequence[str], repository: Repository) -> Iterator[File]:
-    words = _WORD.findall(text)
-    entered = [following for word, following in pairwise(words) if word in ("cd", "-C")]
+    words = _words_in(text)
+    entered = _words_after(("cd", "-C"), words)
     folders = [*folders, *entered[:_MOST_FOLDERS], "."]
-    if not {"npm", "yarn", "pnpm", "bun"}.isdisjoint(words):
+    if not _PACKAGE_MANAGERS.isdisjoint(words):
         words += _words_of_package_scripts(words, folders, repository)
 
-    names = dict.fromkeys(_possible_names(words))
-    for name in islice(names, _MOST_NAMES):
+    for name in islice(_possible_names(words), _MOST_NAMES):
         file = _find(name, folders, repository)
         if file and _is_script(file):
             yield file
 
 
+def _words_in(text: str) -> list[str]:
+    return text.translate(_SEPARATORS).split()  # several times faster than a regular expression
+
+
+def _words_after(keywords: Sequence[str], words: Sequence[str]) -> list[str]:
+    if not any(keyword in words for keyword in keywords):
+        return []
+    return list(dict.fromkeys(word for previous, word in pairwise(words) if previous in keywords))
+
+
 def _possible_names(words: Sequence[str]) -> Iterator[str]:
-    """Yield each path that the words may stand for, as a shell, Python or Node would look for it."""
-    previous = ""
-    for word in words:
-        if word.endswith(_SUFFIXES) or word == "Dockerfile":
+    """Yield each path that the words may stand for, as a shell, make, Python or Node would look for it."""
+    for word in dict.fromkeys(words):
+        is_path_without_suffix = "/" in word and "." not in word.rpartition("/")[2]
+        if word.endswith(_SUFFIXES) or word == "Dockerfile" or is_path_without_suffix:
             yield word
-        elif word == "make":
-            yield "Makefile"
-        elif previous in ("require", "from", "import") and word.startswith(("./", "../")):
+    if "make" in words:
+        yield "Makefile"
+    for word in _words_after(("require", "from", "import", "-m"), words):
+        if word.startswith(("./", "../")):
             yield from (f"{word}.js", f"{word}.ts", f"{word}/index.js")
-        elif previous in ("-m", "from", "import"):
+        else:
             module = word.strip(".").replace(".", "/")
             yield from (f"{module}.py", f"{module}/__main__.py")
-        elif "/" in word and "." not in posixpath.basename(word):
-            yield word
-        previous = word
 
 
 def _find(name: str, folders: Sequence[str], repository: Repository) -> File | None:
@@ -84,7 +92,7 @@ def _find(name: str, folders: Sequence[str], repository: Repository) -> File | N
     _, _, without_first_part = name.removeprefix("./").partition("/")
     for relative in filter(None, (name, without_first_part)):
         for folder in folders:
-            file = repository.file(posixpath.join(folder, relative))
+            file = repository.file(f"{folder or '.'}/{relative}")
             if file:
                 return file
     return None
@@ -106,8 +114,9 @@ def _words_of_package_scripts(
         scripts = dict(json.loads(package.source.text)["scripts"])
     except (ValueError, LookupError, TypeError, RecursionError):
         return []
+    known_words = set(words)
     found = []
     for name, script in scripts.items():
-        if set(_WORD.findall(name)) <= set(words):
-            found += _WORD.findall(str(script))
+        if known_words.issuperset(_words_in(name)):
+            found += _words_in(str(script))
     return found
