@@ -84,6 +84,10 @@ class TriggerChange:
         expressions = self.comparison.reach.expressions
         return [one for one in expressions if inputs_read(one) and "concurrency" not in one.scalar.keys]
 
+    @property
+    def reads_timed_input(self) -> bool:
+        return any(TIMED_INPUT in inputs_read(one) for one in self.comparison.reach.expressions)
+
     @cached_property
     def names_handed_away(self) -> Sequence[Expression]:
         """The arguments that give the event's name to a workflow or an action that can't be read."""

@@ -113,7 +113,9 @@ def _plan_rewrite(subject: _Subject, plain_entries: Sequence[Entry], plain: Migr
         changes.append(TriggerChange(document, subject.repository, {**given, **fillers, TIMED_INPUT: cron}))
     rewriting = rewrite(changes)
     risks = [risk for change in changes for risk in rewrite_limits.risks(change, rewriting)]
-    if not rewriting.edits and not fillers:
+    # A file that it calls may have been rewritten for another workflow, and then it only lacks the input.
+    is_input_read = any(change.reads_timed_input for change in changes)
+    if not rewriting.edits and not fillers and not is_input_read:
         return _with_reasons(plain, risks)
     obstacles = list(rewrite_limits.obstacles(document, plain_entries, rewriting, subject.span))
     if obstacles:

@@ -5,7 +5,7 @@ So no other run changes, and neither does a reusable workflow for its other call
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from cronium_lint.workflow.events.evaluation import (
@@ -68,17 +68,22 @@ class _Context(NamedTuple):
         return _Context(self.uses_truthy_value, False, operator)
 
 
-def rewrite(expression: Expression, events: EventPair, kept_inputs: Collection[str]) -> Iterator[Edit]:
-    """Yield the insertions into an expression's text. `kept_inputs` are sent on purpose, so they stay."""
+def rewrite(
+    expression: Expression, pairs: Sequence[EventPair], kept_inputs: Collection[str]
+) -> Iterator[Edit]:
+    """Yield the insertions into an expression's text, given the events of each cron.
+
+    `kept_inputs` are sent on purpose, so they are not hidden.
+    """
     # An alias may use the same text as a value somewhere else.
     uses_value = not expression.is_condition or expression.scalar.node.aliased
     stack = [(expression.term, _Context(uses_value, uses_value))]
     while stack:
         term, context = stack.pop()
-        if term is None or _is_unchanged(term, context, events):
+        if term is None or all(_is_unchanged(term, context, events) for events in pairs):
             continue
         if isinstance(term, Lookup):
-            prefix = _prefix_for(term, context, events, kept_inputs)
+            prefix = _prefix_for(term, context, kept_inputs, is_called=expression.scalar.via is not None)
             if prefix:
                 yield from _add_prefix(expression, term, context, prefix)
         elif isinstance(term, Operation):
@@ -126,7 +131,7 @@ def _suffix_for(operation: Operation, context: _Context) -> str | None:
 
 
 def _prefix_for(
-    lookup: Lookup, context: _Context, events: EventPair, kept_inputs: Collection[str]
+    lookup: Lookup, context: _Context, kept_inputs: Collection[str], *, is_called: bool
 ) -> str | None:
     """Return what to put before a lookup. A variable gets nothing, since its source is rewritten."""
     if lookup.path == NAME_PATH:
@@ -135,7 +140,7 @@ def _prefix_for(
         return _CRON_IF_TIMED
 
     owner, _, name = lookup.path.rpartition(".")
-    is_input = owner == "github.event.inputs" or (owner == "inputs" and not events.dispatched.called)
+    is_input = owner == "github.event.inputs" or (owner == "inputs" and not is_called)
     if is_input and (name in kept_inputs or name == TIMED_INPUT):
         return None
     if lookup.path == "github.event.inputs" and kept_inputs:

@@ -61,16 +61,17 @@ class Rewriting:
 
 
 def rewrite(changes: Sequence[TriggerChange]) -> Rewriting:
-    """Rewrite each expression that any of the changes would change."""
-    rewriting = Rewriting()
+    """Rewrite each expression that would change for any of a workflow's crons, each of which is a change."""
+    changed = []
     for change in changes:
-        comparison = change.comparison
-        kept_inputs = {name.lower() for name in change.intended_inputs}
-        for expression in comparison.reach.expressions:
-            if _needs_rewriting(expression, change):
-                events = comparison.events_for(expression)
-                kept = kept_inputs | _callers_inputs(expression, change.workflow)
-                rewriting.add(expression, rewrite_rules.rewrite(expression, events, kept))
+        changed += [one for one in change.comparison.reach.expressions if _needs_rewriting(one, change)]
+
+    rewriting = Rewriting()
+    intended = {name.lower() for name in changes[0].intended_inputs}
+    for expression in dict.fromkeys(changed):
+        pairs = [change.comparison.events_for(expression) for change in changes]
+        kept_inputs = intended | _callers_inputs(expression, changes[0].workflow)
+        rewriting.add(expression, rewrite_rules.rewrite(expression, pairs, kept_inputs))
     return rewriting
 
 

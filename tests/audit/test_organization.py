@@ -97,6 +97,15 @@ def test_a_repository_without_schedules_costs_no_call_of_its_own(cronium, github
     assert len(github.calls("POST", "/graphql")) == 8
 
 
+def test_a_workflow_is_held_for_the_script_that_it_runs(cronium, github):
+    script = b'[ "$GITHUB_EVENT_NAME" = schedule ] && publish'
+    app = add_nightly(github, "acme/app", other_files={"ci/go.sh": script})
+    commit(app, NIGHTLY.replace("echo done", "sh ci/go.sh"), LONG_AGO)
+    [repository] = cronium.json("audit", "--org", "acme", status=0)["repositories"]
+    [reason] = repository["workflows"][0]["reasons"]
+    assert "./ci/go.sh" in reason["message"]
+
+
 def test_what_a_row_leaves_out_is_said(cronium, github):
     app = add_nightly(github, "acme/app")
     app.disabled["nightly.yml"] = "disabled_inactivity"

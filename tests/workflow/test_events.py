@@ -1,23 +1,33 @@
 import json
 
 import pytest
-from cronium_lint.workflow.expressions import Event, differs
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cronium_lint.workflow.events import dispatched, event_checks
-from cronium_lint.workflow.source import Source
+from cronium_lint.workflow.events.checks import Kind, event_checks
+from cronium_lint.workflow.events.comparison import Comparison, events_of
+from cronium_lint.workflow.events.evaluation import Change, Event, compare
+from cronium_lint.workflow.events.syntax import parse
+from cronium_lint.workflow.repository import Repository
 from cronium_lint.workflow.tree import parse_tree
+from tests.support.migration import PATH, InMemory
 
 SCHEDULE = Event("schedule")
 DISPATCH = Event("workflow_dispatch", {"yes": True, "no": False, "scope": "all", "blank": "", "count": "3"})
 
 
+def differs(text, first, second, as_condition):
+    term = parse(text)
+    return term is not None and compare(term, first, second, as_condition=as_condition) is Change.VALUE
+
+
 def checks(steps, inputs="{}", given=None):
     """The kind and text of each check in a job with these steps."""
     text = f"on:\n  workflow_dispatch:\n    inputs: {inputs}\njobs:\n  work:\n    steps:\n{steps}"
-    source, root = Source(text), parse_tree(text).root
-    return [(one.kind, source[one.span]) for one in event_checks(source, root, dispatched(root, given or {}))]
+    repository = Repository(InMemory({PATH: text.encode()}))
+    workflow = repository.document(PATH)
+    comparison = Comparison(workflow, repository, events_of(workflow.root, given or {}))
+    return [(one.kind, workflow.source[one.place.span]) for one in event_checks(comparison)]
 
 
 def script(text, env="{}"):
@@ -44,6 +54,10 @@ def script(text, env="{}"):
         "github.event.inputs.no",  # the text 'false', which is true
         "github.event.inputs.no == 'false'",
         "github.event.inputs",
+        "contains(inputs.*, true)",
+        "github.event.ref",
+        "github.event.ref == 'refs/heads/main'",
+        "contains(vars.EVENTS, github.event_name)",
     ],
 )
 def test_conditions_that_change(condition):
@@ -65,6 +79,8 @@ def test_conditions_that_change(condition):
         "inputs.blank == ''",
         "inputs.count > 5",
         "inputs.undeclared",
+        "(github.event.ref || github.ref) == 'refs/heads/main'",
+        "github.event_name == 'schedule' && github.event.pull_request.draft",
         "(inputs.scope || 'all') == matrix.scope",
         "github.event_name == ",
         "0x" + "f" * 500,
@@ -153,12 +169,12 @@ def test_no_text_raises(text):
 
 def test_a_check_points_at_the_line_that_tests_the_event():
     steps = "      - if: |\n          failure()\n          && github.event_name == 'schedule'\n"
-    assert checks(steps) == [("event-name", "github.event_name == 'schedule'")]
+    assert checks(steps) == [(Kind.NAME, "github.event_name == 'schedule'")]
 
 
 def test_reading_the_cron_text_is_a_check():
-    assert checks("      - if: github.event.schedule == '0 2 * * *'\n")[0][0] == "event-schedule"
-    assert checks(script("log(context.payload.schedule)")) == [("event-schedule", "context.payload.schedule")]
+    assert checks("      - if: github.event.schedule == '0 2 * * *'\n")[0][0] == Kind.CRON
+    assert checks(script("log(context.payload.schedule)")) == [(Kind.CRON, "context.payload.schedule")]
     assert len(checks(script("echo ${{ github.event.schedule }}"))) == 1
 
 
@@ -175,7 +191,7 @@ def test_a_default_alone_is_not_blamed_on_the_event():
 
 def test_an_empty_input_takes_its_default():
     root = parse_tree("on:\n  workflow_dispatch:\n    inputs: {Scope: {default: all}}\n").root
-    assert dispatched(root, {"Scope": ""}).inputs == {"scope": "all"}
+    assert events_of(root, {"Scope": ""}).dispatched.inputs == {"scope": "all"}
 
 
 @pytest.mark.parametrize(
@@ -188,6 +204,33 @@ def test_an_empty_input_takes_its_default():
         ('if [ "$WHY" = schedule ]; then a\nelif [ "$WHY" = workflow_dispatch ]; then b\nfi', True),
         ('case "$WHY" in\n  push|schedule) a;;\n  *) b;;\nesac', True),
         ('case "${{ github.event_name }}" in schedule) a;; esac', True),
+        ('[ schedule = "$WHY" ] && a', True),
+        ('[ "schedule" != "$WHY" ] || a', True),
+        ("[[ $WHY =~ ^(push|schedule)$ ]] && a", True),
+        ("if ($env:WHY -eq 'schedule') { a }", True),
+        ('if "schedule" == os.environ["GITHUB_EVENT_NAME"]:', True),
+        ('why = os.getenv("WHY")\nif why in ("push", "schedule"):', True),
+        ('TIMED = {"schedule"}\nif os.environ["WHY"] in TIMED:', True),
+        ("if ('schedule' !== process.env.GITHUB_EVENT_NAME) return", True),
+        ("const {eventName} = context\nif (['push', 'schedule'].includes(eventName)) go()", True),
+        ("switch (context.eventName) {\n case 'schedule': a(); break\n case 'workflow_dispatch': b()}", True),
+        (
+            "if (context.eventName == 'schedule' || context.eventName == 'workflow_dispatch' && all) go()",
+            True,
+        ),
+        (
+            "if (context.eventName == 'schedule' || (all && context.eventName == 'workflow_dispatch')) go()",
+            True,
+        ),
+        ('kind = "a" if WHY == "schedule" else "b" if WHY == "workflow_dispatch" else "c"', True),
+        ("switch (context.eventName) {\n case 'schedule':\n case 'workflow_dispatch': b()}", False),
+        ('if os.environ["WHY"] in ("schedule", "push", "workflow_dispatch"):', False),
+        ('[ "$WHY" != schedule ] && [ "$WHY" != workflow_dispatch ] && exit', False),
+        ('why = os.environ.get("GITHUB_EVENT_NAME", "workflow_dispatch")', False),
+        ('echo "$WHY"; gh run list --event schedule', False),
+        ("log(context.eventName); runs.filter((run) => run.event === 'schedule')", False),
+        ("echo \"$WHY ${{ github.event_name == 'schedule' || github.event_name != 'push' }}\"", False),
+        ('print(os.environ["WHY"], config["schedule"], "on schedule")', False),
         ('case "$WHY" in\n  schedule | workflow_dispatch) a;;\n  *) b;;\nesac', False),
         ('if [ "$WHY" = schedule ] || \\\n [ "$WHY" = workflow_dispatch ]; then', False),
         ("if (context.eventName === 'schedule'\n || context.eventName === 'workflow_dispatch') go()", False),
@@ -204,9 +247,53 @@ def test_scripts(text, tells):
 
 def test_a_variable_that_holds_the_event_is_followed_into_conditions():
     steps = "      - env: {WHY: '${{ github.event_name }}'}\n        if: env.WHY == 'schedule'\n"
-    assert checks(steps) == [("event-name", "env.WHY == 'schedule'")]
+    assert checks(steps) == [(Kind.NAME, "env.WHY == 'schedule'")]
 
 
 def test_an_alias_is_visited_once():
     levels = "".join(f"      - &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(20))
     assert len(checks("      - &a0 {if: github.event_name == 'schedule'}\n" + levels)) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("./publish ${DRY:+--dry-run}", Kind.FALSE_AS_TEXT),
+        ("./publish --dry=${DRY:-true}", Kind.FALSE_AS_TEXT),
+        ('if [ -n "$DRY" ]; then', Kind.FALSE_AS_TEXT),
+        ('[[ -z "${DRY:-}" ]] && publish', Kind.FALSE_AS_TEXT),
+        ('[ "${{ inputs.dry }}" ] || publish', Kind.FALSE_AS_TEXT),
+        ('[ "${{ github.event.inputs.dry }}" != "" ] || publish', Kind.FALSE_AS_TEXT),
+        ('if os.environ.get("DRY"):', Kind.FALSE_AS_TEXT),
+        ("if (!process.env.DRY) publish()", Kind.FALSE_AS_TEXT),
+        ("const flag = process.env.DRY ? '--dry' : ''", Kind.FALSE_AS_TEXT),
+        ('[ "$DRY" = false ] && publish', Kind.FALSE_COMPARED),
+        ('if os.getenv("DRY") != "false":', Kind.FALSE_COMPARED),
+        ('[ "$DRY" = true ] || publish', None),
+        ('[ "${DRY:-false}" = false ] && publish', None),
+        ("./publish --dry=${DRY:-false}", None),
+        ('if os.environ.get("DRY") == "true":', None),
+        ("if (process.env.DRY === 'true') return", None),
+        ('[ -n "$DRY_CLEANING" ] && go', None),
+    ],
+)
+def test_a_false_input_as_text(text, kind):
+    found = checks(script(text, "{DRY: '${{ inputs.dry }}'}"), "{dry: {type: boolean, default: false}}")
+    assert [found_kind for found_kind, _ in found] == [kind] * bool(kind)
+
+
+@pytest.mark.parametrize(
+    ("condition", "differs_in_acme"),
+    [
+        ("github.event_name != 'schedule' || github.repository == 'Acme/App'", False),
+        ("github.event_name != 'schedule' || github.repository_owner == 'acme'", False),
+        ("!(github.event_name == 'schedule' && github.repository != 'acme/app')", False),
+        ("github.event_name != 'schedule' || startsWith(github.repository, 'acme/')", False),
+        ("github.event_name != 'schedule' || github.repository == 'upstream/app'", True),
+        # This clone may be a fork, and the change is merged where the test holds.
+        ("github.event_name == 'schedule' && github.repository == 'upstream/app'", True),
+    ],
+)
+def test_only_a_match_of_the_repository_settles_a_fork_guard(condition, differs_in_acme):
+    events = [Event(name, repository="acme/app") for name in ("schedule", "workflow_dispatch")]
+    assert differs(condition, *events, as_condition=True) == differs_in_acme
