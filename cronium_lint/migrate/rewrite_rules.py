@@ -16,6 +16,7 @@ from cronium_lint.workflow.events.evaluation import (
     EventPair,
     can_be_true,
     compare,
+    is_same_value,
 )
 from cronium_lint.workflow.events.expressions import Expression
 from cronium_lint.workflow.events.syntax import Literal, Lookup, Operation, Term, paths_read
@@ -109,7 +110,9 @@ def _is_unchanged(term: Term, context: _Context, events: EventPair) -> bool:
         return True
     if not context.uses_falsy_value and not any(can_be_true(term, event) for event in events):
         return True
-    return compare(term, *events, as_condition=context.is_only_tested) is Change.NONE
+    if context.is_only_tested or context.operator is None:
+        return compare(term, *events, as_condition=context.is_only_tested) is Change.NONE
+    return is_same_value(term, *events)
 
 
 def _suffix_for(operation: Operation, context: _Context) -> str | None:

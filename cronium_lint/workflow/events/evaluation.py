@@ -113,6 +113,17 @@ def compare(term: Term, first: Event, second: Event, *, as_condition: bool) -> C
     return Change.VALUE
 
 
+def is_same_value(term: Term, first: Event, second: Event) -> bool:
+    """Return whether a term has the same value under both events, and not only the same text."""
+
+    def differs(assumptions: _Assumptions) -> bool:
+        values = [_Evaluator(event, assumptions, Change.NONE).evaluate(term) for event in (first, second)]
+        first_value, second_value = ("" if value is None else value for value in values)
+        return repr(first_value) != repr(second_value)  # in Python, False == 0
+
+    return not _holds_in_some_case(differs)
+
+
 def can_be_true(term: Term, event: Event) -> bool:
     def is_true(assumptions: _Assumptions) -> bool:
         return bool(_Evaluator(event, assumptions, Change.NONE).result(term, as_condition=True))
@@ -199,29 +210,31 @@ class _Evaluator:
 
     def result(self, term: Term, as_condition: bool) -> object:
         """Return what the workflow sees: the truth of a condition, or the text of any other expression."""
-        value = self._evaluate(term)
+        value = self.evaluate(term)
         if as_condition:
             return self._is_true(value)
         return self._as_passed_on(value)
 
-    def _evaluate(self, term: Term) -> object:
+    def evaluate(self, term: Term) -> object:
         if isinstance(term, Literal):
             return term.value
         if isinstance(term, Lookup):
             return look_up(self._event, term.path)
         if term.name == "!":
-            return not self._is_true(self._evaluate(term.arguments[0]))
+            return not self._is_true(self.evaluate(term.arguments[0]))
         if term.name in ("&&", "||"):
             left, right = term.arguments
-            value = self._evaluate(left)
+            value = self.evaluate(left)
             if term.name == "&&" and not self._is_true(value):
                 return value
             if term.name == "||" and self._is_true(value):
                 return value
-            return self._evaluate(right)
+            return self.evaluate(right)
 
-        arguments = [self._evaluate(argument) for argument in term.arguments]
+        arguments = [self.evaluate(argument) for argument in term.arguments]
         if term.name in _FORMATTERS:
+            if self._tolerated >= Change.FALSE:
+                arguments = [_without_blanks(argument) for argument in arguments]
             return _unknown_result(term.name, [self._as_passed_on(argument) for argument in arguments])
         return _apply_to_own_name(term.name, arguments)
 
@@ -239,8 +252,6 @@ class _Evaluator:
             return value
         if isinstance(value, EventName) and self._tolerated >= Change.NAME:
             return _Unknown(NAME_PATH)
-        if self._tolerated >= Change.FALSE:
-            return _as_text(_without_blanks(value))
         return _as_text(value)
 
 
@@ -287,7 +298,7 @@ def _apply(name: str, arguments: list[object]) -> object:
 
 def _unknown_result(name: str, arguments: list[object]) -> _Unknown:
     """Return an unknown that is the same for every call with equivalent arguments."""
-    normalized = [argument or "" for argument in arguments]  # null, false, 0 and '' all compare alike
+    normalized = [argument or "" for argument in arguments]  # null, false and '' differ only against '0'
     return _Unknown(f"{name}{normalized}")
 
 
