@@ -11,6 +11,7 @@ from cronium_lint.workflow.events.checks import EventCheck, Kind, event_checks
 from cronium_lint.workflow.events.comparison import Comparison, events_of
 from cronium_lint.workflow.events.evaluation import Change
 from cronium_lint.workflow.events.expressions import Expression
+from cronium_lint.workflow.events.known_actions import STAY
 from cronium_lint.workflow.inputs import missing_inputs
 from cronium_lint.workflow.problem import Problem
 from cronium_lint.workflow.repository import Document, Repository
@@ -24,7 +25,6 @@ from cronium_lint.workflow.triggers import (
 )
 
 # Following a help must never break a workflow. So none advises an edit that changes what a run does today.
-STAY = "keep this workflow on on.schedule"
 _KEEP_ANNOTATION = "keep the annotation; or use --force if scheduled runs may differ here"
 
 _RULES = {
@@ -82,32 +82,22 @@ class TriggerChange:
         Concurrency groups are left out, since a group only has to be the same from run to run.
         """
         expressions = self.comparison.reach.expressions
-        return [one for one in expressions if inputs_read(one) and "concurrency" not in one.scalar.keys]
+        return [one for one in expressions if inputs_read(one) and not one.scalar.is_concurrency_group]
 
     @property
     def reads_timed_input(self) -> bool:
         return any(TIMED_INPUT in inputs_read(one) for one in self.comparison.reach.expressions)
 
     @cached_property
-    def names_handed_away(self) -> Sequence[Expression]:
-        """The arguments that give the event's name to a workflow or an action that can't be read."""
-        reach = self.comparison.reach
-        unread_steps = {call.uses.owner for call in reach.calls if call.callee is None}
-        scripts = {command.scalar.node for command in reach.commands}
-        arguments = []
-        for expression in reach.expressions:
-            scalar = expression.scalar
-            is_argument = scalar.keys[-2:-1] == ("with",) and scalar.node not in scripts
-            if is_argument and scalar.owner in unread_steps:
-                arguments.append(expression)
-        return [argument for argument in arguments if self.comparison.change_in(argument) is Change.NAME]
-
-    @cached_property
     def suggested_inputs(self) -> Mapping[str, str]:
         """The further inputs that would make a dispatched run behave like a scheduled one."""
         if self.reverse or TIMED_INPUT in self.inputs:
             return {}
-        return suggest_inputs(self.comparison, self.input_readers, self.inputs)
+        suggested = suggest_inputs(self.comparison, self.input_readers, self.inputs)
+        checks = replace(self, inputs={**self.inputs, **suggested}).checks if suggested else []
+        if any(_RULES[check.kind] == "input-default" for check in checks):
+            return {}  # something would tell the suggested value from no value
+        return suggested
 
 
 def behaviour_changes(change: TriggerChange) -> Iterator[Problem]:
@@ -216,7 +206,7 @@ def _shared_concurrency_groups(change: TriggerChange) -> Iterator[Problem]:
     if not dispatch_key(change.workflow.root):
         return  # without a Run button, there are no manual runs to collide with
     comparison = change.comparison
-    parts = [one for one in comparison.reach.expressions if "concurrency" in one.scalar.keys]
+    parts = [one for one in comparison.reach.expressions if one.scalar.is_concurrency_group]
     unique_per_run = {part.scalar.node for part in parts if part.text == "github.run_id"}
     for part in parts:
         if comparison.change_in(part) is Change.NAME and part.scalar.node not in unique_per_run:

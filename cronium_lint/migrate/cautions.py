@@ -20,7 +20,7 @@ _GENERATED = re.compile(
       (?:\ (?:by|from|with|file)\b|\ ?[^\w\ ]|$)
     | @generated\b
     | \b(?:do\ not|don't)\ (?:manually\ )?(?:edit|modify)
-      (?:\ (?:this\ file|this\ workflow)|(?:\ it|\ this)?\ (?:manually|by\ hand|directly|here)|\ ?[.!]|\W*$)
+      (?:\ this\ (?:file|workflow)|(?:\ it|\ this)?\ (?:manually|by\ hand|directly|here)|\ ?[^\w\ ]|\W*$)
     | \bthis\ (?:file|workflow|action)\ (?:is|was|has\ been)\ (?:\w+ly\ )?
       (?:synced|synchroni[sz]ed|managed|maintained\ (?:in|centrally|elsewhere))\b
     | ^\W*(?:(?:warning|note)\W+)?(?:file\ )?(?:\w+ly\ )?(?:synced|managed)\ (?:by|from|in|with|via)\b

@@ -44,9 +44,9 @@ def inputs_to_blame(expression: Expression, events: EventPair) -> set[str]:
     """Return the inputs, in lower case, that make an expression differ from a scheduled run's."""
     inputs = events.dispatched.inputs or {}
     names = inputs_read(expression)
-    if _ALL_INPUTS in names:
-        names = set(inputs)
     suspects = {name for name in names if inputs.get(name, "") != ""}
+    if _ALL_INPUTS in names:  # even with only empty ones, that is more than a scheduled run has
+        suspects = {name for name, value in inputs.items() if value != ""} or set(inputs)
     if not suspects or not expression.differs(*events):
         return set()
 

@@ -8,14 +8,17 @@ from itertools import islice
 
 from cronium_lint.base.text import quoted
 from cronium_lint.migrate.behaviour import TriggerChange
-from cronium_lint.workflow.events import script_tests
+from cronium_lint.workflow.events import script_search
 from cronium_lint.workflow.events.comparison import Comparison, Script
 from cronium_lint.workflow.events.evaluation import Change
-from cronium_lint.workflow.events.expressions import Expression, Place
+from cronium_lint.workflow.events.expressions import Place
 from cronium_lint.workflow.events.known_actions import known_effects
 from cronium_lint.workflow.problem import Problem
 from cronium_lint.workflow.repository import File
 from cronium_lint.workflow.source import Span
+
+NAME_RULE = "event-passed-on"
+FALSE_RULE = "false-passed-on"
 
 _LONGEST_NAME = 120
 _ACTOR_PATHS = {
@@ -24,7 +27,6 @@ _ACTOR_PATHS = {
     "github.event.sender.type",
     "github.event.sender.login",
 }
-_LABEL_KEYS = {"concurrency", "run-name", "name"}  # their values reach no script or action
 _READMES = ("README.md", "README.rst", "README.adoc", ".github/README.md", "docs/README.md")
 
 
@@ -36,8 +38,7 @@ def notes_on(change: TriggerChange) -> Iterator[Problem]:
     yield from _uncertain_actions(comparison)
     yield from _run_look_ups(comparison)
     # These tend to repeat, and the first of each is enough to make the point.
-    yield from islice(_names_passed_on(change), 1)
-    for find in (_fork_guards, _false_passed_on, _actor_tests):
+    for find in (_fork_guards, _names_passed_on, _false_passed_on, _actor_tests):
         yield from islice(find(comparison), 1)
 
 
@@ -55,7 +56,7 @@ def _unread_workflows(comparison: Comparison) -> Iterator[Problem]:
 
 def _uncertain_actions(comparison: Comparison) -> Iterator[Problem]:
     for call in comparison.reach.calls:
-        for name, action in known_effects(call.uses.owner, call.uses.document):
+        for name, action in known_effects(call.uses.owner, comparison.reach.documents):
             if not action.is_certain:
                 yield _note(
                     "known-action", call.uses.place(), f"uses {name}, which {action.effect}", action.help
@@ -76,34 +77,30 @@ def _fork_guards(comparison: Comparison) -> Iterator[Problem]:
             yield _note("fork-guard", expression.place(), predicate, help)
 
 
-def _names_passed_on(change: TriggerChange) -> Iterator[Problem]:
-    for expression in change.names_handed_away:
-        predicate = "hands the event's name to a workflow or an action that was not read"
-        help = "add --rewrite, which keeps it 'schedule' in timed runs; or check what is done with it"
-        yield _note("event-passed-on", expression.place(), predicate, help)
-    for expression in _effective_expressions(change.comparison):
-        if change.comparison.change_in(expression) is Change.NAME:
+def _names_passed_on(comparison: Comparison) -> Iterator[Problem]:
+    for expression in comparison.reach.expressions:
+        if comparison.hands_on(expression) is Change.NAME:
             predicate = "hands the event's name on, and no test of it was found"
-            yield _note("event-passed-on", expression.place(), predicate, "check what is done with it")
+            yield _note(NAME_RULE, expression.place(), predicate, "check what is done with it")
 
 
 def _false_passed_on(comparison: Comparison) -> Iterator[Problem]:
-    for expression in _effective_expressions(comparison):
-        if comparison.change_in(expression) is Change.FALSE:
+    for expression in comparison.reach.expressions:
+        if comparison.hands_on(expression) is Change.FALSE:
             predicate = "is empty in scheduled runs, and would be the text 'false' or '0'"
             help = "check that what gets it doesn't take any text for true"
-            yield _note("false-passed-on", expression.place(), predicate, help)
+            yield _note(FALSE_RULE, expression.place(), predicate, help)
 
 
 def _actor_tests(comparison: Comparison) -> Iterator[Problem]:
     predicate = "tests the actor, who in cronium's runs is the dispatcher's user or App"
     help = "check that it still holds; an App is a bot, and its name ends in [bot]"
-    for expression in _effective_expressions(comparison):
+    for expression in comparison.reach.expressions:
         if expression.is_condition and _ACTOR_PATHS.intersection(expression.paths):
             yield _note("actor", expression.place(), predicate, help)
     for script in _scripts(comparison):
         written = script.file.source.text if script.file else script.command.text
-        span = script_tests.find_bot_test(script.text)
+        span = script_search.find_bot_test(script.text)
         if span and re.search(r"(?i)actor\b|sender\b", written):
             yield _note("actor", script.place(span), predicate, help)
 
@@ -119,7 +116,7 @@ def _run_look_ups(comparison: Comparison) -> Iterator[Problem]:
 
 def _look_ups_in_run(comparison: Comparison) -> Iterator[Place]:
     for script in _scripts(comparison):
-        span = script_tests.find_run_look_up(script.text)
+        span = script_search.find_run_look_up(script.text)
         if span:
             yield script.place(span)
     for call in comparison.reach.calls:
@@ -136,7 +133,7 @@ def _look_ups_elsewhere(comparison: Comparison) -> Iterator[Place]:
 
     for readme in filter(None, map(repository.file, _READMES)):
         for link in re.finditer(rf"/{re.escape(file_name)}[/?]\S*", readme.source.text):
-            if script_tests.find_run_look_up(link[0]):
+            if script_search.find_run_look_up(link[0]):
                 yield Place(readme, Span(*link.span()), via)
                 break
     for other in repository.workflows_that_mention(file_name):
@@ -146,11 +143,7 @@ def _look_ups_elsewhere(comparison: Comparison) -> Iterator[Place]:
 
 
 def _look_up_in(file: File) -> Span | None:
-    return script_tests.find_run_look_up(script_tests.without_comments(file.source.text))
-
-
-def _effective_expressions(comparison: Comparison) -> list[Expression]:
-    return [one for one in comparison.reach.expressions if _LABEL_KEYS.isdisjoint(one.scalar.keys)]
+    return script_search.find_run_look_up(script_search.without_comments(file.source.text))
 
 
 def _scripts(comparison: Comparison) -> Iterator[Script]:

@@ -171,9 +171,15 @@ def _summary(outcome: Outcome) -> str:
     lines = [f"{workflows}: {listed(parts)}."]
     if totals["migrated"] and not outcome.written:
         lines.append("Nothing was changed. Add --write to apply the diff.")
-    rewritable = sum(migration.can_be_rewritten for migration in outcome.migrations.values())
-    if rewritable and totals["held"]:
-        lines.append(f"--rewrite would move {count(rewritable, 'held workflow')}, by editing expressions.")
+    rewritable = Counter(
+        one.status(outcome.force) for one in outcome.migrations.values() if one.can_be_rewritten
+    )
+    if rewritable["held"]:
+        lines.append(
+            f"--rewrite would move {count(rewritable['held'], 'held workflow')}, by editing expressions."
+        )
+    if rewritable["migrated"] and outcome.written:
+        lines.append("To add --rewrite for a workflow that has just moved, restore its file first.")
     if totals["held"]:
         lines.append("To move a held workflow although it would change, name it and add --force.")
     if totals["migrated"]:

@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from cronium_lint.migrate import cautions, rewrite_limits, timed_input
 from cronium_lint.migrate.behaviour import TriggerChange, behaviour_changes
 from cronium_lint.migrate.layout import Layout, layout_of
-from cronium_lint.migrate.notes import notes_on
+from cronium_lint.migrate.notes import FALSE_RULE, NAME_RULE, notes_on
 from cronium_lint.migrate.proof import parse_edited, unsafe_edit
 from cronium_lint.migrate.rewriting import Rewriting, rewrite, undo
 from cronium_lint.migrate.to_annotations import cron_texts, to_annotations
-from cronium_lint.migrate.to_native import as_native, lost_features, to_native
+from cronium_lint.migrate.to_native import as_native, cron_text, lost_features, to_native
 from cronium_lint.model.entry import Entry, distinct_inputs
 from cronium_lint.workflow.migration import Companion, Migration
 from cronium_lint.workflow.problem import Problem, Unreadable
@@ -24,6 +24,7 @@ from cronium_lint.workflow.source import Edit, Span, span_before
 from cronium_lint.workflow.triggers import SCHEDULE, TIMED_INPUT, dispatch_key, native_schedules
 
 _SCHEDULE_KEY = re.compile(r"""(?<![\w-])schedule["']?\s*[:：]""")
+_NOTES_THAT_REWRITE_ENDS = (NAME_RULE, FALSE_RULE)
 _REWRITE_HELP = "add --rewrite, which keeps this as it is in timed runs"
 
 
@@ -82,17 +83,16 @@ def _plan_forward(subject: _Subject, *, with_rewrite: bool) -> Migration:
     edits = to_annotations(subject.layout, subject.workflow)
     content, entries = _annotate(subject, edits, Rewriting())
     plain = _review_forward(subject, content, entries)
-    if plain.reasons:
-        rewritten = _try_rewrite(subject, entries, plain)
-        return rewritten if with_rewrite else _advise_rewrite(plain, rewritten)
+    is_handed_on = any(note.rule in _NOTES_THAT_REWRITE_ENDS for note in plain.notes)
+    if not plain.reasons and not is_handed_on:
+        return plain
 
-    # Nothing is known to change, but what can't be read may well test a name that it asks for.
-    change = TriggerChange(subject.document, subject.repository, entries[0].options.inputs)
-    if with_rewrite and change.names_handed_away:
-        rewritten = _try_rewrite(subject, entries, plain)
-        if not rewritten.reasons:
-            return rewritten
-    return plain
+    rewritten = _try_rewrite(subject, entries, plain)
+    if rewritten.reasons and not plain.reasons:
+        return plain  # what only deserves a look is no reason to hold it
+    if with_rewrite:
+        return rewritten
+    return _advise_rewrite(plain, rewritten)
 
 
 def _try_rewrite(subject: _Subject, entries: Sequence[Entry], plain: Migration) -> Migration:
@@ -136,7 +136,10 @@ def _plan_rewrite(subject: _Subject, plain_entries: Sequence[Entry], plain: Migr
         reviewed,
         source=document.source,
         reasons=_before_edits(reviewed.reasons, expression_edits),
-        notes=_before_edits(reviewed.notes, expression_edits),
+        notes=[
+            *_before_edits(reviewed.notes, expression_edits),
+            *rewrite_limits.undeclared_inputs(rewriting),
+        ],
         companions=companions,
         is_rewritten=True,
     )
@@ -149,9 +152,7 @@ def _plan_reverse(subject: _Subject) -> Migration:
     document = subject.document
     undoing = undo(document, subject.repository, workflow.entries)
     edits = [*to_native(subject.layout, workflow), *undoing.edits_to_file(document)]
-    is_timed = any(TIMED_INPUT in entry.options.inputs for entry in workflow.entries)
-    is_still_read = f"inputs.{TIMED_INPUT}" in workflow.source.edited_text(edits)
-    if is_timed and not is_still_read:
+    if any(TIMED_INPUT in entry.options.inputs for entry in workflow.entries):
         edits += timed_input.undeclare(subject.layout)
     content = workflow.source.edited(edits)
 
@@ -165,7 +166,7 @@ def _plan_reverse(subject: _Subject) -> Migration:
     changes = []
     for scheduled in workflow.schedules:
         inputs = scheduled.entry.options.inputs
-        changes.append(TriggerChange(document, subject.repository, inputs, as_native(scheduled).text))
+        changes.append(TriggerChange(document, subject.repository, inputs, cron_text(scheduled)))
     migration = replace(_review(subject, content, changes), companions=_companions(subject, undoing))
     return _with_reasons(migration, lost_features(workflow))
 
@@ -231,16 +232,22 @@ def _review(subject: _Subject, content: bytes, changes: Sequence[TriggerChange])
 
 
 def _advise_rewrite(plain: Migration, rewritten: Migration) -> Migration:
-    """Return the plain migration, in which each reason that `--rewrite` removes says so."""
+    """Return the plain migration, in which each reason and note that `--rewrite` removes says so."""
     if not rewritten.is_rewritten:
         return plain
     still_held = {plain.source.line_at(reason.span.start) for reason in rewritten.reasons}
-    reasons = []
-    for reason in plain.reasons:
-        if plain.source.line_at(reason.span.start) not in still_held:
-            reason = replace(reason, help=f"{_REWRITE_HELP}; or {reason.help}")
-        reasons.append(reason)
-    return replace(plain, reasons=reasons, can_be_rewritten=not rewritten.reasons)
+
+    def advised(problem: Problem) -> Problem:
+        if plain.source.line_at(problem.span.start) in still_held:
+            return problem
+        return replace(problem, help=f"{_REWRITE_HELP}; or {problem.help}")
+
+    return replace(
+        plain,
+        reasons=[advised(reason) for reason in plain.reasons],
+        notes=[advised(note) if note.rule in _NOTES_THAT_REWRITE_ENDS else note for note in plain.notes],
+        can_be_rewritten=not rewritten.reasons,
+    )
 
 
 def _with_reasons(migration: Migration, reasons: Iterable[Problem]) -> Migration:

@@ -12,28 +12,28 @@ from cronium_lint.workflow.events.evaluation import (
     CRON_PATH,
     NAME_PATH,
     REF_PATH,
+    TIMED_PATH,
     Change,
+    Event,
     EventPair,
+    are_equivalent,
     can_be_true,
     compare,
     is_same_value,
 )
 from cronium_lint.workflow.events.expressions import Expression
-from cronium_lint.workflow.events.syntax import Literal, Lookup, Operation, Term, paths_read
-from cronium_lint.workflow.source import Edit, Span
+from cronium_lint.workflow.events.syntax import Literal, Lookup, Operation, Term, parse, paths_read
+from cronium_lint.workflow.source import Edit, Source, Span
 from cronium_lint.workflow.triggers import DISPATCH, SCHEDULE, TIMED_INPUT
 
-# Not `inputs.…`, which in a reusable workflow or an action means its own arguments.
-TIMED = f"github.event.inputs.{TIMED_INPUT}"
-
-_OR_TIMED = f" || {TIMED}"
-_OR_IS_TIMED = f" || !!{TIMED}"  # gives a boolean, for a result that is printed
-_AND_NOT_TIMED = f" && !{TIMED}"
-_NAME_IF_TIMED = f"{TIMED} && 'schedule' || "
-_CRON_IF_TIMED = f"{TIMED} || "
-_FALSE_IF_TIMED = f"!{TIMED} && "
+_OR_TIMED = f" || {TIMED_PATH}"
+_OR_IS_TIMED = f" || !!{TIMED_PATH}"  # gives a boolean, for a result that is printed
+_AND_NOT_TIMED = f" && !{TIMED_PATH}"
+_NAME_IF_TIMED = f"{TIMED_PATH} && 'schedule' || "
+_CRON_IF_TIMED = f"{TIMED_PATH} || "
+_FALSE_IF_TIMED = f"!{TIMED_PATH} && "
 _NULL_IF_TIMED = (
-    f"(!{TIMED} || null) && "  # keeps a manual run's false or 0, which a final '|| null' would lose
+    f"(!{TIMED_PATH} || null) && "  # keeps a manual run's false or 0, which a final '|| null' would lose
 )
 
 _LOOKUP = r"(?<![\w.-])[\w.-]++(?:\['[^']*+'\][\w.-]*+)*+"
@@ -96,13 +96,29 @@ def rewrite(
                 stack.append((argument, context.of_argument(term.name, position)))
 
 
-def undo(expression: Expression) -> Iterator[Edit]:
-    """Yield the deletions from an expression's text that take back what `rewrite` added."""
+def undo(expression: Expression) -> list[Edit]:
+    """Return the deletions from an expression's text that take back what `rewrite` added.
+
+    There are none if they would change its meaning, as they may after an edit by hand. It is right as it is.
+    """
+    if TIMED_PATH not in expression.text:
+        return []
+    deletions = []
     for pattern in _REWRITTEN:
         for match in re.finditer(pattern, expression.text):
             before = Span(match.start(), match.start("kept"))
             after = Span(match.end("kept"), match.end())
-            yield from (Edit(span, "") for span in (before, after) if span.start < span.end)
+            deletions += [Edit(span, "") for span in (before, after) if span.start < span.end]
+
+    old = expression.term
+    new = parse(Source(expression.text).edited_text(deletions))
+    if old is None or new is None:
+        return []
+    for name in (SCHEDULE, DISPATCH, "push"):
+        event = Event(name, called=True).overriding(TIMED_PATH, None)
+        if not are_equivalent(old, new, event, as_condition=expression.is_condition):
+            return []
+    return deletions
 
 
 def _is_unchanged(term: Term, context: _Context, events: EventPair) -> bool:

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from cronium_lint.migrate import rewrite_rules
 from cronium_lint.migrate.behaviour import TriggerChange
 from cronium_lint.model.entry import Entry, distinct_inputs
-from cronium_lint.workflow.events.checks import Kind
 from cronium_lint.workflow.events.comparison import Comparison, events_of
 from cronium_lint.workflow.events.evaluation import Change
 from cronium_lint.workflow.events.expressions import Expression, expressions_in, scalars_in
@@ -64,7 +64,8 @@ def rewrite(changes: Sequence[TriggerChange]) -> Rewriting:
     """Rewrite each expression that would change for any of a workflow's crons, each of which is a change."""
     changed = []
     for change in changes:
-        changed += [one for one in change.comparison.reach.expressions if _needs_rewriting(one, change)]
+        comparison = change.comparison
+        changed += [one for one in comparison.reach.expressions if _needs_rewriting(one, comparison)]
 
     rewriting = Rewriting()
     intended = {name.lower() for name in changes[0].intended_inputs}
@@ -80,8 +81,7 @@ def undo(workflow: Document, repository: Repository, entries: Sequence[Entry]) -
     still_needed: set[str] = set()
     for other in repository.workflows_that_mention(f"input.{TIMED_INPUT}"):
         if other.path != workflow.path:
-            other_entries = read_workflow(repository.content(other.path) or b"").entries
-            still_needed.update(_reached_in_timed_runs(other, repository, other_entries))
+            still_needed.update(_reached_by_other(other, repository))
 
     rewriting = Rewriting()
     for path, document in _reached_in_timed_runs(workflow, repository, entries).items():
@@ -93,14 +93,12 @@ def undo(workflow: Document, repository: Repository, entries: Sequence[Entry]) -
     return rewriting
 
 
-def _needs_rewriting(expression: Expression, change: TriggerChange) -> bool:
-    """Return whether an expression changes. Passing on 'false' for nothing counts only if it may matter."""
-    difference = change.comparison.change_in(expression)
-    if difference is not Change.FALSE:
-        return difference is not Change.NONE
-    is_false_tested = any(check.kind in (Kind.FALSE_AS_TEXT, Kind.FALSE_COMPARED) for check in change.checks)
-    has_fillers = len(change.inputs) - len(change.intended_inputs) > 1
-    return is_false_tested or has_fillers
+def _needs_rewriting(expression: Expression, comparison: Comparison) -> bool:
+    """Return whether an expression changes. 'false' for nothing doesn't count in a label or a boolean."""
+    change = comparison.change_in(expression)
+    if change is Change.FALSE:
+        return comparison.hands_on(expression) is Change.FALSE
+    return change is not Change.NONE
 
 
 def _callers_inputs(expression: Expression, workflow: Document) -> set[str]:
@@ -110,6 +108,12 @@ def _callers_inputs(expression: Expression, workflow: Document) -> set[str]:
         return set()
     names = {name.lower() for name in declared.pairs or {}}
     return {name for name in names if f"inputs.{name}" in expression.paths}
+
+
+@lru_cache(maxsize=4096)  # each workflow that goes back asks about all the others
+def _reached_by_other(workflow: Document, repository: Repository) -> frozenset[str]:
+    entries = read_workflow(repository.content(workflow.path) or b"").entries
+    return frozenset(_reached_in_timed_runs(workflow, repository, entries))
 
 
 def _reached_in_timed_runs(

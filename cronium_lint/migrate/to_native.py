@@ -15,7 +15,7 @@ from cronium_lint.workflow.read import Workflow
 from cronium_lint.workflow.schedules import Scheduled
 from cronium_lint.workflow.source import Edit, Source, Span
 from cronium_lint.workflow.tree import Node
-from cronium_lint.workflow.triggers import native_schedules
+from cronium_lint.workflow.triggers import TIMED_INPUT, native_schedules
 
 # `on.schedule` has a time zone of its own, and `ignore` concerns only the linter.
 _LOSSLESS_OPTIONS = ("timezone", "ignore")
@@ -74,6 +74,15 @@ def as_native(scheduled: Scheduled) -> Schedule:
     return parse_schedule(text, schedule.zone_name)
 
 
+def cron_text(scheduled: Scheduled) -> str:
+    """Return the text for `cron:`. The timed input has its old blanks, which the workflow may compare."""
+    text = as_native(scheduled).text
+    old_text = scheduled.entry.options.inputs.get(TIMED_INPUT, "")
+    if old_text.split() == text.split():
+        return old_text
+    return text
+
+
 def lost_features(workflow: Workflow) -> Iterator[Problem]:
     """Report what the annotations say and `on.schedule` can't."""
     lossless = _lossless_options(workflow)
@@ -123,7 +132,7 @@ def _new_items(layout: Layout, workflow: Workflow) -> dict[Annotation, list[str]
         known.add(schedule)
         quote = source.text[scheduled.span.start - 1]
         remark = _remark(scheduled.annotation, source)
-        lines = [f"{indent}- cron: {quote}{schedule.text}{quote}{remark}"]
+        lines = [f"{indent}- cron: {quote}{cron_text(scheduled)}{quote}{remark}"]
         if "timezone" in scheduled.option_spans:
             lines.append(f"{indent}  timezone: {schedule.zone_name}")
         items[scheduled.annotation] = lines

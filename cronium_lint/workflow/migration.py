@@ -29,7 +29,7 @@ class Migration:
     unread: Sequence[str] = ()  # the actions, workflows and scripts that it uses, but that weren't checked
     companions: Mapping[str, Companion] = field(default_factory=dict)  # by path
     is_rewritten: bool = False  # whether its expressions were edited too
-    can_be_rewritten: bool = False  # whether it is held, and wouldn't be with `--rewrite`
+    can_be_rewritten: bool = False  # whether `--rewrite` would move it with no change at all
 
     def contents(self, path: str) -> dict[str, bytes]:
         """Return each file's new content by path, with the workflow's own last, under `path`."""

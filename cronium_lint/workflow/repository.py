@@ -131,7 +131,8 @@ class Repository:
     def workflows_that_mention(self, text: str) -> list[Document]:
         documents = []
         for path in self.workflow_paths:
-            if text in decode(self.content(path) or b"").text:
+            file = self.file(path)
+            if file and text in file.source.text:
                 documents.append(self.document(path))
         return list(filter(None, documents))
 

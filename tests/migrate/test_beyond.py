@@ -45,6 +45,21 @@ ELSEWHERE = {
         timed("run: sh go.sh", job="    defaults: {run: {working-directory: ci}}\n"),
         {"ci/go.sh": SHELL_TEST},
     ),
+    "in a computed folder": (
+        timed("{run: sh go.sh, working-directory: '${{ github.workspace }}/ci'}"),
+        {"ci/go.sh": SHELL_TEST},
+    ),
+    "after pushd": (timed("run: pushd ci && sh go.sh"), {"ci/go.sh": SHELL_TEST}),
+    "after an escaped line end": (timed('run: "echo\\ngo.sh"'), {"go.sh": SHELL_TEST}),
+    "nox": (timed("run: nox -s night"), {"noxfile.py": PYTHON_TEST}),
+    "arguments by an alias": (
+        timed(f"{{uses: ./log, with: &it {{why: '{NAME}'}}}}", "{uses: ./ship, with: *it}"),
+        {"log/action.yml": composite("{run: log}"), SHIP: composite("{if: inputs.why == 'schedule'}")},
+    ),
+    "tags as an argument": (
+        timed("{uses: ./ship, with: {tags: type=schedule}}"),
+        {SHIP: composite("{uses: docker/metadata-action@v5, with: {tags: '${{ inputs.tags }}'}}")},
+    ),
     "after cd": (timed("run: cd ci && sh go.sh"), {"ci/go.sh": SHELL_TEST}),
     "through another": (
         timed("run: sh ci/all.sh"),
@@ -197,6 +212,8 @@ def test_what_was_not_read_is_said_once(cronium, repo):
         ("This file is synced from the `.github` repository", True),
         ("This workflow is centrally managed", True),
         ("Managed by Terraform", True),
+        ("DO NOT EDIT: made by gen.py", True),
+        ("DO NOT EDIT - made by gen.py", True),
         ("Local changes to this file will be overwritten", True),
         ("Copied from https://example.invalid/night.yml", False),
         ("Checks that the docs are synced with the code", False),

@@ -96,9 +96,7 @@ def there_and_back(cronium, repo):
     ],
 )
 def test_each_rule_takes_its_shortest_exact_form(there_and_back, old, new):
-    untouched = (
-        "run: echo ${{ inputs.quiet }} ${{ inputs.scope || 'all' }} ${{ github.event_name == 'push' }}"
-    )
+    untouched = "run: echo ${{ inputs.scope || 'all' }} ${{ github.event_name == 'push' }}"
     assert there_and_back(timed(old, untouched)).endswith(f"      - {new}\n      - {untouched}\n")
 
 
@@ -163,17 +161,57 @@ def test_an_input_that_is_sent_on_purpose_is_not_hidden(cronium, repo):
 
 
 def test_what_needs_no_rewrite_gets_none(cronium, repo):
-    path = repo.write(timed("run: echo ${{ github.event_name }}"))
+    path = repo.write(timed("name: By ${{ github.event_name }}", "if: inputs.quiet"))
     cronium("migrate", path, "--rewrite", "--write", status=0)
     assert "cronium_schedule" not in path.read_text()
 
 
-def test_a_name_for_an_action_that_cannot_be_read_is_kept(cronium, repo):
-    path = repo.write(timed("{uses: acme/ship@v1, with: {why: '${{ github.event_name }}'}}"))
+@pytest.mark.parametrize("value", ["github.event_name", "inputs.quiet"])
+def test_what_is_only_handed_on_is_kept_too(cronium, repo, value):
+    path = repo.write(timed(f"{{uses: acme/ship@v1, with: {{it: '${{{{ {value} }}}}'}}}}"))
     [note] = cronium.json("migrate", path, status=0)["files"][0]["notes"]
     assert "--rewrite" in note["help"]
+    [file] = cronium.json("migrate", path, "--rewrite", "--write", status=0)["files"]
+    assert (file["rewritten"], file["notes"]) == (True, [])
+
+
+def test_a_call_of_a_workflow_with_an_environment_stays_held(cronium, repo):
+    repo.write("on: workflow_call\njobs: {ship: {environment: live}}\n", "callee.yml")
+    path = repo.write(calling() + f"    if: {ON_SCHEDULE}\n")
+    [reason] = cronium.json("migrate", path, "--rewrite", status=1)["files"][0]["reasons"]
+    assert reason["rule"] == "forgeable"
+
+
+def test_a_callee_with_inputs_of_its_own_gets_a_note_about_actionlint(cronium, repo):
+    repo.write(
+        CALLEE.replace("workflow_call", "{workflow_call: , workflow_dispatch: {inputs: {a: {}}}}"),
+        "callee.yml",
+    )
+    [note] = cronium.json("migrate", repo.write(calling()), "--rewrite", status=0)["files"][0]["notes"]
+    assert note["rule"] == "undeclared-input"
+
+
+@pytest.mark.parametrize(
+    "edited", [f"{ON_SCHEDULE} || {T} == '0 2 * * *'", f"${{{{ !({ON_SCHEDULE} || {T}) }}}}"]
+)
+def test_the_way_back_leaves_a_test_that_it_cannot_take_apart(cronium, repo, edited):
+    path = repo.write(timed())
     cronium("migrate", path, "--rewrite", "--write", status=0)
-    assert f"{T} && ''schedule'' || github.event_name" in path.read_text()
+    path.write_text(path.read_text().replace(f"{ON_SCHEDULE} || {T}", edited))
+    cronium("migrate", path, "--reverse", "--write", status=0)
+    assert f"- if: {edited}\n" in path.read_text()
+
+
+def test_a_cron_with_odd_blanks_comes_back_as_it_was(there_and_back):
+    there_and_back(timed("if: github.event.schedule == '0  2 * * 0'", crons=["0  2 * * 0"]))
+
+
+def test_a_scheduled_callee_comes_back_whole(cronium, repo):
+    repo.write(timed().replace("jobs:", "  workflow_call:\njobs:"), "a.yml")
+    repo.commit(calling("a.yml"), "b.yml")
+    cronium("migrate", repo.path, "--rewrite", "--write", status=0)
+    cronium("migrate", repo.path, "--reverse", "--write", status=0)
+    assert repo.git("status", "--porcelain") == ""
 
 
 MANY_INPUTS = "\n    inputs: {" + ", ".join(f"a{number}: {{}}" for number in range(25)) + "}\n"
@@ -188,6 +226,14 @@ STILL_HELD = {
             job=f"    environment: ${{{{ matrix.to }}}}\n    strategy:\n      matrix:\n        to:\n"
             f"          - ${{{{ {ON_SCHEDULE} && 'live' || 'test' }}}}\n"
         ),
+        "forgeable",
+    ),
+    "a job that one needs": (
+        timed(job=f"    if: {ON_SCHEDULE}\n") + "  ship: {needs: [work], environment: live}\n",
+        "forgeable",
+    ),
+    "cron in a script, by a variable": (
+        timed("{run: 'echo ${{ env.CRON }}', env: {CRON: '${{ github.event.schedule }}'}}"),
         "forgeable",
     ),
     "secret": (timed(f"run: go ${{{{ {ON_SCHEDULE} && secrets.A || secrets.B }}}}"), "forgeable"),
@@ -239,7 +285,9 @@ def test_what_stays_held_points_into_the_file_as_it_is(cronium, repo):
     step = f"run: echo ${{{{ {ON_SCHEDULE} }}}}; test $GITHUB_EVENT_NAME = schedule"
     path = repo.write(timed(step))
     [reason] = cronium.json("migrate", path, "--rewrite", status=1)["files"][0]["reasons"]
-    assert path.read_text().splitlines()[reason["line"] - 1][reason["column"] - 1 :] == "= schedule"
+    assert (
+        path.read_text().splitlines()[reason["line"] - 1][reason["column"] - 1 :].startswith("test $GITHUB")
+    )
 
 
 def test_the_held_message_names_the_flag(cronium, repo):
@@ -323,9 +371,7 @@ def random_expression(random, depth):
 
 def test_githubs_evaluator_sees_no_change_in_random_expressions(cronium, repo, tmp_path):
     random = Random(15)
-    steps = [
-        "run: make ${DRY:+--dry-run}\n        env:\n          DRY: ${{ inputs.quiet }}"
-    ]  # so that 'false' counts
+    steps = []
     for _ in range(60):
         steps.append(f"run: make\n        if: ${{{{ {random_expression(random, 3)} }}}}")
         steps.append(f"run: make\n        env:\n          VALUE: ${{{{ {random_expression(random, 3)} }}}}")

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from cronium_lint.workflow.events.checks import Kind, event_checks
 from cronium_lint.workflow.events.comparison import Comparison, events_of
 from cronium_lint.workflow.events.evaluation import Change, Event, compare
+from cronium_lint.workflow.events.prefilter import may_tell_events_apart
 from cronium_lint.workflow.events.syntax import parse
 from cronium_lint.workflow.repository import Repository
 from cronium_lint.workflow.tree import parse_tree
@@ -27,7 +28,9 @@ def checks(steps, inputs="{}", given=None):
     repository = Repository(InMemory({PATH: text.encode()}))
     workflow = repository.document(PATH)
     comparison = Comparison(workflow, repository, events_of(workflow.root, given or {}))
-    return [(one.kind, workflow.source[one.place.span]) for one in event_checks(comparison)]
+    found = [(one.kind, workflow.source[one.place.span]) for one in event_checks(comparison)]
+    assert may_tell_events_apart(workflow, repository, entries=[]) or not found
+    return found
 
 
 def script(text, env="{}"):
@@ -205,6 +208,16 @@ def test_an_empty_input_takes_its_default():
         ('case "$WHY" in\n  push|schedule) a;;\n  *) b;;\nesac', True),
         ('case "${{ github.event_name }}" in schedule) a;; esac', True),
         ('[ schedule = "$WHY" ] && a', True),
+        ('[ "$WHY" = "schedule" ] || { [ "$WHY" = "workflow_dispatch" ] && [ "$ALL" = true ]; }', True),
+        ("[[ $WHY == schedule || $WHY != workflow_dispatch ]]", True),
+        ("if (all && WHY == 'schedule' || WHY == 'workflow_dispatch') go()", True),
+        ('AUTO = ["schedule", "push"]\nMANUAL = ["workflow_dispatch"]\ngo(WHY in AUTO)', True),
+        ('NIGHTLY="schedule"\nif os.environ["WHY"]==NIGHTLY:', True),
+        ("case $WHY in sched*) a;; esac", True),
+        ('kind = "schedule"\nprint(WHY, kind)', False),
+        ('[ "$WHY" = schedule ] || [ "$WHY" = workflow_dispatch ] && go', False),
+        ("if ('schedule' == WHY || WHY == 'push' || 'workflow_dispatch' == WHY) go()", False),
+        ("echo schedule" + ",column" * 200, False),
         ('[ "schedule" != "$WHY" ] || a', True),
         ("[[ $WHY =~ ^(push|schedule)$ ]] && a", True),
         ("if ($env:WHY -eq 'schedule') { a }", True),
@@ -267,6 +280,10 @@ def test_an_alias_is_visited_once():
         ('if os.environ.get("DRY"):', Kind.FALSE_AS_TEXT),
         ("if (!process.env.DRY) publish()", Kind.FALSE_AS_TEXT),
         ("const flag = process.env.DRY ? '--dry' : ''", Kind.FALSE_AS_TEXT),
+        ('FLAG="${{ inputs.dry }}"; release ${FLAG:+--dry-run}', Kind.FALSE_AS_TEXT),
+        ('trial = os.getenv("DRY")\nif not trial: publish()', Kind.FALSE_AS_TEXT),
+        ("const trial = process.env.DRY;\nif (!trial) publish()", Kind.FALSE_AS_TEXT),
+        ('dry = os.getenv("DRY") == "true"\nif not dry: publish()', None),
         ('[ "$DRY" = false ] && publish', Kind.FALSE_COMPARED),
         ('if os.getenv("DRY") != "false":', Kind.FALSE_COMPARED),
         ('[ "$DRY" = true ] || publish', None),
@@ -297,3 +314,31 @@ def test_a_false_input_as_text(text, kind):
 def test_only_a_match_of_the_repository_settles_a_fork_guard(condition, differs_in_acme):
     events = [Event(name, repository="acme/app") for name in ("schedule", "workflow_dispatch")]
     assert differs(condition, *events, as_condition=True) == differs_in_acme
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "const { inputs, schedule } = context.payload",
+        "const { payload } = context; go(payload.schedule)",
+        'cat "$GITHUB_EVENT_PATH" | jq -r .schedule',
+        "echo '${{ toJSON(github.event) }}' | jq -r '.schedule'",
+        'event = json.load(open(os.environ["GITHUB_EVENT_PATH"]))\nif "schedule" in event:',
+    ],
+)
+def test_a_script_that_reads_the_cron_from_the_payload(text):
+    assert [kind for kind, _ in checks(script(text))] == [Kind.CRON]
+
+
+@pytest.mark.parametrize(
+    ("value", "condition", "kind"),
+    [
+        ("ci-${{ github.event_name }}", "env.IT == 'ci-schedule'", Kind.NAME),
+        ("${{ inputs.limit }}", "env.IT != '0'", Kind.FALSE_COMPARED),
+        ("x", "github['event']['ref']", Kind.REF),
+    ],
+)
+def test_a_variable_has_its_real_text(value, condition, kind):
+    steps = f"      - env: {{IT: '{value}'}}\n        if: {condition}\n"
+    inputs = "{limit: {default: 0}}" if "limit" in value else "{}"
+    assert [found for found, _ in checks(steps, inputs)] == [kind]

@@ -14,13 +14,13 @@ from cronium_lint.workflow.repository import Document, Repository
 _MOST_CHECKS = 100  # the rest are reported once these are fixed
 _HELP = {
     Kind.NAME: (
-        "cronium's runs count as 'workflow_dispatch'; to tell them from manual ones, declare a boolean input "
-        "'scheduled', add input.scheduled=true to the annotation, and test that too"
+        "cronium's runs count as 'workflow_dispatch'. Declare a boolean input 'scheduled', add "
+        "input.scheduled=true to the annotation, and go by github.event.inputs.scheduled == 'true' for them"
     ),
     Kind.CRON: "give each schedule its own value with input.NAME=VALUE, and test that input",
     Kind.REF: "to tell timed runs from manual ones, have the annotation send an input, and test that",
     Kind.LISTENER: "move what it does for timed runs into a last job of this workflow, and test an input",
-    Kind.FALSE_AS_TEXT: "compare the text with 'true' instead",
+    Kind.FALSE_AS_TEXT: "hand it nothing in their place, with ${{ inputs.NAME || '' }} for a boolean",
     Kind.ACTION: None,  # each has its own
 }
 

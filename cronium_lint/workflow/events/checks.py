@@ -5,18 +5,29 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from cronium_lint.workflow.events import script_tests
+from cronium_lint.workflow.events import script_search
 from cronium_lint.workflow.events.comparison import Comparison, Script
-from cronium_lint.workflow.events.evaluation import CRON_PATH, REF_PATH, Change, EventName, EventPair, look_up
+from cronium_lint.workflow.events.evaluation import (
+    CRON_PATH,
+    REF_PATH,
+    TIMED_PATH,
+    Change,
+    EventName,
+    EventPair,
+    look_up,
+    override_key,
+)
 from cronium_lint.workflow.events.expressions import Expression, Place
 from cronium_lint.workflow.events.known_actions import known_effects
+from cronium_lint.workflow.events.name_tests import find_name_test
 from cronium_lint.workflow.events.reach import Command
 from cronium_lint.workflow.source import Span
-from cronium_lint.workflow.triggers import TIMED_INPUT
 
 _NAMES_AN_EVENT = (
     r"(?i)(?:github\.event_name\s*[!=]=\s*)?'(?:schedule|workflow_dispatch)'|github\.event\.schedule"
 )
+# Where the event's name itself picks something, with no test.
+_CHOSEN_BY_NAME = (("environment",), ("environment", "name"), ("runs-on",))
 
 
 class Kind(Enum):
@@ -33,6 +44,7 @@ class Kind(Enum):
     PAYLOAD_INPUTS = auto()
 
 
+_KINDS_BY_PRIORITY = (Kind.CRON, Kind.NAME, Kind.REF, Kind.FALSE_AS_TEXT, Kind.FALSE_COMPARED)
 _PREDICATES = {
     Kind.NAME: "tells 'schedule' from 'workflow_dispatch'",
     Kind.CRON: "reads github.event.schedule, which is empty in cronium's runs",
@@ -63,7 +75,7 @@ def event_checks(comparison: Comparison) -> Iterator[EventCheck]:
     """Yield the places that tell a dispatched run from a scheduled one, in the workflow or beyond it."""
     yield from _checks_in_run(comparison)
     for call in comparison.reach.calls:
-        for name, action in known_effects(call.uses.owner, call.uses.document):
+        for name, action in known_effects(call.uses.owner, comparison.reach.documents):
             if action.is_certain:
                 predicate = f"uses {name}, which {action.effect}"
                 yield EventCheck(Kind.ACTION, call.uses.place(), predicate, help=action.help)
@@ -77,10 +89,14 @@ def event_checks(comparison: Comparison) -> Iterator[EventCheck]:
 
 def _checks_in_run(comparison: Comparison) -> Iterator[EventCheck]:
     for expression in comparison.reach.expressions:
-        if comparison.change_in(expression) is Change.VALUE:
+        change = comparison.change_in(expression)
+        kind = None
+        if change is Change.VALUE:
             kind = _kind_to_blame(expression, comparison.events_for(expression))
-            if kind:
-                yield _check(kind, _narrow(expression.place()), expression)
+        elif change is Change.NAME and expression.scalar.keys_in_job in _CHOSEN_BY_NAME:
+            kind = Kind.NAME
+        if kind:
+            yield _check(kind, _narrow(expression.place()), expression)
     for command in comparison.reach.commands:
         yield from _checks_in_command(comparison, command)
 
@@ -92,30 +108,31 @@ def _check(kind: Kind, place: Place, expression: Expression | None = None) -> Ev
 def _kind_to_blame(expression: Expression, events: EventPair) -> Kind | None:
     """Return what changes an expression, or None if that is only the values of the workflow's own inputs."""
     paths = [path for path in expression.paths if events.differ_at(path)]
-    names = [path for path in paths if isinstance(look_up(events.dispatched, path), EventName)]
-    for kind, suspects in ((Kind.CRON, [CRON_PATH]), (Kind.NAME, names), (Kind.REF, [REF_PATH])):
-        if any(path in paths and _is_changed_by(path, expression, events) for path in suspects):
-            return kind
+    decisive = [path for path in paths if _is_changed_by(path, expression, events)]
+    kinds = {_kind_of(path, expression, events) for path in decisive or paths}
+    return next((kind for kind in _KINDS_BY_PRIORITY if kind in kinds), None)
 
-    for path in paths:
-        if look_up(events.dispatched, path) != "false" or not _is_changed_by(path, expression, events):
-            continue
-        if not expression.differs(events.dispatched, events.dispatched.overriding(path, "true")):
-            return Kind.FALSE_AS_TEXT
-        is_own_input = path.startswith("github.") or (
-            path.startswith("inputs.") and not events.dispatched.called
-        )
-        if not is_own_input:
-            return Kind.FALSE_COMPARED
-    return None
+
+def _kind_of(path: str, expression: Expression, events: EventPair) -> Kind | None:
+    dispatched = events.dispatched
+    value = look_up(dispatched, path)
+    if path == CRON_PATH:
+        return Kind.CRON
+    if path == REF_PATH:
+        return Kind.REF
+    if isinstance(value, EventName):
+        return Kind.NAME
+    if value in ("false", "0") and not expression.differs(dispatched, dispatched.overriding(path, "true")):
+        return Kind.FALSE_AS_TEXT
+    is_variable = override_key(path) in dispatched.overrides
+    return Kind.FALSE_COMPARED if is_variable else None
 
 
 def _is_changed_by(path: str, expression: Expression, events: EventPair) -> bool:
     """Return whether swapping the value at one path changes an expression, under either event."""
     scheduled, dispatched = events
     # A test that was rewritten around the timed input reads that along with the event.
-    timed_path = f"github.event.inputs.{TIMED_INPUT}"
-    scheduled = scheduled.overriding(timed_path, look_up(dispatched, timed_path))
+    scheduled = scheduled.overriding(TIMED_PATH, look_up(dispatched, TIMED_PATH))
     if expression.differs(dispatched.overriding(path, look_up(scheduled, path)), dispatched):
         return True
     return expression.differs(scheduled, scheduled.overriding(path, look_up(dispatched, path)))
@@ -123,15 +140,11 @@ def _is_changed_by(path: str, expression: Expression, events: EventPair) -> bool
 
 def _checks_in_command(comparison: Comparison, command: Command) -> Iterator[EventCheck]:
     """Yield the first check of each kind in a command, and in each file that it runs."""
-    text = command.scalar.text
-    has_sign = any(sign in text for sign in ("${{", "schedule", "dispatch", "payload", "GITHUB_EVENT_PATH"))
-    if not has_sign and not command.files and not comparison.passes_values_on:
-        return  # the usual case, settled without searching
     scripts = comparison.scripts_of(command)
     for script in scripts:
-        name_test = script_tests.find_name_test(script.text)
+        name_test = find_name_test(script.text)
         if name_test and _is_given_name(comparison, command, scripts):
-            is_built_in = any(re.search(script_tests.OWN_EVENT_NAME, other.text) for other in scripts)
+            is_built_in = any(re.search(script_search.OWN_EVENT_NAME, other.text) for other in scripts)
             yield _check(Kind.NAME, script.place(name_test))._replace(reads_event_itself=is_built_in)
         if comparison.is_of_listener:
             continue
@@ -149,18 +162,20 @@ def _is_given_name(comparison: Comparison, command: Command, scripts: list[Scrip
 
 
 def _other_tests(comparison: Comparison, command: Command, script: Script) -> dict[Kind, Span | None]:
-    tests = {
-        Kind.CRON: script_tests.find_payload_read(script.text, "schedule"),
-        Kind.REF: script_tests.find_payload_read(script.text, "ref"),
-    }
+    keys = {Kind.CRON: "schedule", Kind.REF: "ref"}
     inputs = comparison.events.dispatched.inputs or {}
     if any(value != "" for value in inputs.values()):
-        tests[Kind.PAYLOAD_INPUTS] = script_tests.find_payload_read(script.text, "inputs")
+        keys[Kind.PAYLOAD_INPUTS] = "inputs"
+    tests = {}
+    for kind, key in keys.items():
+        tests[kind] = script_search.find_payload_read(
+            script.text, key, is_given_json=comparison.hands_payload_on
+        )
 
     false_variables = comparison.variables_holding(Change.FALSE, command)
-    if false_variables or script_tests.FALSE_MARK in script.text:
-        tests[Kind.FALSE_AS_TEXT] = script_tests.find_emptiness_test(script.text, false_variables)
-        tests[Kind.FALSE_COMPARED] = script_tests.find_false_comparison(script.text, false_variables)
+    if false_variables or script_search.FALSE_MARK in script.text:
+        tests[Kind.FALSE_AS_TEXT] = script_search.find_emptiness_test(script.text, false_variables)
+        tests[Kind.FALSE_COMPARED] = script_search.find_false_comparison(script.text, false_variables)
     return tests
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import NamedTuple
 
-from cronium_lint.workflow.events import script_tests
-from cronium_lint.workflow.events.evaluation import Change, Event, EventName, EventPair
+from cronium_lint.workflow.events import script_search
+from cronium_lint.workflow.events.evaluation import Change, Event, EventName, EventPair, known_text
 from cronium_lint.workflow.events.expressions import Expression, Place, Scalar, replace_embedded
 from cronium_lint.workflow.events.reach import Command, reach_of
 from cronium_lint.workflow.repository import Document, File, Repository
@@ -16,10 +17,19 @@ from cronium_lint.workflow.triggers import DISPATCH, SCHEDULE, TIMED_INPUT, decl
 
 _LISTENING = "workflow_run"
 _MOST_ROUNDS = 10  # each follows a value through at least one more variable
-_MARKS = {Change.NAME: script_tests.NAME_MARK, Change.FALSE: script_tests.FALSE_MARK}
-_HELD_VALUES: Mapping[Change, tuple[object, object]] = {
-    Change.NAME: (EventName(SCHEDULE), EventName(DISPATCH)),
-    Change.FALSE: ("", "false"),
+_MARKS = {Change.NAME: script_search.NAME_MARK, Change.FALSE: script_search.FALSE_MARK}
+
+
+class _Held(NamedTuple):
+    """What a variable holds under each event."""
+
+    change: Change
+    values: tuple[str, str]
+
+
+_USUALLY_HELD = {
+    Change.NAME: _Held(Change.NAME, (EventName(SCHEDULE), EventName(DISPATCH))),
+    Change.FALSE: _Held(Change.FALSE, ("", "false")),
 }
 
 
@@ -68,7 +78,7 @@ class Comparison:
         self.events = events
         self.reach = reach_of(workflow, repository, events)
         self._callees = {call.uses.owner: call.callee for call in self.reach.calls}
-        self._held: dict[_Variable, Change] = {}  # those that hold the event's name, or a false input
+        self._held: dict[_Variable, _Held] = {}  # those that hold the event's name, or a false input
         self._changes: dict[tuple[Document, str, bool], Change] = {}
         self._follow_values()
 
@@ -81,6 +91,12 @@ class Comparison:
         """Whether any variable holds the event's name or a false input."""
         return bool(self._held)
 
+    @cached_property
+    def hands_payload_on(self) -> bool:
+        """Whether an expression may give a script the event's whole payload."""
+        texts = [one.text.replace(" ", "").lower() for one in self.reach.expressions]
+        return any(text in ("tojson(github)", "tojson(github.event)", "github.event_path") for text in texts)
+
     def events_for(self, expression: Expression) -> EventPair:
         """Return the two events as an expression sees them."""
         document = expression.scalar.document
@@ -91,8 +107,8 @@ class Comparison:
         events = []
         for side, event in enumerate(self.events):
             overrides = dict(event.overrides)
-            for variable, change in self._held_in(document):
-                overrides[f"{variable.context}.{variable.name}"] = _HELD_VALUES[change][side]
+            for variable, held in self._held_in(document):
+                overrides[f"{variable.context}.{variable.name}"] = held.values[side]
             called = document is not self.workflow
             events.append(replace(event, repository=repository, called=called, overrides=overrides))
         return EventPair(*events)
@@ -112,21 +128,32 @@ class Comparison:
     def scripts_of(self, command: Command) -> list[Script]:
         """Return a command's own text, and then that of each file that it runs."""
         own_text = replace_embedded(command.scalar, self._mark)
-        scripts = [Script(script_tests.without_comments(own_text), command.scalar)]
+        scripts = [Script(script_search.without_comments(own_text), command.scalar)]
         for file in command.files:
-            scripts.append(Script(script_tests.without_comments(file.source.text), command.scalar, file))
+            scripts.append(Script(script_search.without_comments(file.source.text), command.scalar, file))
         return scripts
 
     def variables_holding(self, change: Change, command: Command) -> set[str]:
         """Return the names of the variables that a command can read, and that pass on this change."""
         contexts = ("env", "inputs") if command.is_program else ("env",)
-        held = self._held_in(command.scalar.document)
-        return {one.name for one, passed in held if passed is change and one.context in contexts}
+        variables = self._held_in(command.scalar.document)
+        return {one.name for one, held in variables if held.change is change and one.context in contexts}
+
+    def hands_on(self, expression: Expression) -> Change:
+        """Return what an expression gives a step or a callee: the event's name, 'false', or neither."""
+        if expression.is_condition or expression.scalar.is_label:
+            return Change.NONE
+        change = self.change_in(expression)
+        if change not in _USUALLY_HELD:
+            return Change.NONE
+        if change is Change.FALSE and self._is_typed(self._variable_set_by(expression.scalar)):
+            return Change.NONE
+        return change
 
     def name_mention(self, command: Command) -> str:
         """Return the pattern for a read of the event's name in a command's scripts."""
         variables = self.variables_holding(Change.NAME, command)
-        return script_tests.name_mention(variables, observed=self.is_of_listener)
+        return script_search.name_mention(variables, observed=self.is_of_listener)
 
     def listeners(self) -> Iterator["Comparison"]:
         """Yield a comparison for each workflow that this one's runs start, through `workflow_run`."""
@@ -140,54 +167,73 @@ class Comparison:
             if _listens_to(listener, name) or _listens_to(listener, self.workflow.path):
                 yield Comparison(listener, self.repository, EventPair(*events))
 
-    def _held_in(self, document: Document) -> Iterator[tuple[_Variable, Change]]:
-        for variable, change in self._held.items():
+    def _held_in(self, document: Document) -> Iterator[tuple[_Variable, _Held]]:
+        for variable, held in self._held.items():
             if variable.document in (None, document.path):
-                yield variable, change
+                yield variable, held
 
     def _passed_on_by(self, expression: Expression) -> Change:
+        """Return what `hands_on` does, except that the whole `github` context counts as the name."""
         if expression.text.replace(" ", "").lower() == "tojson(github)" and not self.is_of_listener:
             return Change.NAME
-        return self.change_in(expression)
+        return self.hands_on(expression)
 
     def _mark(self, expression: Expression, length: int) -> str:
-        return _MARKS.get(self._passed_on_by(expression), script_tests.OTHER_MARK) * length
+        return _MARKS.get(self._passed_on_by(expression), script_search.OTHER_MARK) * length
 
     def _follow_values(self) -> None:
         """Find the variables that hold the event's name or a false input, however they got it."""
         for _ in range(_MOST_ROUNDS):
-            held = dict(self._held)
-            for variable, change in [*self._set_by_expressions(), *self._set_by_scripts()]:
-                held[variable] = max(change, held.get(variable, change))
-            if held == self._held:
+            all_held = dict(self._held)
+            for variable, held in [*self._set_by_expressions(), *self._set_by_scripts()]:
+                if variable not in all_held or held.change > all_held[variable].change:
+                    all_held[variable] = held
+            if all_held == self._held:
                 return
-            self._held = held
+            self._held = all_held
             self._changes.clear()
 
-    def _set_by_expressions(self) -> Iterator[tuple[_Variable, Change]]:
+    def _set_by_expressions(self) -> Iterator[tuple[_Variable, _Held]]:
+        changes: dict[Scalar, Change] = {}
         for expression in self.reach.expressions:
-            if expression.is_condition:
-                continue
             change = self._passed_on_by(expression)
-            if change not in _HELD_VALUES:
+            if change > changes.get(expression.scalar, Change.NONE):
+                changes[expression.scalar] = change
+        for scalar, change in changes.items():
+            variable = self._variable_set_by(scalar)
+            if variable is None:
                 continue
-            variable = self._variable_set_by(expression.scalar)
-            if variable and not (change is Change.FALSE and self._is_typed(variable)):
-                yield variable, change
+            scheduled, dispatched = self._text_of(scalar, side=0), self._text_of(scalar, side=1)
+            if change is Change.NAME:
+                scheduled, dispatched = EventName(scheduled), EventName(dispatched)
+            yield variable, _Held(change, (scheduled, dispatched))
 
-    def _set_by_scripts(self) -> Iterator[tuple[_Variable, Change]]:
+    def _text_of(self, scalar: Scalar, side: int) -> str:
+        """Return a scalar's text under one of the two events, as far as that is known."""
+
+        def text_of(expression: Expression, length: int) -> str:
+            term = expression.term
+            text = known_text(term, self.events_for(expression)[side]) if term else None
+            if text is not None:
+                return text
+            usual = _USUALLY_HELD.get(self._passed_on_by(expression))
+            return usual.values[side] if usual else expression.text
+
+        return replace_embedded(scalar, text_of)
+
+    def _set_by_scripts(self) -> Iterator[tuple[_Variable, _Held]]:
         for command in self.reach.commands:
-            if not command.files and not script_tests.may_export(command.scalar.text):
+            if not command.files and not script_search.may_export(command.scalar.text):
                 continue
             mentions = {
                 Change.NAME: self.name_mention(command),
-                Change.FALSE: script_tests.false_mention(self.variables_holding(Change.FALSE, command)),
+                Change.FALSE: script_search.false_mention(self.variables_holding(Change.FALSE, command)),
             }
             for script in self.scripts_of(command):
                 for change, mention in mentions.items():
-                    for name in script_tests.exported_names(script.text, mention):
-                        yield _Variable("outputs", name), change
-                        yield _Variable("env", name), change
+                    for name in script_search.exported_names(script.text, mention):
+                        yield _Variable("outputs", name), _USUALLY_HELD[change]
+                        yield _Variable("env", name), _USUALLY_HELD[change]
 
     def _variable_set_by(self, scalar: Scalar) -> _Variable | None:
         callee = self._callees.get(scalar.owner)
@@ -204,9 +250,11 @@ class Comparison:
                 return _Variable("matrix", name)
         return None
 
-    def _is_typed(self, variable: _Variable) -> bool:
+    def _is_typed(self, variable: _Variable | None) -> bool:
         """Return whether a variable is a reusable workflow's input in which false is not text."""
-        callee = self.repository.document(variable.document) if variable.document else None
+        if variable is None or variable.document is None:
+            return False
+        callee = self.repository.document(variable.document)
         inputs = callee.root.get("on", "workflow_call", "inputs") if callee else None
         if inputs is None or not inputs.pairs:
             return False

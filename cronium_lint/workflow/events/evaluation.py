@@ -12,11 +12,13 @@ from operator import ge, gt, le, lt
 from typing import Any, NamedTuple
 
 from cronium_lint.workflow.events.syntax import Literal, Lookup, Term
-from cronium_lint.workflow.triggers import DISPATCH, SCHEDULE
+from cronium_lint.workflow.triggers import DISPATCH, SCHEDULE, TIMED_INPUT
 
 NAME_PATH = "github.event_name"
 CRON_PATH = "github.event.schedule"
 REF_PATH = "github.event.ref"
+# Not `inputs.…`, which in a reusable workflow or an action means its own arguments.
+TIMED_PATH = f"github.event.inputs.{TIMED_INPUT}"
 
 # What a scheduled and a dispatched run both have in `github.event`. Any other key is null in both.
 _SHARED_PAYLOAD = ("repository", "organization", "enterprise", "installation", "sender", "workflow")
@@ -122,6 +124,25 @@ def is_same_value(term: Term, first: Event, second: Event) -> bool:
         return repr(first_value) != repr(second_value)  # in Python, False == 0
 
     return not _holds_in_some_case(differs)
+
+
+def are_equivalent(first: Term, second: Term, event: Event, *, as_condition: bool) -> bool:
+    """Return whether two terms give the same result under one event."""
+
+    def differs(assumptions: _Assumptions) -> bool:
+        evaluator = _Evaluator(event, assumptions, Change.NONE)
+        return evaluator.result(first, as_condition) != evaluator.result(second, as_condition)
+
+    return not _holds_in_some_case(differs)
+
+
+def known_text(term: Term, event: Event) -> str | None:
+    """Return a term's text, if the event alone settles it."""
+    try:
+        result = _Evaluator(event, {}, Change.NONE).result(term, as_condition=False)
+    except (_Undecided, RecursionError):
+        return None
+    return result if isinstance(result, str) else None
 
 
 def can_be_true(term: Term, event: Event) -> bool:

@@ -19,6 +19,8 @@ _WRITTEN_CHARACTER = {
     '"': r"(?P<blank>\\[\sntrvfNLP_])|\\(?:x..|u.{4}|U.{8}|.)|\S",
 }
 
+_LONGEST_SHARED_ARGUMENTS = 2000  # characters that are read again for each action they go to
+
 KeyPath = tuple[str, ...]
 
 
@@ -54,6 +56,23 @@ class Scalar(NamedTuple):
     @property
     def text(self) -> str:
         return self.node.value or ""
+
+    @property
+    def keys_in_job(self) -> KeyPath:
+        """The keys that lead to it from its job. There are none outside a job."""
+        if self.keys[0] != "jobs":
+            return ()
+        return self.keys[2:]
+
+    @property
+    def is_concurrency_group(self) -> bool:
+        return (self.keys_in_job or self.keys) in (("concurrency",), ("concurrency", "group"))
+
+    @property
+    def is_label(self) -> bool:
+        """Whether it only names a run, a job, a step or a concurrency group, so that no step gets it."""
+        is_name = self.keys in (("run-name",), ("runs", "steps", "name"))
+        return is_name or self.keys_in_job in (("name",), ("steps", "name")) or self.is_concurrency_group
 
     def place(self, span: Span | None = None) -> Place:
         """Return where the scalar, or a span of its text, is written."""
@@ -121,10 +140,11 @@ def scalars_in(
     visited = set()
     while stack:
         node, keys, owner = stack.pop()
-        if node.aliased:  # it is visited once under each key, however often it is used
-            if (node, keys[-1:]) in visited:
+        if node.aliased:
+            use = _use_of_alias(node, keys, owner)
+            if use in visited:
                 continue
-            visited.add((node, keys[-1:]))
+            visited.add(use)
 
         if node.value is not None:
             yield Scalar(document, node, keys, owner, via)
@@ -164,6 +184,14 @@ def replace_embedded(scalar: Scalar, replacement: Callable[[Expression, int], st
         return replacement(expression, len(embedded[0]))
 
     return _EMBEDDED_EXPRESSION.sub(replace, scalar.text)
+
+
+def _use_of_alias(node: Node, keys: KeyPath, owner: Node) -> tuple[object, ...]:
+    """Return what tells one use of an alias from another. However often it is used alike, it is read once."""
+    is_arguments = keys[-1:] == ("with",) and node.end - node.start <= _LONGEST_SHARED_ARGUMENTS
+    if is_arguments:
+        return node, owner.text("uses"), "with"
+    return node, keys[-1:]
 
 
 def _is_job_or_step(keys: KeyPath) -> bool:

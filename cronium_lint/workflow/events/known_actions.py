@@ -3,31 +3,31 @@
 Each row was checked against the action's source. To add one, say what happens and what can be done about it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from cronium_lint.workflow.repository import Document
 from cronium_lint.workflow.tree import Node
 
-_STAY = "keep this workflow on on.schedule"
+STAY = "keep this workflow on on.schedule"
 _METADATA_ACTION = ("docker/metadata-action", "crazy-max/ghaction-docker-meta")
 
 
-_StepTest = Callable[[Node, Document], bool]
+_StepTest = Callable[[Node, Sequence[Document]], bool]  # given the step, and the documents of its run
 
 
-def _always(step: Node, document: Document) -> bool:
+def _always(step: Node, documents: Sequence[Document]) -> bool:
     return True
 
 
 def _lacks(argument: str) -> _StepTest:
-    return lambda step, document: not step.text("with", argument)
+    return lambda step, documents: not step.text("with", argument)
 
 
-def _has_schedule_tag(step: Node, document: Document) -> bool:
+def _has_schedule_tag(step: Node, documents: Sequence[Document]) -> bool:
     tags = step.text("with", "tags") or ""
-    if "env." in tags or "inputs." in tags:  # they may be written somewhere else in the file
-        tags = document.source.text
+    if "${{" in tags:  # they may be written somewhere else
+        tags = "\n".join(document.source.text for document in documents)
     return any("type=schedule" in line.partition("#")[0] for line in tags.splitlines())
 
 
@@ -56,9 +56,9 @@ KNOWN_ACTIONS = (
         "and an enable= that is true only in timed runs",
         applies=_has_schedule_tag,
     ),
-    KnownAction(("lee-dohm/no-response",), "closes issues only on schedule", _STAY),
-    KnownAction(("rustsec/audit-check", "actions-rs/audit-check"), "opens issues only on schedule", _STAY),
-    KnownAction(("pascalgn/automerge-action",), "looks at every pull request only on schedule", _STAY),
+    KnownAction(("lee-dohm/no-response",), "closes issues only on schedule", STAY),
+    KnownAction(("rustsec/audit-check", "actions-rs/audit-check"), "opens issues only on schedule", STAY),
+    KnownAction(("pascalgn/automerge-action",), "looks at every pull request only on schedule", STAY),
     KnownAction(
         ("anthropics/claude-code-action",),
         "refuses a bot as the actor, and a dispatcher's App is one",
@@ -82,9 +82,9 @@ KNOWN_ACTIONS = (
 )
 
 
-def known_effects(step: Node, document: Document) -> Iterator[tuple[str, KnownAction]]:
+def known_effects(step: Node, documents: Sequence[Document]) -> Iterator[tuple[str, KnownAction]]:
     """Yield the name of the action that a step uses, with each row that applies to the step."""
     name = (step.text("uses") or "").partition("@")[0].lower()
     for action in KNOWN_ACTIONS:
-        if name in action.names and action.applies(step, document):
+        if name in action.names and action.applies(step, documents):
             yield name, action

@@ -11,8 +11,8 @@ from cronium_lint.workflow.triggers import declared_inputs
 
 _SIGNS = (
     *("sched", "dispatch", "'workflow"),  # a piece of either event's name
-    *("event.ref", "event[", "payload", "event_path"),  # another way into the event
-    *("./", "$/", "working-directory", "cd ", "-c "),  # a local call, or paths that start elsewhere
+    *("event.ref", "event[", "github[", "payload", "event_path", "tojson("),  # another way into the event
+    *("./", "$/", "working-directory", "cd ", "pushd ", "-c "),  # a local call, or paths that start elsewhere
     *(name for action in KNOWN_ACTIONS for name in action.names),
 )
 _NAME_BEYOND_A_PLAIN_TEST = re.compile(r"event_name(?!\s*+[!=]=\s*+')")
@@ -28,7 +28,7 @@ def may_tell_events_apart(workflow: Document, repository: Repository, entries: I
     text = workflow.source.text
     on_key = workflow.root.key("on")
     triggers = workflow.root.get("on")
-    if on_key and triggers:
+    if on_key and triggers and not triggers.get("workflow_call"):
         text = text[: on_key.start] + text[triggers.end :]
 
     lowered = text.lower()
@@ -40,7 +40,8 @@ def may_tell_events_apart(workflow: Document, repository: Repository, entries: I
         return True
     if "inputs" in lowered and _has_false_input(workflow, entries):
         return True
-    return bool(find_script_files(text, [], repository).files)
+    unescaped = text.replace("\\n", " ")
+    return bool(find_script_files(unescaped, [], repository).files)
 
 
 def _has_false_input(workflow: Document, entries: Iterable[Entry]) -> bool:

@@ -129,4 +129,5 @@ def _working_folders(command: Scalar) -> list[str]:
         holders = [root.get(*command.keys[:2]), root]  # its job, and the workflow
         defaults = [holder.text("defaults", "run", "working-directory") or "" for holder in holders if holder]
     own = command.owner.text("working-directory")
-    return [folder for folder in (own, *defaults) if folder]
+    # What follows an expression, as in ${{ github.workspace }}/ci, is taken to start at the root.
+    return [folder.rpartition("}}")[2].lstrip("/") for folder in (own, *defaults) if folder]

@@ -14,6 +14,7 @@ from cronium_lint.workflow.source import LARGEST_WORKFLOW
 _SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".pl", ".ps1", ".mk")
 _SEPARATORS = {ord(sign): " " for sign in punctuation if sign not in "_./@+-"}
 _PACKAGE_MANAGERS = frozenset({"npm", "yarn", "pnpm", "bun"})
+_FILES_OF_TOOLS = {"make": "Makefile", "just": "justfile", "nox": "noxfile.py", "pytest": "conftest.py"}
 _DEEPEST = 3  # a command runs a script, which runs a second, which runs a third
 _MOST_FILES = 50  # of one command
 _MOST_NAMES = 500  # of one command or script
@@ -49,7 +50,7 @@ def find_script_files(command: str, folders: Sequence[str], repository: Reposito
 
 def _files_named(text: str, folders: Sequence[str], repository: Repository) -> Iterator[File]:
     words = _words_in(text)
-    entered = _words_after(("cd", "-C"), words)
+    entered = _words_after(("cd", "pushd", "-C"), words)
     folders = [*folders, *entered[:_MOST_FOLDERS], "."]
     if not _PACKAGE_MANAGERS.isdisjoint(words):
         words += _words_of_package_scripts(words, folders, repository)
@@ -76,8 +77,7 @@ def _possible_names(words: Sequence[str]) -> Iterator[str]:
         is_path_without_suffix = "/" in word and "." not in word.rpartition("/")[2]
         if word.endswith(_SUFFIXES) or word == "Dockerfile" or is_path_without_suffix:
             yield word
-    if "make" in words:
-        yield "Makefile"
+    yield from (name for tool, name in _FILES_OF_TOOLS.items() if tool in words)
     for word in _words_after(("require", "from", "import", "-m"), words):
         if word.startswith(("./", "../")):
             yield from (f"{word}.js", f"{word}.ts", f"{word}/index.js")
@@ -100,7 +100,8 @@ def _find(name: str, folders: Sequence[str], repository: Repository) -> File | N
 
 def _is_script(file: File) -> bool:
     name = posixpath.basename(file.path)
-    return name.endswith(_SUFFIXES) or name in ("Makefile", "Dockerfile") or file.source.text.startswith("#!")
+    is_of_tool = name == "Dockerfile" or name in _FILES_OF_TOOLS.values()
+    return name.endswith(_SUFFIXES) or is_of_tool or file.source.text.startswith("#!")
 
 
 def _words_of_package_scripts(
