@@ -7,7 +7,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cronium_lint.workflow.events import script_search
-from cronium_lint.workflow.events.evaluation import Change, Event, EventName, EventPair, known_text
+from cronium_lint.workflow.events.evaluation import (
+    Change,
+    Event,
+    EventName,
+    EventPair,
+    known_text,
+    override_key,
+)
 from cronium_lint.workflow.events.expressions import Expression, Place, Scalar, replace_embedded
 from cronium_lint.workflow.events.reach import Command, reach_of
 from cronium_lint.workflow.repository import Document, File, Repository
@@ -104,12 +111,12 @@ class Comparison:
         if "github.repository" in expression.text.lower():  # finding the name out takes a process
             repository = self.repository.name
 
+        held_by_key = self._read_by(expression)
+        called = document is not self.workflow
         events = []
         for side, event in enumerate(self.events):
-            overrides = dict(event.overrides)
-            for variable, held in self._held_in(document):
-                overrides[f"{variable.context}.{variable.name}"] = held.values[side]
-            called = document is not self.workflow
+            values = {key: held.values[side] for key, held in held_by_key.items()}
+            overrides = {**event.overrides, **values}
             events.append(replace(event, repository=repository, called=called, overrides=overrides))
         return EventPair(*events)
 
@@ -166,6 +173,17 @@ class Comparison:
         for listener in self.repository.listeners:
             if _listens_to(listener, name) or _listens_to(listener, self.workflow.path):
                 yield Comparison(listener, self.repository, EventPair(*events))
+
+    def _read_by(self, expression: Expression) -> dict[str, _Held]:
+        """Return what the variables that an expression reads hold, by their key in an event's overrides."""
+        found = {}
+        for key in map(override_key, expression.paths):
+            context, _, name = key.partition(".")
+            document = expression.scalar.document.path if context == "inputs" else None
+            held = self._held.get(_Variable(context, name, document))
+            if held:
+                found[key] = held
+        return found
 
     def _held_in(self, document: Document) -> Iterator[tuple[_Variable, _Held]]:
         for variable, held in self._held.items():

@@ -4,9 +4,10 @@ Scripts are searched, not parsed. Most workflows need none of these patterns, so
 """
 
 import re
+from functools import lru_cache
 from itertools import islice, pairwise
 
-from cronium_lint.workflow.events.script_search import RUN_LOOK_UP, find, overwrite
+from cronium_lint.workflow.events.script_search import CACHED_SCRIPTS, RUN_LOOK_UP, find, overwrite
 from cronium_lint.workflow.source import Span
 
 _EITHER = r"(?:schedule|workflow_dispatch)"
@@ -41,6 +42,7 @@ _AND = r"&&|\band\b|\s-a\b"
 _END_OF_CONDITION = r"[;?:]|\b(?:if|then|else|elif)\b"
 
 
+@lru_cache(maxsize=CACHED_SCRIPTS)
 def find_name_test(script: str) -> Span | None:
     """Return the first test for only one of the two events, whatever it is that is tested."""
     if "sched" not in script and "workflow_dispatch" not in script:

@@ -5,6 +5,7 @@ Scripts are searched, not parsed. Most workflows need none of these patterns, so
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from cronium_lint.workflow.source import Edit, Source, Span
 NAME_MARK = "\x01"  # for one that gives the event's name
 FALSE_MARK = "\x02"  # for one that gives 'false' where it gave nothing
 OTHER_MARK = "\x03"
+
+CACHED_SCRIPTS = 256  # a script is searched again for each step that runs it, and for each cron
 
 OWN_EVENT_NAME = r"GITHUB_EVENT_NAME|\.eventName\b|[{,]\s*+eventName\s*+[,}:]"
 RUN_LOOK_UP = (
@@ -38,8 +41,9 @@ class _Reads(NamedTuple):
     in_program: str  # process.env.DRY, or os.getenv("DRY")
 
 
+@lru_cache(maxsize=CACHED_SCRIPTS)
 def without_comments(script: str) -> str:
-    return overwrite(script, [Span(*comment.span()) for comment in re.finditer(_COMMENT_LINE, script)])
+    return re.sub(_COMMENT_LINE, lambda comment: OTHER_MARK * len(comment[0]), script)
 
 
 def name_mention(variables: Iterable[str], *, observed: bool) -> str:
@@ -57,6 +61,7 @@ def false_mention(variables: Collection[str]) -> str:
     return f"{reads.in_shell}|{reads.in_program}"
 
 
+@lru_cache(maxsize=CACHED_SCRIPTS)
 def find_payload_read(script: str, key: str, *, is_given_json: bool) -> Span | None:
     """Return the first read of a key of the event's payload. An expression may have given it that as JSON."""
     if key not in script:
