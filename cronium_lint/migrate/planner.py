@@ -21,6 +21,7 @@ from cronium_lint.workflow.problem import Problem, Unreadable
 from cronium_lint.workflow.read import Workflow, parse_source, read_workflow
 from cronium_lint.workflow.repository import Document, Repository
 from cronium_lint.workflow.source import Edit, Span, span_before
+from cronium_lint.workflow.tree import Node
 from cronium_lint.workflow.triggers import SCHEDULE, TIMED_INPUT, dispatch_key, native_schedules
 
 _SCHEDULE_KEY = re.compile(r"""(?<![\w-])schedule["']?\s*[:：]""")
@@ -57,25 +58,29 @@ def plan(
     source = workflow.source
     if reverse and _blocking_errors(workflow):
         return Migration(source, content=None, reasons=_blocking_errors(workflow))
-    has_schedules = workflow.schedules if reverse else _SCHEDULE_KEY.search(source.text)
-    if not has_schedules:
+    if reverse and not workflow.schedules:
+        return None
+    if not reverse and not _SCHEDULE_KEY.search(source.text):
         return None
 
     try:
         tree = parse_source(source, len(content))
-        triggers = tree.root.get("on") or tree.root
-        schedules = workflow.schedules[0] if reverse else triggers.key(SCHEDULE)
-        if schedules is None or triggers is tree.root:
+        span = workflow.schedules[0].span if reverse else _span_of_schedule_key(tree.root)
+        if span is None:
             return None
         document = Document(path, source, tree.root)
-        subject = _Subject(
-            workflow, document, layout_of(source, tree), repository, schedules.span, with_notes
-        )
+        subject = _Subject(workflow, document, layout_of(source, tree), repository, span, with_notes)
         if reverse:
             return _plan_reverse(subject)
         return _plan_forward(subject, with_rewrite=rewrite)
     except Unreadable as unreadable:
         return Migration(source, content=None, reasons=[unreadable.problem])
+
+
+def _span_of_schedule_key(root: Node) -> Span | None:
+    triggers = root.get("on")
+    key = triggers.key(SCHEDULE) if triggers else None
+    return key.span if key else None
 
 
 def _plan_forward(subject: _Subject, *, with_rewrite: bool) -> Migration:

@@ -16,6 +16,7 @@ from cronium_lint.workflow.problem import Unreadable
 from cronium_lint.workflow.read import parse_source
 from cronium_lint.workflow.source import Source, decode
 from cronium_lint.workflow.tree import Node
+from cronium_lint.workflow.triggers import WORKFLOW_RUN
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,8 +126,8 @@ class Repository:
 
     @cached_property
     def _listener_paths(self) -> list[str]:
-        documents = self.workflows_that_mention("workflow_run")
-        return [document.path for document in documents if document.root.get("on", "workflow_run")]
+        documents = self.workflows_that_mention(WORKFLOW_RUN)
+        return [document.path for document in documents if document.root.get("on", WORKFLOW_RUN)]
 
     def workflows_that_mention(self, text: str) -> list[Document]:
         documents = []

@@ -12,6 +12,7 @@ from cronium_lint.workflow.tree import Node
 
 SCHEDULE = "schedule"
 DISPATCH = "workflow_dispatch"
+WORKFLOW_RUN = "workflow_run"
 TIMED_INPUT = "cronium_schedule"  # by which a workflow that `migrate` rewrote knows its timed runs
 MERGE_KEY = "<<"
 

@@ -19,6 +19,7 @@ from cronium_lint.workflow.events.evaluation import (
 )
 from cronium_lint.workflow.events.expressions import Expression, Place
 from cronium_lint.workflow.events.known_actions import known_effects
+from cronium_lint.workflow.events.listeners import listeners_of
 from cronium_lint.workflow.events.name_tests import find_name_test
 from cronium_lint.workflow.events.reach import Command
 from cronium_lint.workflow.source import Span
@@ -82,7 +83,7 @@ def event_checks(comparison: Comparison) -> Iterator[EventCheck]:
 
     root = comparison.workflow.root
     name_or_triggers = root.get("name") or root.key("on") or root
-    for listener in comparison.listeners():
+    for listener in listeners_of(comparison):
         for check in _checks_in_run(listener):
             yield _check(Kind.LISTENER, check.place._replace(via=name_or_triggers.span))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,9 +19,8 @@ from cronium_lint.workflow.events.reach import Command, reach_of
 from cronium_lint.workflow.repository import Document, File, Repository
 from cronium_lint.workflow.source import Span
 from cronium_lint.workflow.tree import Node
-from cronium_lint.workflow.triggers import DISPATCH, SCHEDULE, TIMED_INPUT, declared_inputs
+from cronium_lint.workflow.triggers import DISPATCH, SCHEDULE, TIMED_INPUT, WORKFLOW_RUN, declared_inputs
 
-_LISTENING = "workflow_run"
 _MOST_ROUNDS = 10  # each follows a value through at least one more variable
 _MARKS = {Change.NAME: script_search.NAME_MARK, Change.FALSE: script_search.FALSE_MARK}
 
@@ -91,12 +89,7 @@ class Comparison:
 
     @property
     def is_of_listener(self) -> bool:
-        return self.events.dispatched.name == _LISTENING
-
-    @property
-    def passes_values_on(self) -> bool:
-        """Whether any variable holds the event's name or a false input."""
-        return bool(self._held)
+        return self.events.dispatched.name == WORKFLOW_RUN
 
     @cached_property
     def hands_payload_on(self) -> bool:
@@ -161,18 +154,6 @@ class Comparison:
         """Return the pattern for a read of the event's name in a command's scripts."""
         variables = self.variables_holding(Change.NAME, command)
         return script_search.name_mention(variables, observed=self.is_of_listener)
-
-    def listeners(self) -> Iterator["Comparison"]:
-        """Yield a comparison for each workflow that this one's runs start, through `workflow_run`."""
-        name = self.workflow.root.text("name") or self.workflow.path
-        events = []
-        for event in self.events:
-            observed = {"event": EventName(event.name), "name": name}
-            overrides = {f"github.event.workflow_run.{key}": value for key, value in observed.items()}
-            events.append(Event(_LISTENING, overrides=overrides))
-        for listener in self.repository.listeners:
-            if _listens_to(listener, name) or _listens_to(listener, self.workflow.path):
-                yield Comparison(listener, self.repository, EventPair(*events))
 
     def _read_by(self, expression: Expression) -> dict[str, _Held]:
         """Return what the variables that an expression reads hold, by their key in an event's overrides."""
@@ -280,11 +261,3 @@ class Comparison:
             if name.lower() == variable.name:
                 return definition.text("type") != "string"
         return False
-
-
-def _listens_to(listener: Document, name: str) -> bool:
-    workflows = listener.root.get("on", _LISTENING, "workflows")
-    if workflows is None:
-        return False
-    patterns = [(item.value or "").lower() for item in workflows.items or [workflows]]
-    return any(name.lower() == pattern or fnmatchcase(name.lower(), pattern) for pattern in patterns)

@@ -22,6 +22,8 @@ _TESTS = (
     rf"(?<=\s)=\s++{_QUOTED_OR_BARE}(?=\s++(?:\]|-[ao]\b))",  # [ "$why" = schedule ]
     rf"\btest\s++\S{{1,200}}+\s++=\s++{_QUOTED_OR_BARE}",  # test "$why" = schedule
     rf"(?:\[|\btest)\s++{_EITHER}\s++[!=]",  # [ schedule = "$why" ]
+    rf"""=\s++["']?[x*]{_EITHER}\b""",  # [ "x$why" = xschedule ], or [[ $why == *schedule* ]]
+    rf"[{{,]\s*+{_EITHER}\s*+:[^{{}}]{{0,200}}+\}}\s*+\[",  # {schedule: 'nightly'}[why]
     rf"=~\s*+[\w^(|]{{0,200}}{_EITHER}\b",  # $why =~ ^(push|schedule)$
     rf"{_START_OF_LIST}(?:\s*+{_STRING}\s*+,){{0,20}}\s*+{_QUOTED}",  # ['push', 'schedule']
     rf"\b(?:case|when)\s++{_QUOTED}",  # case 'schedule':
@@ -37,6 +39,7 @@ _MOST_CONSTANTS = 20
 _NEARBY = 200  # how many characters may stand between two tests that belong together
 _LIST_GAP = r"""["'`]?(?:\s*+[,|]\s*+["'`]?[\w*-]*+["'`]?)++"""  # ', 'push', '
 _CASES_GAP = rf"""["'`](?:\s*+:\s*+case\s++(?:{_STRING}|["'`]))++"""  # ': case '
+_OPERATORS = {"!=": r"(?:!==?|-[ci]?ne)", "==": r"(?:=|-[ci]?eq)"}
 _OR = r"\|\||\bor\b|\s-o\b"
 _AND = r"&&|\band\b|\s-a\b"
 _END_OF_CONDITION = r"[;?:]|\b(?:if|then|else|elif)\b"
@@ -77,11 +80,13 @@ def _names_treated_alike(script: str) -> list[Span]:
 
 def _are_simply_joined(before: str, gap: str, after: str) -> bool:
     """Return whether the text around two names makes `a == x || a == y` or `a != x && a != y`."""
-    is_negated = _is_negated(before, gap)
-    if is_negated != _is_negated(gap, after) or re.search(_END_OF_CONDITION, gap):
+    operators = {_operator(before, gap), _operator(gap, after)}
+    if re.search(_END_OF_CONDITION, gap):
         return False
-    if is_negated:
+    if operators == {"!="}:
         return bool(re.search(_AND, gap)) and not re.search(_OR, gap)
+    if operators != {"=="}:
+        return False
     if not re.search(_OR, gap) or re.search(_AND, gap):
         return False
 
@@ -92,9 +97,9 @@ def _are_simply_joined(before: str, gap: str, after: str) -> bool:
     return not re.search(_AND, start_of_first) and not re.match(rf"{closing}(?:&&|and\b|-a\b)", after)
 
 
-def _is_negated(before: str, after: str) -> bool:
-    """Return whether the name between two texts is tested for being unequal."""
-    inequality = r"(?:!==?|-[ci]?ne)"
-    return bool(
-        re.search(rf"""{inequality}\s*+["'`]?\Z""", before) or re.match(rf"""["'`]?\s*+{inequality}""", after)
-    )
+def _operator(before: str, after: str) -> str | None:
+    """Return '==' or '!=' if the name between two texts is compared, however the language writes that."""
+    for operator, written in _OPERATORS.items():
+        if re.search(rf"""{written}\s*+["'`]?\Z""", before) or re.match(rf"""["'`]?\s*+{written}""", after):
+            return operator
+    return None

@@ -30,6 +30,7 @@ _COMMENT_LINE = r"(?m)^[ \t]*+(?:#|//|/?\*\s)[^\r\n]*"
 _EQUALITY = r"(?:[!=]==?|(?<=\s)=(?=\s))"
 _TRUTH_TEST = r"(?:\b(?:if|not|and|or|bool|Boolean)\b|&&|!)[\s(]*+"
 _END_OF_TRUTH_TEST = r"\s*+(?:[:)]|&&|\b(?:and|else)\b)"
+_OR_SAME_REF = r"(?<=ref)\s*+(?:\|\||\?\?)\s*+context\.ref\b"  # which is the same under both events
 _MOST_COPIES = 20
 
 
@@ -70,7 +71,7 @@ def find_payload_read(script: str, key: str, *, is_given_json: bool) -> Span | N
     reads = []
     if re.search(r"context\.payload|\bpayload\b[\w\s,]{0,100}\}\s*+=\s*+[\w.]*context\b", script):
         reads += [
-            rf"(?:context\.|(?<![\w.]))payload{member}",  # context.payload.schedule
+            rf"(?:context\.|(?<![\w.]))payload{member}(?!{_OR_SAME_REF})",  # context.payload.schedule
             rf"\b{key}\b(?=[\w\s,:]{{0,200}}+\}}\s*+=\s*+[\w.]*payload\b(?!\??\.))",  # {schedule} = payload
         ]
     if is_given_json or "GITHUB_EVENT_PATH" in script:
