@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 # Control characters, line separators, bidirectional overrides and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -61,6 +60,8 @@ def listed(words: Iterable[str], last: str = "and") -> str:
 
 def closest(word: str, known: Iterable[str]) -> str | None:
     """Return the known word that `word` is probably a typo of, if any. Letter case is ignored."""
+    from difflib import get_close_matches  # imported late, as most commands meet no typo
+
     by_lower_case = {name.lower(): name for name in known}
     matches = get_close_matches(
         word.lower()[:_LONGEST_COMPARED], by_lower_case, n=1, cutoff=_LEAST_SIMILARITY

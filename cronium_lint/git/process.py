@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -89,6 +88,8 @@ def with_credentials(url: str, token: str | None) -> tuple[str, dict[str, str]]:
         user_and_password = unquote(login) + ":"
     else:
         return bare_url, {}
+
+    from base64 import b64encode  # imported late, as a hook sends no credentials
 
     credentials = keep_secret(b64encode(user_and_password.encode()).decode())
     header_key = f"http.{parts.scheme}://{host}/.extraHeader"

@@ -3,6 +3,8 @@
 import re
 from calendar import monthrange
 from dataclasses import dataclass
+from datetime import date
+from functools import lru_cache
 
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.base.text import listed, quoted
@@ -65,6 +67,15 @@ class Cron:
         if self.either_day:
             return all_days or all_weekdays
         return all_days and all_weekdays
+
+    def matches(self, day: date) -> bool:
+        """Return whether the expression fires on a day."""
+        _, last_day = monthrange(day.year, day.month)
+        by_day = day.day in (self.days or (last_day,))
+        by_weekday = day.isoweekday() % _SUNDAY_AS_SEVEN in self.weekdays
+        if self.either_day:
+            return day.month in self.months and (by_day or by_weekday)
+        return day.month in self.months and by_day and by_weekday
 
     def __str__(self) -> str:
         return " ".join(self.fields)
@@ -170,6 +181,7 @@ def _parse_weekdays(text: str) -> tuple[int, ...]:
     return tuple(sorted(weekdays))
 
 
+@lru_cache(maxsize=1024)  # most fields are one of a few texts
 def _parse_field(text: str, field: _Field) -> tuple[int, ...]:
     items = text.split(",")
     if "*" in items and len(items) > 1:

@@ -76,7 +76,7 @@ class Schedule:
         return start
 
     def fires_on(self, day: date) -> bool:
-        return next(self._matching_days(day, _FORWARDS)) == day
+        return self.cron.matches(day)
 
     def wall_times(self, day: date) -> list[datetime]:
         """Return the schedule's times of day on `day` as naive datetimes, ignoring clock changes."""

@@ -1,7 +1,6 @@
 """Markers: the comments that were meant as annotations, well written or not, as opposed to prose."""
 
 import re
-from difflib import SequenceMatcher
 from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
@@ -161,6 +160,8 @@ def _resembles_marker(word: str) -> bool:
         return True
     if word in _OTHER_TOOLS:
         return False
+    from difflib import SequenceMatcher  # imported late, as few files get this far
+
     return SequenceMatcher(None, word, MARKER).ratio() >= _LEAST_SIMILARITY
 
 

@@ -62,15 +62,18 @@ def is_workflow_name(name: str | PurePath) -> bool:
 
 
 def workflow_files(folder: Path) -> list[Path]:
-    """Return the workflows directly in the folder, sorted by name. GitHub doesn't read subfolders."""
+    return [folder / name for name in workflow_names(folder)]
+
+
+def workflow_names(folder: Path) -> list[str]:
+    """Return the names of the workflows directly in the folder, sorted. GitHub doesn't read subfolders."""
     try:
         with os.scandir(folder) as entries:
-            names = [entry.name for entry in entries if is_workflow_name(entry.name) and entry.is_file()]
+            return sorted(entry.name for entry in entries if is_workflow_name(entry.name) and entry.is_file())
     except (FileNotFoundError, NotADirectoryError):
         return []
     except OSError as error:
         raise CroniumError(f"can't list {folder}: {error.strerror}", "check its permissions") from error
-    return [folder / name for name in sorted(names)]
 
 
 def read_bytes(path: Path) -> bytes:

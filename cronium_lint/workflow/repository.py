@@ -11,7 +11,7 @@ from typing import Protocol
 
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.model.forge import GITHUB_FOLDER
-from cronium_lint.workflow.paths import read_bytes, standard_name, workflow_files
+from cronium_lint.workflow.paths import read_bytes, standard_name, workflow_names
 from cronium_lint.workflow.problem import Unreadable
 from cronium_lint.workflow.read import parse_source
 from cronium_lint.workflow.source import Source, decode
@@ -46,22 +46,19 @@ class Store(Protocol):
         """Return a file's content, or None if there is no such file to read."""
 
 
-@dataclass(frozen=True)
 class WorkTree:
     """The store of a folder of workflows on disk, and of the repository around it."""
 
-    folder: Path
-    name: Callable[[], str | None]
+    def __init__(self, folder: Path, name: Callable[[], str | None]) -> None:
+        self.folder = folder
+        self.root = folder
+        self._find_name = name
+        self._folder_path = standard_name(folder) or GITHUB_FOLDER
+        if standard_name(folder):
+            self.root = Path(os.path.normpath(folder / "../.."))
 
-    @cached_property
-    def root(self) -> Path:
-        if standard_name(self.folder):
-            return Path(os.path.normpath(self.folder / "../.."))
-        return self.folder
-
-    @cached_property
-    def _folder_path(self) -> str:
-        return standard_name(self.folder) or GITHUB_FOLDER
+    def name(self) -> str | None:
+        return self._find_name()
 
     def path_of(self, workflow_name: str) -> str:
         return f"{self._folder_path}/{workflow_name}"
@@ -73,7 +70,7 @@ class WorkTree:
         return self.root / path
 
     def workflow_paths(self) -> list[str]:
-        return [self.path_of(path.name) for path in workflow_files(self.folder)]
+        return [self.path_of(name) for name in workflow_names(self.folder)]
 
     def read(self, path: str) -> bytes | None:
         file = self.on_disk(path)
@@ -130,10 +127,12 @@ class Repository:
         return [document.path for document in documents if document.root.get("on", WORKFLOW_RUN)]
 
     def workflows_that_mention(self, text: str) -> list[Document]:
+        in_utf_8 = text.encode("utf-8")  # decoding every file would be slow
+        in_utf_16 = text.encode("utf-16-le")[:-1]  # which matches either byte order
         documents = []
         for path in self.workflow_paths:
-            file = self.file(path)
-            if file and text in file.source.text:
+            content = self.content(path) or b""
+            if in_utf_8 in content or in_utf_16 in content:
                 documents.append(self.document(path))
         return list(filter(None, documents))
 

@@ -29,7 +29,7 @@ def has_expression(node: Node) -> bool:
 def text_on_github(node: Node) -> str:
     """Return a scalar's text on GitHub, where an unquoted 3.10 is '3.1' and True is 'true'."""
     written = node.value or ""
-    escaped = re.fullmatch(_STRING_EXPRESSION, written)
+    escaped = written.startswith("${{") and re.fullmatch(_STRING_EXPRESSION, written)
     if escaped:
         return escaped[1].replace("''", "'")
     if not _is_typed(node):

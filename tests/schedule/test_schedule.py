@@ -1,5 +1,5 @@
 import json
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 import pytest
@@ -158,3 +158,12 @@ def test_junk_is_refused_or_fires(text):
     else:
         assert schedule.next_after(at("2027-01-01")).tzinfo is UTC
         assert in_words(schedule)
+
+
+@pytest.mark.parametrize("text", ["0 0 L 2,3 *", "0 0 1,15 * 0", "0 0 * 6 1-5", "0 0 29 * *", "0 0 L * 7"])
+def test_the_days_that_it_fires_on_are_those_of_its_runs(text):
+    schedule = parse_schedule(text)
+    start = datetime(2027, 12, 31, tzinfo=UTC)
+    days = [(start + timedelta(days=number)).date() for number in range(1, 367)]
+    runs = schedule.between(start, start + timedelta(days=366))
+    assert [day for day in days if schedule.fires_on(day)] == [run.date() for run in runs]

@@ -109,8 +109,9 @@ def _check(kind: Kind, place: Place, expression: Expression | None = None) -> Ev
 def _kind_to_blame(expression: Expression, events: EventPair) -> Kind | None:
     """Return what changes an expression, or None if that is only the values of the workflow's own inputs."""
     paths = [path for path in expression.paths if events.differ_at(path)]
-    decisive = [path for path in paths if _is_changed_by(path, expression, events)]
-    kinds = {_kind_of(path, expression, events) for path in decisive or paths}
+    if len(paths) > 1:
+        paths = [path for path in paths if _is_changed_by(path, expression, events)] or paths
+    kinds = {_kind_of(path, expression, events) for path in paths}
     return next((kind for kind in _KINDS_BY_PRIORITY if kind in kinds), None)
 
 

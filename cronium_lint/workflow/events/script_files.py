@@ -14,11 +14,34 @@ from cronium_lint.workflow.source import LARGEST_WORKFLOW
 _SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".pl", ".ps1", ".mk")
 _SEPARATORS = {ord(sign): " " for sign in punctuation if sign not in "_./@+-"}
 _PACKAGE_MANAGERS = frozenset({"npm", "yarn", "pnpm", "bun"})
-_FILES_OF_TOOLS = {"make": "Makefile", "just": "justfile", "nox": "noxfile.py", "pytest": "conftest.py"}
+_FOLDER_COMMANDS = frozenset({"cd", "pushd", "-C"})
+_IMPORT_WORDS = frozenset({"require", "from", "import", "-m"})
+_FILES_OF_TOOLS = {
+    "Dockerfile": "Dockerfile",
+    "make": "Makefile",
+    "just": "justfile",
+    "nox": "noxfile.py",
+    "pytest": "conftest.py",
+}
 _DEEPEST = 3  # a command runs a script, which runs a second, which runs a third
 _MOST_FILES = 50  # of one command
 _MOST_NAMES = 500  # of one command or script
 _MOST_FOLDERS = 5
+
+
+class _Words:
+    """The words of a command or a script, among which are its paths."""
+
+    def __init__(self, text: str) -> None:
+        self._in_order = text.translate(_SEPARATORS).split()  # several times faster than a regular expression
+        self.distinct = dict.fromkeys(self._in_order).keys()
+
+    def after(self, keywords: frozenset[str]) -> list[str]:
+        """Return the distinct words that directly follow one of the keywords."""
+        if self.distinct.isdisjoint(keywords):
+            return []
+        following = [word for previous, word in pairwise(self._in_order) if previous in keywords]
+        return list(dict.fromkeys(following))
 
 
 class ScriptFiles(NamedTuple):
@@ -49,11 +72,12 @@ def find_script_files(command: str, folders: Sequence[str], repository: Reposito
 
 
 def _files_named(text: str, folders: Sequence[str], repository: Repository) -> Iterator[File]:
-    words = _words_in(text)
-    entered = _words_after(("cd", "pushd", "-C"), words)
-    folders = [*folders, *entered[:_MOST_FOLDERS], "."]
-    if not _PACKAGE_MANAGERS.isdisjoint(words):
-        words += _words_of_package_scripts(words, folders, repository)
+    words = _Words(text)
+    folders = [*folders, *words.after(_FOLDER_COMMANDS)[:_MOST_FOLDERS], "."]
+    if not words.distinct.isdisjoint(_PACKAGE_MANAGERS):
+        scripts = _package_scripts(words, folders, repository)
+        if scripts:
+            words = _Words("\n".join([text, *scripts]))
 
     for name in islice(_possible_names(words), _MOST_NAMES):
         file = _find(name, folders, repository)
@@ -61,24 +85,13 @@ def _files_named(text: str, folders: Sequence[str], repository: Repository) -> I
             yield file
 
 
-def _words_in(text: str) -> list[str]:
-    return text.translate(_SEPARATORS).split()  # several times faster than a regular expression
-
-
-def _words_after(keywords: Sequence[str], words: Sequence[str]) -> list[str]:
-    if not any(keyword in words for keyword in keywords):
-        return []
-    return list(dict.fromkeys(word for previous, word in pairwise(words) if previous in keywords))
-
-
-def _possible_names(words: Sequence[str]) -> Iterator[str]:
+def _possible_names(words: _Words) -> Iterator[str]:
     """Yield each path that the words may stand for, as a shell, make, Python or Node would look for it."""
-    for word in dict.fromkeys(words):
-        is_path_without_suffix = "/" in word and "." not in word.rpartition("/")[2]
-        if word.endswith(_SUFFIXES) or word == "Dockerfile" or is_path_without_suffix:
+    for word in words.distinct:
+        if word.endswith(_SUFFIXES) or ("/" in word and "." not in word.rpartition("/")[2]):
             yield word
-    yield from (name for tool, name in _FILES_OF_TOOLS.items() if tool in words)
-    for word in _words_after(("require", "from", "import", "-m"), words):
+    yield from (name for tool, name in _FILES_OF_TOOLS.items() if tool in words.distinct)
+    for word in words.after(_IMPORT_WORDS):
         if word.startswith(("./", "../")):
             yield from (f"{word}.js", f"{word}.ts", f"{word}/index.js")
         else:
@@ -100,14 +113,12 @@ def _find(name: str, folders: Sequence[str], repository: Repository) -> File | N
 
 def _is_script(file: File) -> bool:
     name = posixpath.basename(file.path)
-    is_of_tool = name == "Dockerfile" or name in _FILES_OF_TOOLS.values()
+    is_of_tool = name in _FILES_OF_TOOLS.values()
     return name.endswith(_SUFFIXES) or is_of_tool or file.source.text.startswith("#!")
 
 
-def _words_of_package_scripts(
-    words: Sequence[str], folders: Sequence[str], repository: Repository
-) -> list[str]:
-    """Return the words of the scripts in package.json whose names are among `words`."""
+def _package_scripts(words: _Words, folders: Sequence[str], repository: Repository) -> list[str]:
+    """Return the scripts in package.json whose names are among `words`."""
     package = _find("package.json", folders, repository)
     if package is None:
         return []
@@ -115,9 +126,4 @@ def _words_of_package_scripts(
         scripts = dict(json.loads(package.source.text)["scripts"])
     except (ValueError, LookupError, TypeError, RecursionError):
         return []
-    known_words = set(words)
-    found = []
-    for name, script in scripts.items():
-        if known_words.issuperset(_words_in(name)):
-            found += _words_in(str(script))
-    return found
+    return [str(script) for name, script in scripts.items() if _Words(str(name)).distinct <= words.distinct]
