@@ -104,7 +104,7 @@ def test_lint_warns_of_schedules_in_the_folder_that_the_server_ignores(lint, rep
     assert ignored(UNKNOWN_SERVER) == ["tea.yml"]
 
 
-def test_sync_exports_the_folder_that_the_server_reads_and_warns_of_the_other(sync, repo):
+def test_sync_exports_the_folder_that_the_server_reads_and_warns_of_the_other(sync, cronium, repo):
     repo.write(DAILY, "hub.yml")
     write_for_gitea(repo, DAILY, "tea.yml")
     repo.write(DAILY, "mirrored.yml")
@@ -115,6 +115,7 @@ def test_sync_exports_the_folder_that_the_server_reads_and_warns_of_the_other(sy
     assert records()["acme/app"]["folder"] == ".gitea/workflows"
     assert list(records()["acme/app"]["workflows"]) == ["mirrored.yml", "tea.yml"]
 
+    cronium("sync", "--remove", "acme/app", status=0)  # as a repository that leaves Gitea has to
     for env in (ON_ENTERPRISE_SERVER, UNKNOWN_SERVER):
         (warning,) = sync(env).stderr.splitlines()
         assert warning.startswith("warning: .gitea/workflows/tea.yml is not exported: GitHub")
