@@ -4,15 +4,12 @@ import re
 from urllib.parse import unquote, urlsplit
 
 _HIDDEN = "***"
-_CREDENTIAL_PATTERNS = re.compile(
-    r"""
+_CREDENTIAL_PATTERNS = r"""(?x)
       (?<=://)[^/\s]+(?=@)                       # a URL's user and password
     | (?<=password=)[^&\s]+
     | \b(?:gh[pousr]|github_pat)_[\w.\-]{16,}    # installation tokens contain dots
     | \beyJ[\w\-]+\.[\w\-]+\.[\w\-]+             # a JWT
-    """,
-    re.VERBOSE,
-)
+"""
 _SHORTEST_SECRET = 6  # hiding anything shorter would garble ordinary words
 
 # Replaced rather than changed, so that other threads can read it without a lock.
@@ -43,4 +40,4 @@ def redact(text: str) -> str:
     # The longest go first, since one secret may contain another.
     for secret in sorted(_secrets, key=len, reverse=True):
         text = text.replace(secret, _HIDDEN)
-    return _CREDENTIAL_PATTERNS.sub(_HIDDEN, text)
+    return re.sub(_CREDENTIAL_PATTERNS, _HIDDEN, text)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 # Control characters, line separators, bidirectional overrides and lone surrogates.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 _LONGEST_COMPARED = 100  # comparing is slow, and a longer word is no typo
 _LEAST_SIMILARITY = 0.7
@@ -12,7 +12,9 @@ _LEAST_SIMILARITY = 0.7
 
 def printable(text: str) -> str:
     """Return `text` as one line of the same length that can't move a terminal's cursor."""
-    return _UNPRINTABLE.sub("\ufffd", text.replace("\t", " "))
+    if text.isprintable():
+        return text  # the usual case, which saves compiling the pattern
+    return re.sub(_UNPRINTABLE, "\ufffd", text.replace("\t", " "))
 
 
 def one_line(text: str) -> str:

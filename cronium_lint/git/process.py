@@ -16,9 +16,7 @@ _MOST_STDOUT_IN_ERROR = 2000
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
 
 # After a 401, git asks for a user name even if it has just sent a token.
-_LOGIN_FAILED = re.compile(
-    r"could not read (?:Username|Password)|Authentication failed|returned error: 40[13]"
-)
+_LOGIN_FAILED = r"could not read (?:Username|Password)|Authentication failed|returned error: 40[13]"
 
 
 class GitError(CroniumError):
@@ -31,7 +29,7 @@ class GitError(CroniumError):
     @property
     def is_about_login(self) -> bool:
         """Whether a server wanted a login that git didn't have, or refused the one that it got."""
-        return bool(_LOGIN_FAILED.search(self.output))
+        return bool(re.search(_LOGIN_FAILED, self.output))
 
 
 def git(folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:

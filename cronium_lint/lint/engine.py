@@ -27,7 +27,7 @@ from cronium_lint.workflow.paths import (
     is_workflow_name,
     linked_names,
     read_bytes,
-    workflow_files,
+    workflow_names,
 )
 from cronium_lint.workflow.problem import Problem, Unreadable
 from cronium_lint.workflow.read import Workflow, parse_source, read_workflow
@@ -115,11 +115,10 @@ def _read_targets(targets: Sequence[Target], base: BaseRequest, *, staged: bool)
 
 
 def _read_work_tree(target: Target) -> _Folder:
-    contents = {path.name: read_bytes(path) for path in target.files()}
-    present = set(contents)
-    if target.names:
-        present.update(path.name for path in workflow_files(target.folder))
-    return _Folder(contents, present, linked_names(target.folder))
+    present = workflow_names(target.folder)
+    names = present if target.names is None else sorted(target.names)
+    contents = {name: read_bytes(target.folder / name) for name in names}
+    return _Folder(contents, {*present, *names}, linked_names(target.folder))
 
 
 def _read_staged(checkout: Checkout | None, target: Target) -> _Folder:

@@ -5,19 +5,20 @@ from fnmatch import fnmatchcase
 
 from cronium_lint.model.forge import WORKFLOW_FOLDERS
 
-_REPOSITORY = re.compile(r"[\w-][\w.-]*/(?!\.\.?\Z)[\w.-]+", re.ASCII)
-_WORKFLOW = re.compile(r"[^/\x00-\x1f\x7f\ud800-\udfff]+\.ya?ml")
+# The linter needs neither pattern, so they are compiled on use.
+_REPOSITORY = r"(?a)[\w-][\w.-]*/(?!\.\.?\Z)[\w.-]+"
+_WORKFLOW = r"[^/\x00-\x1f\x7f\ud800-\udfff]+\.ya?ml"
 _LONGEST_REPOSITORY = 200
 _LONGEST_WORKFLOW = 255
 
 
 def is_repository_name(name: str) -> bool:
     """Return whether `name` is a well-formed owner/name."""
-    return len(name) <= _LONGEST_REPOSITORY and bool(_REPOSITORY.fullmatch(name))
+    return len(name) <= _LONGEST_REPOSITORY and bool(re.fullmatch(_REPOSITORY, name))
 
 
 def is_workflow_file(name: str) -> bool:
-    return len(name) <= _LONGEST_WORKFLOW and bool(_WORKFLOW.fullmatch(name))
+    return len(name) <= _LONGEST_WORKFLOW and bool(re.fullmatch(_WORKFLOW, name))
 
 
 def owner_of(name: str) -> str:

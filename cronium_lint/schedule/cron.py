@@ -5,6 +5,7 @@ from calendar import monthrange
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
+from typing import NamedTuple
 
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.base.text import listed, quoted
@@ -81,8 +82,7 @@ class Cron:
         return " ".join(self.fields)
 
 
-@dataclass(frozen=True)
-class _Field:
+class _Field(NamedTuple):
     """One of the five fields, and the values that it takes."""
 
     name: str

@@ -31,10 +31,11 @@ _PAUSED_AS_VALUE = r"(?i:paused)(?!\s*+=)"
 _BLANKS_IN_VALUE = rf"\s++(?:(?={_PAUSED_AS_VALUE})|(?!#|{_OPTION_START}))"
 _EQUALS = re.compile(rf"\s*+[=＝](?:{_BLANKS_IN_VALUE})?")
 _BARE_VALUE = re.compile(rf"(?:[^\s,;]++|[,;](?!\s++{_OPTION_START}))*+")
-_BARE_LIST = re.compile(rf"(?:[^\s,;]++|,{_BLANKS_IN_VALUE}|[,;](?!\s++{_OPTION_START}))*+")
-_VALUE_END = re.compile(rf"[{_VALUE_QUOTES}](?!\S)")
 _ZONE_PREFIX = re.compile(r"\s*+(?:(?:CRON_)?TZ=\S++\s++)?")
 _SCHEDULE_END = re.compile(rf"[{QUOTES}]|(?<!\s)\s++(?:#|{_OPTION_START})|$")
+# Few annotations need these patterns, so they are compiled on use.
+_BARE_LIST = rf"(?:[^\s,;]++|,{_BLANKS_IN_VALUE}|[,;](?!\s++{_OPTION_START}))*+"
+_VALUE_END = rf"[{_VALUE_QUOTES}](?!\S)"
 
 
 class Word(NamedTuple):
@@ -193,7 +194,7 @@ def _parse_option(text: str, start: int, end: int) -> Option:
         value = _parse_quoted_value(text, value_start, end)
         return Option(name, value, Span(start, value.span.end + 1))
 
-    pattern = _BARE_LIST if name in _LIST_OPTIONS else _BARE_VALUE
+    pattern = re.compile(_BARE_LIST) if name in _LIST_OPTIONS else _BARE_VALUE
     value_end = _skip(pattern, text, value_start, end)
     value = Word(text[value_start:value_end], Span(value_start, value_end))
     return Option(name, value, Span(start, value_end))
@@ -235,7 +236,7 @@ def _parse_quoted_value(text: str, start: int, end: int) -> Word:
             raise malformed(Span(start, closing_index + 2), message, help)
         return Word(text[start + 1 : closing_index], Span(start + 1, closing_index))
 
-    other_quote = _VALUE_END.search(text, start + 1, end)
+    other_quote = re.compile(_VALUE_END).search(text, start + 1, end)
     if other_quote:
         raise _wrong_quotes_error("value", text, Span(start, other_quote.end()))
     raise malformed(Span(start, end), "the value has no closing quote", "end it with its opening quote")

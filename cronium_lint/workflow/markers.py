@@ -36,7 +36,7 @@ _SCHEDULE = re.compile(
 )
 _SWITCH = "|".join(SWITCHES)
 _OPTION_WITH_VALUE = "|".join(name for name in OPTION_NAMES if name not in SWITCHES)
-_OPTIONS = re.compile(
+_OPTIONS = (  # few files need it, so it is compiled on use
     rf"(?i:(?:(?:{_SWITCH})\s*)*+(?:(?<=\S)\s*(?:#|$|=)|(?:{_OPTION_WITH_VALUE}|{INPUT_PREFIX}[\w-]+)\s*=))"
 )
 _KEY_END = re.compile(rf"(?P<letters>ronium):{_BLANK}+")  # plain letters first make the search fast
@@ -124,7 +124,7 @@ def _candidate_word(written: str) -> str | None:
 
 
 def _judge_exact_word(comment: re.Match[str], body: str) -> _Verdict:
-    if _match_schedule(body) or _OPTIONS.match(body):
+    if _match_schedule(body) or re.match(_OPTIONS, body):
         return _Verdict.CERTAIN
     has_suffix = comment["word"] != comment["stem"]
     has_colon = comment["colon"].strip() in (":", "：")
@@ -142,7 +142,7 @@ def _judge_other_word(word: str, comment: re.Match[str], body: str) -> _Verdict:
     schedule = _match_schedule(body)
     if schedule and not re.fullmatch(r"[\d\s,-]+", schedule[0]):
         return _Verdict.CERTAIN
-    if word != "chromium" and comment["colon"] and _OPTIONS.match(body):
+    if word != "chromium" and comment["colon"] and re.match(_OPTIONS, body):
         return _Verdict.POSSIBLE
     return _Verdict.PROSE
 

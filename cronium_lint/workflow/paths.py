@@ -79,7 +79,7 @@ def workflow_names(folder: Path) -> list[str]:
 def read_bytes(path: Path) -> bytes:
     """Return a file's content, cut short if it is far too large for a workflow."""
     try:
-        with path.open("rb") as file:
+        with path.open("rb", buffering=0) as file:
             # Reading with a limit allocates all of it, which would be slow for every small file.
             if os.fstat(file.fileno()).st_size > _MOST_BYTES_READ:
                 return file.read(_MOST_BYTES_READ)

@@ -4,13 +4,14 @@ import os
 import posixpath
 from collections.abc import Callable, Mapping
 from copy import copy
-from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.model.forge import GITHUB_FOLDER
+from cronium_lint.model.names import is_glob
 from cronium_lint.workflow.paths import read_bytes, standard_name, workflow_names
 from cronium_lint.workflow.problem import Unreadable
 from cronium_lint.workflow.read import parse_source
@@ -18,20 +19,23 @@ from cronium_lint.workflow.source import Source, decode
 from cronium_lint.workflow.tree import Node
 from cronium_lint.workflow.triggers import WORKFLOW_RUN
 
+LOCAL_PREFIXES = ("./", "$/")  # of a `uses` that names a file of the same repository
 
-@dataclass(frozen=True, eq=False)
+
 class File:
     """A text file, with its path from the repository's root."""
 
-    path: str
-    source: Source
+    def __init__(self, path: str, source: Source) -> None:
+        self.path = path
+        self.source = source
 
 
-@dataclass(frozen=True, eq=False)
 class Document(File):
     """A workflow, or an action's action.yml."""
 
-    root: Node
+    def __init__(self, path: str, source: Source, root: Node) -> None:
+        super().__init__(path, source)
+        self.root = root
 
 
 class Store(Protocol):
@@ -73,6 +77,8 @@ class WorkTree:
         return [self.path_of(name) for name in workflow_names(self.folder)]
 
     def read(self, path: str) -> bytes | None:
+        if not os.path.lexists(f"{self.root}/{path}") and not path.startswith(self._folder_path):
+            return None  # most paths are guesses, and this is the quickest way to rule one out
         file = self.on_disk(path)
         try:
             # A link may lead out of the repository, to a file that is none of our business.
@@ -116,15 +122,26 @@ class Repository:
     def workflow_paths(self) -> list[str]:
         return self._store.workflow_paths()
 
-    @property
-    def listeners(self) -> list[Document]:
-        """The workflows that are started by the runs of others."""
-        return list(filter(None, map(self.document, self._listener_paths)))
+    def listeners_of(self, workflow: Document) -> list[Document]:
+        """Return the workflows that a workflow's runs start, through `workflow_run`."""
+        names = {(workflow.root.text("name") or workflow.path).lower(), workflow.path.lower()}
+        paths = []
+        for path, pattern in self._listened_for:
+            if pattern in names or (is_glob(pattern) and any(fnmatchcase(name, pattern) for name in names)):
+                paths.append(path)
+        return list(filter(None, map(self.document, dict.fromkeys(paths))))
 
     @cached_property
-    def _listener_paths(self) -> list[str]:
-        documents = self.workflows_that_mention(WORKFLOW_RUN)
-        return [document.path for document in documents if document.root.get("on", WORKFLOW_RUN)]
+    def _listened_for(self) -> list[tuple[str, str]]:
+        """Each listener's path, with each name or pattern that it listens for, in lower case."""
+        pairs = []
+        for document in self.workflows_that_mention(WORKFLOW_RUN):
+            workflows = document.root.get("on", WORKFLOW_RUN, "workflows")
+            if workflows is None:
+                continue
+            for item in workflows.items or [workflows]:
+                pairs.append((document.path, (item.value or "").lower()))
+        return pairs
 
     def workflows_that_mention(self, text: str) -> list[Document]:
         in_utf_8 = text.encode("utf-8")  # decoding every file would be slow

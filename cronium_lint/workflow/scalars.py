@@ -54,6 +54,8 @@ def _is_typed(node: Node) -> bool:
 
 
 def _read_number(written: str) -> float | None:
+    if written[0].isalpha():
+        return None
     if re.fullmatch(_DECIMAL, written):
         return float(written)
     if re.fullmatch(_INFINITY, written):

@@ -87,18 +87,18 @@ class Tree:
     def __init__(self, root: Node, text: str, scalars: Sequence[Node]) -> None:
         self.root = root
         self._text = text
-        self._scalars = scalars  # in order, without the empty ones
+        self.scalar_nodes = scalars  # in order, without the empty ones
 
     @cached_property
     def scalars(self) -> list[Span]:
         """The spans in which a '#' doesn't start a comment, in order."""
-        return [self._content_span(scalar) for scalar in self._scalars]
+        return [self._content_span(scalar) for scalar in self.scalar_nodes]
 
     def in_scalar(self, index: int) -> bool:
-        started = bisect_right(self._scalars, index, key=lambda scalar: scalar.start)
+        started = bisect_right(self.scalar_nodes, index, key=lambda scalar: scalar.start)
         if started == 0:
             return False
-        content = self._content_span(self._scalars[started - 1])
+        content = self._content_span(self.scalar_nodes[started - 1])
         return content.start <= index < content.end
 
     def _content_span(self, scalar: Node) -> Span:
@@ -177,40 +177,46 @@ def _build_tree(events: Iterator[Any], text: str) -> Tree:
     Most of a large run's time goes here. So it is one loop over local variables and plain tuples, and
     a node is only appended to a list until its collection ends.
     """
+    from ruamel.yaml import events as yaml
+
+    starts = {yaml.MappingStartEvent, yaml.SequenceStartEvent}
+    ends = {yaml.MappingEndEvent, yaml.SequenceEndEvent}
     anchors: dict[str, Node] = {}
     scalars: list[Node] = []
     children: list[Node] = []  # of the innermost open collection, or else the documents
     open_collections: list[tuple[Node, str | None, list[Node]]] = []  # each with its anchor and its siblings
     end = 0  # of the last scalar, alias or bracket
     for event in islice(events, MOST_EVENTS):
-        kind = type(event).__name__
-        if kind == "ScalarEvent":
-            node = Node(event.start_mark.index, event.end_mark.index, event.value, event.style or "")
+        kind = type(event)
+        if kind is yaml.ScalarEvent:
+            start = event.start_mark.index
+            scalar_end = event.end_mark.index
+            node = Node(start, scalar_end, event.value, event.style or "")
             anchor = event.anchor
-            if node.start < node.end:  # an empty value may be marked at the next token
-                end = node.end
+            if start < scalar_end:  # an empty value may be marked at the next token
+                end = scalar_end
                 scalars.append(node)
-                if text[node.start] in "&!":  # asking every event for its tag would be slow
+                if text[start] in "&!":  # asking every event for its tag would be slow
                     node.tag = event.tag
-        elif kind in ("MappingStartEvent", "SequenceStartEvent"):
+        elif kind in starts:
             node = _open_collection(event, len(open_collections))
             open_collections.append((node, event.anchor, children))
             children = []
             continue
-        elif kind in ("MappingEndEvent", "SequenceEndEvent"):
+        elif kind in ends:
             node, anchor, siblings = open_collections.pop()
             end = event.end_mark.index if node.style == "flow" else max(end, node.end)
             node.end = end
-            if kind == "MappingEndEvent":
+            if kind is yaml.MappingEndEvent:
                 node.pairs = _pair_up(children, node)
             else:
                 node.items = children
             children = siblings
-        elif kind == "AliasEvent":
+        elif kind is yaml.AliasEvent:
             node = _resolve_alias(event, anchors)
             anchor = None
             end = event.end_mark.index
-        elif kind == "StreamEndEvent":
+        elif kind is yaml.StreamEndEvent:
             return Tree(_only_document(children), text, scalars)
         else:
             continue
@@ -235,12 +241,13 @@ def _open_collection(event: Any, depth: int) -> Node:
 def _pair_up(children: list[Node], mapping: Node) -> dict[str, tuple[Node, Node]]:
     """Return a mapping's pairs, given its keys and values in turn."""
     pairs = {}
+    is_flow = mapping.style == "flow"
     keys_and_values = iter(children)
     for key in keys_and_values:
         name = key.value
         if name is None:
             name = f"<key at {key.start}>"
-        if mapping.style == "flow" and not key.style:
+        if is_flow and not key.style:
             name = name.removesuffix(":")  # in '{key:}' the pure parser takes the colon for part of the key
         if name in pairs and name != "<<":
             raise _syntax_error(key.start, f"the key {quoted(name)} appears twice", "merge the two")

@@ -49,6 +49,10 @@ ELSEWHERE = {
         timed("{run: sh go.sh, working-directory: '${{ github.workspace }}/ci'}"),
         {"ci/go.sh": SHELL_TEST},
     ),
+    "in a folder by an alias": (
+        timed("{env: {HERE: &here ci}, run: make}", "{run: sh go.sh, working-directory: *here}"),
+        {"ci/go.sh": SHELL_TEST},
+    ),
     "after pushd": (timed("run: pushd ci && sh go.sh"), {"ci/go.sh": SHELL_TEST}),
     "after an escaped line end": (timed('run: "echo\\ngo.sh"'), {"go.sh": SHELL_TEST}),
     "nox": (timed("run: nox -s night"), {"noxfile.py": PYTHON_TEST}),

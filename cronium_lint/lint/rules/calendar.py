@@ -51,6 +51,8 @@ def either_day(context: RuleContext) -> Iterator[Problem]:
 def uneven_step(context: RuleContext) -> Iterator[Problem]:
     """Report a cron's first step that doesn't divide its field, such as */7 for the minutes."""
     for scheduled in context.workflow.schedules:
+        if "/" not in str(scheduled.entry.schedule.cron):
+            continue  # it has no step
         for field in _cyclic_fields(scheduled.entry.schedule.cron):
             match = _OPEN_STEP.fullmatch(field.text)
             if not match:

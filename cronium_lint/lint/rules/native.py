@@ -19,13 +19,13 @@ def native_schedule(context: RuleContext) -> Iterator[Problem]:
 def schedule_event_check(context: RuleContext) -> Iterator[Problem]:
     """Report the expressions, scripts, actions and listeners that expect the `schedule` event."""
     workflow = context.workflow
-    if workflow.root is None:
+    if workflow.root is None or not workflow.entries:
         return
     # These are imported late, as many runs of the linter see no annotation, and few get past the prefilter.
     from cronium_lint.workflow.events.prefilter import may_tell_events_apart
 
     document = Document(context.path, workflow.source, workflow.root)
-    if may_tell_events_apart(document, context.repository, workflow.entries):
+    if may_tell_events_apart(document, workflow.scalars, context.repository, workflow.entries):
         from cronium_lint.lint.rules.event_check import event_problems
 
         yield from event_problems(document, context.repository, workflow.entries)

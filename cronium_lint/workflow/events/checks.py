@@ -22,6 +22,7 @@ from cronium_lint.workflow.events.known_actions import known_effects
 from cronium_lint.workflow.events.listeners import listeners_of
 from cronium_lint.workflow.events.name_tests import find_name_test
 from cronium_lint.workflow.events.reach import Command
+from cronium_lint.workflow.repository import Document
 from cronium_lint.workflow.source import Span
 
 _NAMES_AN_EVENT = (
@@ -89,11 +90,14 @@ def event_checks(comparison: Comparison) -> Iterator[EventCheck]:
 
 
 def _checks_in_run(comparison: Comparison) -> Iterator[EventCheck]:
+    blamed: dict[tuple[Document, str, bool], Kind | None] = {}  # jobs and steps tend to repeat a condition
     for expression in comparison.reach.expressions:
         change = comparison.change_in(expression)
         kind = None
         if change is Change.VALUE:
-            kind = _kind_to_blame(expression, comparison.events_for(expression))
+            if expression.key not in blamed:
+                blamed[expression.key] = _kind_to_blame(expression, comparison.events_for(expression))
+            kind = blamed[expression.key]
         elif change is Change.NAME and expression.scalar.keys_in_job in _CHOSEN_BY_NAME:
             kind = Kind.NAME
         if kind:

@@ -117,7 +117,7 @@ class Comparison:
         text = expression.text.lower()
         if not self._held and "event" not in text and "inputs" not in text:
             return Change.NONE  # the usual case, settled without parsing
-        key = (expression.scalar.document, text, expression.is_condition)
+        key = expression.key
         if key not in self._changes:
             events = self.events_for(expression)
             self._changes[key] = Change.NONE

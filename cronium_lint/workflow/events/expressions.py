@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import accumulate
+from operator import not_
 from typing import NamedTuple
 
 from cronium_lint.workflow.events.evaluation import Change, Event, compare
@@ -19,6 +20,9 @@ _WRITTEN_CHARACTER = {
     '"': r"(?P<blank>\\[\sntrvfNLP_])|\\(?:x..|u.{4}|U.{8}|.)|\S",
 }
 
+COMMAND_KEYS = ("run", "script", "command")  # the last two are arguments of popular actions
+PROGRAM_KEYS = ("main", "pre", "post", "entrypoint", "image")  # under an action's `runs`
+_ACTIVE_KEYS = frozenset({"if", "uses", *COMMAND_KEYS, *PROGRAM_KEYS})
 _LONGEST_SHARED_ARGUMENTS = 2000  # characters that are read again for each action they go to
 
 KeyPath = tuple[str, ...]
@@ -90,9 +94,9 @@ class Scalar(NamedTuple):
             following = counts[-1] - counts[index]
             position = max(len(written) - following, 0)
             if self.text[index - 1 : index].strip() and position > 0:
-                return written[position - 1].end
+                return written[position - 1].end()
             if position < len(written):
-                return written[position].start
+                return written[position].start()
             return self.node.end
 
         return Span(written_index(span.start), written_index(span.end))
@@ -105,6 +109,11 @@ class Expression(NamedTuple):
     text: str
     start: int  # in the scalar's text
     is_condition: bool
+
+    @property
+    def key(self) -> tuple[Document, str, bool]:
+        """What expressions share if they always have the same result."""
+        return self.scalar.document, self.text, self.is_condition
 
     @property
     def term(self) -> Term | None:
@@ -135,7 +144,10 @@ class Expression(NamedTuple):
 def scalars_in(
     document: Document, via: Span | None = None, may_run: Callable[[Scalar], bool] | None = None
 ) -> Iterator[Scalar]:
-    """Yield a document's scalars in order. `may_run` tells from its `if` whether to enter a job or a step."""
+    """Yield a document's scalars in order, except most of those that neither hold nor run anything.
+
+    `may_run` tells from its `if` whether to enter a job or a step.
+    """
     stack: list[tuple[Node, KeyPath, Node]] = [(document.root, (), document.root)]
     visited = set()
     while stack:
@@ -157,7 +169,9 @@ def scalars_in(
                 if may_run and condition and not may_run(Scalar(document, condition, ("if",), node, via)):
                     continue
             for key, (_, child) in reversed(node.pairs.items()):
-                if keys != ("on",) or key == "workflow_call":  # the other triggers hold no expressions
+                is_inert = child.value is not None and key not in _ACTIVE_KEYS and "${{" not in child.value
+                is_trigger = keys == ("on",) and key != "workflow_call"  # it holds no expressions
+                if not is_inert and not is_trigger:
                     stack.append((child, (*keys, key), owner))
 
 
@@ -199,17 +213,17 @@ def _is_job_or_step(keys: KeyPath) -> bool:
 
 
 @lru_cache(maxsize=4)
-def _written_characters(file_text: str, node: Node) -> list[Span]:
+def _written_characters(file_text: str, node: Node) -> list[re.Match[str]]:
     """Return where each character of a scalar that isn't blank is written, up to its closing quote."""
     pattern = re.compile(_WRITTEN_CHARACTER.get(node.style, r"\S"))
     start, end = node.span
     if node.style in _WRITTEN_CHARACTER:
         start = file_text.index(node.style, start) + 1
         end -= 1
-    return [Span(*match.span()) for match in pattern.finditer(file_text, start, end) if not match.lastgroup]
+    return [match for match in pattern.finditer(file_text, start, end) if not match.lastgroup]
 
 
 @lru_cache(maxsize=4)
 def _non_blank_counts(text: str) -> list[int]:
     """Return how many characters that aren't blank stand before each index."""
-    return list(accumulate((not character.isspace() for character in text), initial=0))
+    return list(accumulate(map(not_, map(str.isspace, text)), initial=0))

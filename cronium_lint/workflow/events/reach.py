@@ -6,14 +6,18 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from cronium_lint.workflow.events.evaluation import EventPair, can_be_true
-from cronium_lint.workflow.events.expressions import Expression, Scalar, expressions_in, scalars_in
+from cronium_lint.workflow.events.expressions import (
+    COMMAND_KEYS,
+    PROGRAM_KEYS,
+    Expression,
+    Scalar,
+    expressions_in,
+    scalars_in,
+)
 from cronium_lint.workflow.events.script_files import find_script_files
-from cronium_lint.workflow.repository import Document, File, Repository
+from cronium_lint.workflow.repository import LOCAL_PREFIXES, Document, File, Repository
 from cronium_lint.workflow.source import Span
 
-_LOCAL_PREFIXES = ("./", "$/")
-_COMMAND_KEYS = ("run", "script", "command")  # the last two are arguments of popular actions
-_PROGRAM_KEYS = ("main", "pre", "post", "entrypoint", "image")  # under an action's `runs`
 _MOST_DOCUMENTS = 200
 
 
@@ -74,14 +78,21 @@ def _add_document(
     reach: Reach, document: Document, via: Span | None, events: EventPair, repository: Repository
 ) -> list[Call]:
     """Add a document's expressions, commands and calls to `reach`, and return the calls."""
+    verdicts: dict[str, bool] = {}  # by condition, since jobs and steps tend to repeat them
+
+    def may_run(condition: Scalar) -> bool:
+        if condition.text not in verdicts:
+            verdicts[condition.text] = _may_run(condition, events)
+        return verdicts[condition.text]
+
     calls = []
-    for scalar in scalars_in(document, via, may_run=lambda condition: _may_run(condition, events)):
+    for scalar in scalars_in(document, via, may_run):
         key = scalar.keys[-1]
         if key == "if" or "${{" in scalar.text:
             reach.expressions += expressions_in(scalar)
         if key == "uses" and scalar.owner.get("uses") is scalar.node and len(scalar.keys) > 1:
             calls.append(Call(scalar, _read_callee(scalar.text, repository)))
-        elif key in _COMMAND_KEYS or _is_program(scalar):
+        elif key in COMMAND_KEYS or _is_program(scalar):
             found = find_script_files(scalar.text, _working_folders(scalar), repository)
             reach.commands.append(Command(scalar, found.files))
             reach.unread += found.unread
@@ -100,11 +111,11 @@ def _may_run(condition: Scalar, events: EventPair) -> bool:
 
 
 def _is_program(scalar: Scalar) -> bool:
-    return len(scalar.keys) == 2 and scalar.keys[0] == "runs" and scalar.keys[1] in _PROGRAM_KEYS
+    return len(scalar.keys) == 2 and scalar.keys[0] == "runs" and scalar.keys[1] in PROGRAM_KEYS
 
 
 def _read_callee(uses: str, repository: Repository) -> Document | None:
-    if not uses.startswith(_LOCAL_PREFIXES):
+    if not uses.startswith(LOCAL_PREFIXES):
         return None
     path = uses[2:]
     if path.endswith((".yml", ".yaml")):
@@ -129,5 +140,4 @@ def _working_folders(command: Scalar) -> list[str]:
         holders = [root.get(*command.keys[:2]), root]  # its job, and the workflow
         defaults = [holder.text("defaults", "run", "working-directory") or "" for holder in holders if holder]
     own = command.owner.text("working-directory")
-    # What follows an expression, as in ${{ github.workspace }}/ci, is taken to start at the root.
-    return [folder.rpartition("}}")[2].lstrip("/") for folder in (own, *defaults) if folder]
+    return [folder for folder in (own, *defaults) if folder]

@@ -33,6 +33,7 @@ class _Words:
     """The words of a command or a script, among which are its paths."""
 
     def __init__(self, text: str) -> None:
+        self.text = text
         self._in_order = text.translate(_SEPARATORS).split()  # several times faster than a regular expression
         self.distinct = dict.fromkeys(self._in_order).keys()
 
@@ -58,7 +59,7 @@ def find_script_files(command: str, folders: Sequence[str], repository: Reposito
     pending = deque([(command, folders, 1)])
     while pending:
         text, own_folders, depth = pending.popleft()
-        for file in _files_named(text, own_folders, repository):
+        for file in _files_named(_Words(text), own_folders, repository):
             if file.path in seen:
                 continue
             seen.add(file.path)
@@ -71,13 +72,22 @@ def find_script_files(command: str, folders: Sequence[str], repository: Reposito
     return found
 
 
-def _files_named(text: str, folders: Sequence[str], repository: Repository) -> Iterator[File]:
-    words = _Words(text)
+def may_name_script(commands: str, folders: Sequence[str], repository: Repository) -> bool:
+    """Return False only if `find_script_files` finds nothing for any of the commands in a text."""
+    words = _Words(commands)
+    if len(words.distinct) > _MOST_NAMES or len(words.after(_FOLDER_COMMANDS)) > _MOST_FOLDERS:
+        return True  # past a limit that each command may keep to
+    return any(_files_named(words, folders, repository))
+
+
+def _files_named(words: _Words, folders: Sequence[str], repository: Repository) -> Iterator[File]:
+    # What follows an expression, as in ${{ github.workspace }}/ci, is taken to start at the root.
+    folders = [folder.rpartition("}}")[2].lstrip("/") for folder in folders]
     folders = [*folders, *words.after(_FOLDER_COMMANDS)[:_MOST_FOLDERS], "."]
     if not words.distinct.isdisjoint(_PACKAGE_MANAGERS):
         scripts = _package_scripts(words, folders, repository)
         if scripts:
-            words = _Words("\n".join([text, *scripts]))
+            words = _Words("\n".join([words.text, *scripts]))
 
     for name in islice(_possible_names(words), _MOST_NAMES):
         file = _find(name, folders, repository)
@@ -87,8 +97,8 @@ def _files_named(text: str, folders: Sequence[str], repository: Repository) -> I
 
 def _possible_names(words: _Words) -> Iterator[str]:
     """Yield each path that the words may stand for, as a shell, make, Python or Node would look for it."""
-    for word in words.distinct:
-        if word.endswith(_SUFFIXES) or ("/" in word and "." not in word.rpartition("/")[2]):
+    for word in [word for word in words.distinct if "." in word or "/" in word]:
+        if word.endswith(_SUFFIXES) or "." not in word.rpartition("/")[2]:
             yield word
     yield from (name for tool, name in _FILES_OF_TOOLS.items() if tool in words.distinct)
     for word in words.after(_IMPORT_WORDS):
