@@ -17,6 +17,9 @@ inputs:
   strict:
     description: "`true` fails the step on warnings too."
     default: "false"
+  config:
+    description: For `lint`, the path of the dispatcher's settings file, to check against its policy and channels.
+    default: ""
   token:
     description: Reads this repository, to fetch the base or the default branch.
     default: ${{ github.token }}
@@ -83,6 +86,7 @@ runs:
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_BASE: ${{ inputs.base }}
         INPUT_STRICT: ${{ inputs.strict }}
+        INPUT_CONFIG: ${{ inputs.config }}
         GITHUB_TOKEN: ${{ inputs.token }}
         CRONIUM_REGISTRY: ${{ inputs.registry }}
         CRONIUM_REGISTRY_PATH: ${{ inputs.registry-path }}

@@ -38,8 +38,8 @@ def read(path: Path, schema: Schema) -> dict[str, Any]:
     return _validate(document, schema, origin)
 
 
-def read_mapping(name: str, text: str, schema: Schema, origin: str) -> Any:
-    """Return a setting's mapping from the JSON or YAML in a flag or an environment variable.
+def read_nested(name: str, text: str, schema: Schema, origin: str) -> Any:
+    """Return a setting's mapping or list from the JSON or YAML in a flag or an environment variable.
 
     It is checked just as if it were in the file.
     """
@@ -199,7 +199,7 @@ def _validate(document: Any, schema: Schema, origin: str) -> dict[str, Any]:
 
 def _explain(violation: Any, origin: str) -> CroniumError:
     """Turn jsonschema's ValidationError, whose own message quotes the value, into our error."""
-    path = [str(part) for part in violation.absolute_path]
+    path = [_part_in_words(part) for part in violation.absolute_path]
     if violation.validator == "additionalProperties":
         known = list(violation.schema["properties"])
         unknown = [str(key) for key in violation.instance if key not in known]
@@ -210,6 +210,13 @@ def _explain(violation: Any, origin: str) -> CroniumError:
         dotted_name = ".".join(path)
         subject = f"{quoted(dotted_name)} in {origin}"
     return CroniumError(f"{subject} is not valid", f"give {violation.schema['description']}")
+
+
+def _part_in_words(part: object) -> str:
+    """Return a key as it is, and a list's index as people count."""
+    if isinstance(part, int):
+        return str(part + 1)
+    return str(part)
 
 
 def _unknown_setting(key: str, parents: list[str], known: list[str], origin: str) -> CroniumError:

@@ -1,4 +1,4 @@
-"""Durations as people write them: 90s, 5m, 4h, 2d, 1h30m."""
+"""Durations as people write them: 90s, 5m, 4h, 2d, 1w, 1h30m."""
 
 import re
 from datetime import timedelta
@@ -10,9 +10,11 @@ SECOND = timedelta(seconds=1)
 MINUTE = timedelta(minutes=1)
 HOUR = timedelta(hours=1)
 DAY = timedelta(days=1)
+WEEK = timedelta(weeks=1)
 
-_UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
-_PART = re.compile(r"([0-9]{1,8})([dhms])")
+_PRINTED_UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
+_UNITS = {"w": WEEK, **_PRINTED_UNITS}
+_PART = re.compile(r"([0-9]{1,8})([wdhms])")
 _LONGEST = 3650 * DAY
 
 
@@ -27,8 +29,8 @@ def parse_duration(text: str) -> timedelta:
     duration = timedelta()
     for number, unit in parts:
         duration += int(number) * _UNITS[unit]
-    if duration > _LONGEST:
-        raise InvalidValue(f"{quoted(text)} is longer than ten years", "use a shorter duration")
+        if duration > _LONGEST:
+            raise InvalidValue(f"{quoted(text)} is longer than ten years", "use a shorter duration")
     return duration
 
 
@@ -38,7 +40,7 @@ def format_duration(duration: timedelta) -> str:
     if timedelta() < rest < SECOND:
         return f"{rest.microseconds // 1000}ms"
     parts = []
-    for unit, length in _UNITS.items():
+    for unit, length in _PRINTED_UNITS.items():
         number, rest = divmod(rest, length)
         if number:
             parts.append(f"{number}{unit}")

@@ -32,6 +32,40 @@ CHANNELS: Schema = {
     "additionalProperties": non_empty_string("an Apprise URL"),
 }
 
+_POLICY_RULE: Schema = {
+    "description": "a mapping with match, and with defaults, max-runs-per-hour or both",
+    "type": "object",
+    "additionalProperties": False,
+    "required": ["match"],
+    "minProperties": 2,
+    "properties": {
+        "match": {
+            "description": "a job, a repository, an owner, or a glob in quotes such as '*'",
+            "type": "string",
+            "pattern": r"\S",
+            "maxLength": 500,
+        },
+        "defaults": {
+            "description": "a mapping of annotations' options to values, such as {notify: payments}",
+            "type": "object",
+            "propertyNames": string("options' names as keys, such as notify"),
+        },
+        "max-runs-per-hour": {
+            "description": "a whole number from 1 to 10000",
+            "type": "integer",
+            "minimum": 1,
+            "maximum": 10_000,
+        },
+    },
+}
+
+POLICY: Schema = {
+    "description": "a list of up to 1000 rules, such as [{match: '*', max-runs-per-hour: 12}]",
+    "type": "array",
+    "maxItems": 1000,
+    "items": _POLICY_RULE,
+}
+
 _SERVICE_URL: Schema = {
     "description": "the service's base URL",
     "type": "string",

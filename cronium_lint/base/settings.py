@@ -5,7 +5,7 @@ Each is declared once, as a field of Settings. Its flag, its variable and the fi
 """
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, fields
 from datetime import timedelta
@@ -117,8 +117,9 @@ class Declaration(NamedTuple):
     fallback_variable: str | None  # read if the setting is given nowhere else
 
     @property
-    def is_mapping(self) -> bool:
-        return bool(self.schema["type"] == "object")
+    def is_nested(self) -> bool:
+        """Whether its value is a mapping or a list, which a flag or a variable gives as JSON."""
+        return self.schema["type"] in ("object", "array")
 
 
 def _setting(
@@ -242,6 +243,13 @@ class Settings:
         metavar="JSON",
         help="Healthchecks.io or Honeybadger. Safer in the environment or --config.",
     )
+    policy: Sequence[Mapping[str, Any]] = _setting(  # model/policy.py reads its rules
+        default=[],
+        parse=list,
+        schema=schemas.POLICY,
+        metavar="JSON",
+        help="Default options and hourly limits for the jobs that each rule matches. Easier in --config.",
+    )
     retention: timedelta = _setting(  # noqa: RUF009 (ruff can't tell that this returns a field)
         default=90 * DAY,
         parse=_parse_retention,
@@ -286,7 +294,7 @@ SETTING_NAMES = tuple(DECLARATIONS)
 def file_schema() -> Schema:
     """Return the JSON Schema of the settings file. `make schema` writes it to settings.schema.json."""
     # The long, nested schemas go last. Errors are reported, and settings are suggested, in this order.
-    names = sorted(SETTING_NAMES, key=lambda name: DECLARATIONS[name].is_mapping)
+    names = sorted(SETTING_NAMES, key=lambda name: DECLARATIONS[name].is_nested)
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "cronium settings",
@@ -362,8 +370,8 @@ class _Sources:
 def _parse(name: str, given: _Given) -> object:
     declaration = DECLARATIONS[name]
     value = given.value
-    if declaration.is_mapping and isinstance(value, str):
-        value = config_file.read_mapping(name, value, file_schema(), given.origin)
+    if declaration.is_nested and isinstance(value, str):
+        value = config_file.read_nested(name, value, file_schema(), given.origin)
     try:
         return declaration.parse(value)
     except ValueError as expected:

@@ -36,6 +36,13 @@ _ALLOCATIONS_PER_COLLECTION = 50_000
 @click.option("--fix", is_flag=True, help="Correct the errors that have one right answer.")
 @click.option("--staged", is_flag=True, help="Check what is staged for the next commit.")
 @click.option(
+    "--config",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="The dispatcher's settings file, to check against its policy and channels.",
+)
+@click.option("--repo", metavar="OWNER/NAME", help="The name that the policy goes by. Default: the origin's.")
+@click.option(
     "--format",
     "output",
     type=click.Choice(["text", "json", "github", "sarif"]),
@@ -59,6 +66,8 @@ def command(
     ignore: Sequence[str],
     fix: bool,
     staged: bool,
+    config: Path | None,
+    repo: str | None,
     output: str,
     color: str,
 ) -> None:
@@ -73,6 +82,8 @@ def command(
 
     if fix and staged:
         raise click.UsageError("--fix changes the work tree, so it can't be used with --staged.")
+    if repo and not config:
+        raise click.UsageError("--repo goes with --config.")
     ignored_rules: set[str] = set()
     for rule_list in ignore:
         ignored_rules.update(ignorable_rules(rule_list))
@@ -80,11 +91,16 @@ def command(
     if now:
         instant = parse_time(now, UTC, instant)
     targets = targets_of(paths, WORKFLOW_FOLDERS)
+    dispatcher_config = None
+    if config:
+        from cronium_lint.lint.dispatcher_config import read_config
+
+        dispatcher_config = read_config(config, repo)
 
     if fix:
         _fix(targets)
     base_request = BaseRequest(revision=base, fetch=fetch_base, environ=os.environ)
-    report = lint(targets, base_request, instant, ignored_rules, staged=staged)
+    report = lint(targets, base_request, instant, ignored_rules, staged=staged, config=dispatcher_config)
 
     output_format = import_module(f"cronium_lint.lint.formats.{output}")
     click.echo(output_format.render(report), color=_use_colour(color))

@@ -34,6 +34,12 @@ class Version(NamedTuple):
         return [*annotated, *self.native]
 
     @property
+    def working_schedules(self) -> list[Schedule]:
+        """The same, without the runs on their days off."""
+        annotated = [entry.working_schedule for entry in self.entries if not entry.options.paused]
+        return [*annotated, *self.native]
+
+    @property
     def written_schedules(self) -> list[Schedule]:
         """All its schedules, also the paused ones."""
         annotated = [entry.schedule for entry in self.entries]

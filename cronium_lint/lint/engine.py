@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 from posixpath import basename
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.git.checkout import Checkout, find_checkout, origin_name_at
@@ -32,6 +32,9 @@ from cronium_lint.workflow.paths import (
 from cronium_lint.workflow.problem import Problem, Unreadable
 from cronium_lint.workflow.read import Workflow, parse_source, read_workflow
 from cronium_lint.workflow.repository import Repository, WorkTree
+
+if TYPE_CHECKING:  # only --config loads it
+    from cronium_lint.lint.dispatcher_config import DispatcherConfig
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +63,13 @@ class _File(NamedTuple):
 
 
 def lint(
-    targets: Sequence[Target], base: BaseRequest, now: datetime, ignore: Collection[str], *, staged: bool
+    targets: Sequence[Target],
+    base: BaseRequest,
+    now: datetime,
+    ignore: Collection[str],
+    *,
+    staged: bool,
+    config: "DispatcherConfig | None" = None,
 ) -> Report:
     """Check the workflows of `targets`. `ignore` names the rules to silence in all of them."""
     findings: list[Finding] = []
@@ -72,13 +81,13 @@ def lint(
     reported_base_errors: set[str] = set()
 
     for file in _read_targets(targets, base, staged=staged):
-        context = _context_for(file, now)
+        context = _context_for(file, now, config)
         workflow = context.workflow
         if not file.deleted:
             workflow_count += 1
         schedule_count += len(workflow.schedules)
 
-        problems = _run_rules(context, file)
+        problems = _run_rules(context, file, config)
         # An unreadable base is reported once, on the first schedule that goes unchecked for it.
         if file.base_error and file.base_error not in reported_base_errors:
             base_errors.append(file.base_error)
@@ -192,7 +201,14 @@ def _pair_with_base(
             )
 
 
-def _context_for(file: _File, now: datetime) -> RuleContext:
+def _context_for(file: _File, now: datetime, config: "DispatcherConfig | None") -> RuleContext:
+    context = _context_as_written(file, now)
+    if config and context.workflow.schedules:
+        return config.with_defaults(context)
+    return context
+
+
+def _context_as_written(file: _File, now: datetime) -> RuleContext:
     workflow = read_workflow(file.content, file.folder_use.forge)
     if file.linked:
         workflow = as_linked(workflow)
@@ -220,7 +236,7 @@ def _with_root(workflow: Workflow, content: bytes) -> Workflow:
     return replace(workflow, root=tree.root)
 
 
-def _run_rules(context: RuleContext, file: _File) -> list[Problem]:
+def _run_rules(context: RuleContext, file: _File, config: "DispatcherConfig | None") -> list[Problem]:
     """Return a workflow's errors and warnings, including those that are ignored."""
     workflow = context.workflow
     if not workflow.schedules and context.before is None:
@@ -228,6 +244,8 @@ def _run_rules(context: RuleContext, file: _File) -> list[Problem]:
     warnings: list[Problem] = []
     for check in CHECKS:
         warnings.extend(check(context))
+    if config and workflow.schedules:
+        warnings.extend(config.check(context))
     folder_problem = file.folder_use.problem_with(basename(file.path), workflow)
     if folder_problem:
         warnings.append(folder_problem)

@@ -16,6 +16,9 @@ _NEVER_UNUSED = (
     "base-unavailable",
     "schedule-removed",
     "unused-ignore",
+    # And these fire only with --config.
+    "policy",
+    "unknown-channel",
 )
 
 

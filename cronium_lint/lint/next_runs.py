@@ -25,6 +25,7 @@ class ListedSchedule:
     line: int | None = None
     spread: timedelta = timedelta()
     paused: bool = False
+    skip_unchanged_for: timedelta = timedelta()
 
 
 class NextRun(NamedTuple):
@@ -62,10 +63,19 @@ def list_next_runs(
 
 
 def schedules_of(workflow: Workflow, path: str) -> list[ListedSchedule]:
-    return [
-        ListedSchedule(entry.schedule, path, entry.line, entry.options.spread, entry.options.paused)
-        for entry in workflow.entries
-    ]
+    schedules = []
+    for entry in workflow.entries:
+        options = entry.options
+        schedule = ListedSchedule(
+            entry.working_schedule,
+            path,
+            entry.line,
+            spread=options.spread,
+            paused=options.paused,
+            skip_unchanged_for=options.skip_unchanged_for,
+        )
+        schedules.append(schedule)
+    return schedules
 
 
 def as_json(listings: Sequence[Listing]) -> dict[str, object]:
@@ -81,7 +91,7 @@ def as_text(listings: Sequence[Listing], now: datetime) -> str:
         return "No schedules. Add one with # cronium: '0 8 * * *'"
     paragraphs = []
     for listing in listings:
-        lines = [_schedule_line(origin) for origin in listing.schedules]
+        lines = [_schedule_line(origin, now) for origin in listing.schedules]
         has_several_schedules = len(listing.schedules) > 1
         for run in listing.runs:
             lines.append(_run_line(run, now, show_line=has_several_schedules))
@@ -98,19 +108,28 @@ def _run_json(run: NextRun) -> dict[str, object]:
         "schedule": schedule.text,
         "timezone": schedule.zone_name,
         "description": in_words(schedule),
+        "if_changed": bool(run.origin.skip_unchanged_for),
         "path": run.origin.path,
         "line": run.origin.line,
     }
 
 
-def _schedule_line(origin: ListedSchedule) -> str:
+def _schedule_line(origin: ListedSchedule, now: datetime) -> str:
     line = f"{quoted(origin.schedule.text)}  {in_words(origin.schedule)}"
     if origin.path:
         line = f"{origin.path}:{origin.line}  {line}"
     if origin.paused:
-        line += ", paused"
-    elif origin.spread:
+        return f"{line}, paused"
+    if origin.schedule.has_ended(now):
+        return f"{line}, ended"
+    if origin.spread:
         line += f", sent up to {format_duration(origin.spread)} later"
+    if origin.skip_unchanged_for == timedelta.max:
+        line += ", only if its commit has changed"
+    elif origin.skip_unchanged_for:
+        line += (
+            f", if its commit has changed, and at least every {format_duration(origin.skip_unchanged_for)}"
+        )
     return line
 
 

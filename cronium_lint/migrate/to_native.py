@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from cronium_lint.base.text import listed, quoted
 from cronium_lint.migrate.layout import Layout
 from cronium_lint.migrate.timed_input import added_by_rewrite
-from cronium_lint.model.options import INPUT_PREFIX
+from cronium_lint.model.options import CALENDAR_OPTIONS, INPUT_PREFIX, OptionValue
+from cronium_lint.schedule.days_off import NO_DAYS_OFF
 from cronium_lint.schedule.parse import parse_schedule
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.workflow.annotation import Annotation
@@ -66,6 +67,15 @@ def as_native(scheduled: Scheduled) -> Schedule:
         help = "remove 'paused' if it should run, or else switch the annotation off with '# #'"
         raise Unreadable(Problem("not-expressible", scheduled.option_spans["paused"], message, help))
     schedule = scheduled.entry.schedule
+    for name in CALENDAR_OPTIONS:
+        if name in scheduled.option_spans:
+            message = f"on.schedule has nothing like {quoted(name)}, so it would run on other days too"
+            help = "remove it, and test the date in the workflow"
+            raise Unreadable(Problem("not-expressible", scheduled.option_spans[name], message, help))
+    if schedule.cron.nth_weekdays:
+        message = "on.schedule has no way to say which of a month's weekdays is meant"
+        help = "remove the '#' and what follows it, and test the date in the workflow"
+        raise Unreadable(Problem("not-expressible", scheduled.span, message, help))
     text = native_text(schedule)
     if text is None:
         message = "on.schedule has no way to say the last day of the month"
@@ -89,7 +99,7 @@ def lost_features(workflow: Workflow) -> Iterator[Problem]:
     for scheduled in workflow.schedules:
         lost_options = []
         for name, value in scheduled.entry.options.written.items():
-            if name not in lossless and value is not False:
+            if name not in lossless and not _is_switched_off(name, value):
                 lost_options.append(name)
         if lost_options:
             names = listed(quoted(name) for name in lost_options)
@@ -104,6 +114,10 @@ def lost_features(workflow: Workflow) -> Iterator[Problem]:
         if under_floor(schedule):
             message = f"on.schedule starts a workflow every {FLOOR_MINUTES} minutes at most"
             yield Problem("not-expressible", scheduled.span, message, "space the runs further apart")
+
+
+def _is_switched_off(name: str, value: OptionValue) -> bool:
+    return value is False or (name == "except" and value == NO_DAYS_OFF)
 
 
 def _lossless_options(workflow: Workflow) -> set[str]:

@@ -2,13 +2,16 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property, lru_cache
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
+from cronium_lint.base.durations import DAY
 from cronium_lint.base.errors import InvalidValue
-from cronium_lint.model.options import Options, options_from_json
+from cronium_lint.model.options import Options, OptionValue, options_from_json
+from cronium_lint.schedule.calendar import calendar_of
 from cronium_lint.schedule.parse import parse_schedule
 from cronium_lint.schedule.schedule import Schedule
 
@@ -22,9 +25,29 @@ _cache: dict[str, "Entry"] = {}
 class Entry:
     """One schedule of a workflow, with its options and the line of its annotation."""
 
-    schedule: Schedule
+    schedule: Schedule  # when it is due, which includes its days off
     options: Options
     line: int
+
+    @cached_property
+    def working_schedule(self) -> Schedule:
+        """The schedule without the runs on its days off."""
+        if self.options.days_off is None:
+            return self.schedule
+        return replace(self.schedule, days_off=self.options.days_off)
+
+    def why_day_off(self, due: datetime) -> str | None:
+        """Return why one of its due times is on a day off, in words, or None if it isn't."""
+        days_off = self.options.days_off
+        if days_off is None or self.working_schedule.holds(due):
+            return None
+        day = due.astimezone(self.schedule.zone).date()
+        # A clock change can push a run past midnight.
+        return days_off.reason_for(day) or days_off.reason_for(day - DAY)
+
+    def with_options(self, changed: Mapping[str, OptionValue]) -> "Entry":
+        """Return the entry with some options set, which are given as the registry holds them."""
+        return entry_from_json({**self.to_json(), "options": {**self.options.written, **changed}})
 
     @cached_property
     def series(self) -> str:
@@ -54,6 +77,21 @@ class Entry:
     def text(self) -> str:
         """The entry as compact JSON, which `entry_from_text` reads."""
         return json.dumps(self.to_json(), separators=(",", ":"))
+
+
+class Firing(NamedTuple):
+    """An instant at which an entry is due."""
+
+    due: datetime
+    entry: Entry
+
+
+def schedule_with(options: Options, text: str) -> Schedule:
+    """Parse a schedule in the zone and calendar of its options. Raises InvalidSchedule or InvalidCalendar."""
+    schedule = parse_schedule(text, options.timezone)
+    if not (options.start or options.end or options.every):
+        return schedule
+    return schedule.within(calendar_of(options.start, options.end, options.every))
 
 
 def distinct_inputs(entries: Iterable[Entry]) -> list[Mapping[str, str]]:
@@ -94,4 +132,4 @@ def _parse_entry(given: object) -> Entry:
         raise InvalidValue(wrong_shape)
 
     options = options_from_json(written_options)
-    return Entry(parse_schedule(schedule_text, options.timezone), options, line)
+    return Entry(schedule_with(options, schedule_text), options, line)

@@ -2,6 +2,7 @@
 
 import re
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from cronium_lint.model.forge import WORKFLOW_FOLDERS
 
@@ -38,6 +39,7 @@ def without_folder(text: str) -> str:
     return text
 
 
+@lru_cache(maxsize=4096)  # a pattern is tried on every job
 def normalize_pattern(pattern: str) -> str:
     """Return a pattern's standard spelling: in lower case, with no workflows folder and no trailing slash."""
     return without_folder(pattern.lower()).rstrip("/")
@@ -51,3 +53,15 @@ def matches(pattern: str, job: str) -> bool:
     pattern = normalize_pattern(pattern)
     job = job.lower()
     return job == pattern or job.startswith(pattern + "/") or fnmatchcase(job, pattern)
+
+
+def could_match_in(pattern: str, repository: str) -> bool:
+    """Return whether a pattern may cover a job of the repository, going by how the pattern begins."""
+    beginning = _before_wildcard(pattern)
+    prefix = repository.lower() + "/"
+    return prefix.startswith(beginning) or beginning.startswith(prefix)
+
+
+@lru_cache(maxsize=4096)
+def _before_wildcard(pattern: str) -> str:
+    return re.split(r"[*?\[]", normalize_pattern(pattern), maxsplit=1)[0]

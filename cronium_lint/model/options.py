@@ -3,24 +3,35 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any
 
 from cronium_lint.base.durations import HOUR, MINUTE, parse_duration
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.base.text import did_you_mean, listed, quoted
 from cronium_lint.model.placeholders import check_placeholders
+from cronium_lint.schedule.calendar import Rhythm, parse_date, parse_rhythm
+from cronium_lint.schedule.days_off import NO_DAYS_OFF, DaysOff, parse_days_off
 from cronium_lint.schedule.zones import canonical_zone
 
 INPUT_PREFIX = "input."
-SWITCHES = ("skip-on-overtime", "idempotent", "paused")
+SWITCHES = ("skip-on-overtime", "idempotent", "paused", "if-changed")
+CALENDAR_OPTIONS = ("start", "end", "every")
 DEFAULT_CHANNEL = "default"
 
 OptionValue = str | int | bool
 
 _PERIODS = ("hour", "day", "week", "month")
-_DURATIONS = ("deadline", "spread", "max-runtime")
-_COMMON_MISTAKES = {"tz": "timezone", "zone": "timezone", "branch": "ref", "tag": "ref"}
+_COMMON_MISTAKES = {
+    "tz": "timezone",
+    "zone": "timezone",
+    "branch": "ref",
+    "tag": "ref",
+    "from": "start",
+    "until": "end",
+    "exclude": "except",
+    "holidays": "except",
+}
 _WORDS_FOR_PAUSED = ("disable", "disabled", "off", "stop", "stopped", "suspend", "suspended", "frozen")
 _MOST_RUNS_BEFORE_ALERT = 100
 _NOT_IN_A_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|\$\{|//|^[-/.]|[/.]$|\.lock$")
@@ -44,6 +55,12 @@ class Options:
     notify: tuple[str, ...] = (DEFAULT_CHANNEL,)
     alert_after: int = 1  # unhealthy runs in a row
     paused: bool = False
+    start: date | None = None
+    end: date | None = None
+    every: Rhythm | None = None
+    days_off: DaysOff | None = None  # from `except`
+    # From `if-changed`: for how long it may go without a run while its commit stays the same.
+    skip_unchanged_for: timedelta = timedelta()
     # The options that were given, by name and in the form that the registry holds.
     written: Mapping[str, OptionValue] = field(default_factory=dict, compare=False)
 
@@ -57,13 +74,11 @@ def options_from_json(given: Mapping[str, object]) -> Options:
     inputs: dict[str, str] = {}
     attributes: dict[str, Any] = {}
     for name, value in written.items():
-        attribute = name.replace("-", "_")
+        attribute = _ATTRIBUTES.get(name) or name.replace("-", "_")
         if name.startswith(INPUT_PREFIX):
             inputs[name.removeprefix(INPUT_PREFIX)] = str(value)
-        elif name == "notify":
-            attributes[attribute] = tuple(str(value).split(","))
-        elif name in _DURATIONS:
-            attributes[attribute] = parse_duration(str(value))
+        elif name in _PARSERS:
+            attributes[attribute] = _PARSERS[name](_as_text(name, value))
         else:
             attributes[attribute] = value
     return Options(inputs=inputs, written=written, **attributes)
@@ -76,6 +91,17 @@ def read_option(name: str, text: str) -> OptionValue:
     if name not in _READERS:
         raise _unknown_option(name)
     return _READERS[name](text)
+
+
+def as_written(options: Mapping[str, OptionValue]) -> str:
+    """Return options as an annotation would give them, for people to read."""
+    words = []
+    for name, value in options.items():
+        if value is True:
+            words.append(name)
+        else:
+            words.append(f"{name}={_as_text(name, value)}")
+    return " ".join(words)
 
 
 def likely_meant(name: str) -> str:
@@ -161,6 +187,40 @@ def _read_run_count(text: str) -> int:
     return int(text)
 
 
+def _read_date(text: str) -> str:
+    return str(parse_date(text))
+
+
+def _read_rhythm(text: str) -> str:
+    return str(parse_rhythm(text))
+
+
+def _read_days_off(text: str) -> str:
+    return str(parse_days_off(text) or NO_DAYS_OFF)
+
+
+def _read_if_changed(text: str) -> bool | str:
+    if text.lower() in ("true", "false"):
+        return _read_switch(text)
+    try:
+        return _read_positive_duration(text)
+    except InvalidValue as error:
+        fix = "write if-changed alone, or if-changed=7d to run at least that often"
+        raise InvalidValue(error.message, fix) from None
+
+
+def _parse_if_changed(text: str) -> timedelta:
+    if text == "true":
+        return timedelta.max
+    if text == "false":
+        return timedelta()
+    return parse_duration(text)
+
+
+def _parse_channels(text: str) -> tuple[str, ...]:
+    return tuple(text.split(","))
+
+
 def _read_channels(text: str) -> str:
     names = [name.strip() for name in text.split(",")]
     if not all(re.fullmatch(r"\w[\w.-]*", name) for name in names):
@@ -173,6 +233,7 @@ def _read_channels(text: str) -> str:
     return ",".join(unique_names)
 
 
+# From what a user has written to what the registry holds.
 _READERS: Mapping[str, Callable[[str], OptionValue]] = {
     "timezone": canonical_zone,
     "ref": _read_ref,
@@ -187,5 +248,23 @@ _READERS: Mapping[str, Callable[[str], OptionValue]] = {
     "notify": _read_channels,
     "alert-after": _read_run_count,
     "paused": _read_switch,
+    "start": _read_date,
+    "end": _read_date,
+    "every": _read_rhythm,
+    "except": _read_days_off,
+    "if-changed": _read_if_changed,
 }
+# From what the registry holds to a field of Options, where the two differ.
+_PARSERS: Mapping[str, Callable[[str], object]] = {
+    "deadline": parse_duration,
+    "spread": parse_duration,
+    "max-runtime": parse_duration,
+    "notify": _parse_channels,
+    "start": parse_date,
+    "end": parse_date,
+    "every": parse_rhythm,
+    "except": parse_days_off,
+    "if-changed": _parse_if_changed,
+}
+_ATTRIBUTES = {"except": "days_off", "if-changed": "skip_unchanged_for"}
 OPTION_NAMES = (*_READERS, "ignore")  # `ignore` concerns only the linter, and is not exported

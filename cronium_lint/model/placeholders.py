@@ -52,14 +52,18 @@ def local_time(instant: datetime, schedule: Schedule) -> str:
 
 
 def session_values(schedule: Schedule, due: datetime) -> dict[str, str]:
-    """Return the values of the placeholders that follow from the schedule alone."""
+    """Return the values of the placeholders that follow from the schedule alone.
+
+    A first and a last run get the neighbours that they would have had, so that each has a session's length.
+    """
+    schedule = schedule.without_ends()
     session = schedule.session_time(due)
     # A run that is triggered between two runs of `daily>` shares its session with one of them, so the
     # nearest run doesn't always belong to a neighbouring session.
     earlier_sessions = map(schedule.session_time, schedule.before(due))
-    last_session = next(time for time in earlier_sessions if time < session)
+    last_session = next((time for time in earlier_sessions if time < session), session)
     later_sessions = map(schedule.session_time, schedule.after(due))
-    next_session = next(time for time in later_sessions if time > session)
+    next_session = next((time for time in later_sessions if time > session), session)
 
     session_time = local_time(session, schedule)
     session_date, _, _ = session_time.partition("T")

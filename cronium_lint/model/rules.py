@@ -119,7 +119,7 @@ RULES: Mapping[str, Rule] = {
         "warning",
         "Day of month and weekday are both set, and either one fires",
         "With both day fields set, cron runs when either matches, not only when both do.",
-        "Set one of the two fields to *.",
+        "Set one of the two fields to *. For the first Monday of the month, write MON#1.",
     ),
     "uneven-step": Rule(
         "warning",
@@ -137,7 +137,13 @@ RULES: Mapping[str, Rule] = {
         "warning",
         "Some months lack the day",
         "The months that don't have this day of the month get no run for it.",
-        "Use L for the last day of every month, or day 28 or earlier.",
+        "Use L for the last day of every month, #L for its last Friday or other weekday, or an earlier day.",
+    ),
+    "schedule-ended": Rule(
+        "warning",
+        "A schedule has no run left",
+        "Its end has passed, so it starts nothing. That is harmless, unless the date is wrong.",
+        "Remove it, or give it a later end.",
     ),
     "clock-change": Rule(
         "warning",
@@ -150,6 +156,18 @@ RULES: Mapping[str, Rule] = {
         "A deadline is too short to survive a restart, or too long to matter",
         "A deadline under a minute loses runs, and one as long as the gap lets them pile up.",
         "Use a deadline of a minute or more that is shorter than the gap between runs.",
+    ),
+    "policy": Rule(
+        "warning",
+        "The dispatcher's policy would skip some of the workflow's runs",
+        "The workflow asks for more than max-runs-per-hour, or one of the policy's defaults doesn't suit it.",
+        "Run it less often, override the default in the annotation, or ask for another policy.",
+    ),
+    "unknown-channel": Rule(
+        "warning",
+        "notify= names a channel that the dispatcher doesn't have",
+        "The job's alerts would go to the default channel instead of its owners.",
+        "Use one of the channels in the dispatcher's settings, or have this one added.",
     ),
     "oversized-workflow": Rule(
         "warning",

@@ -29,6 +29,7 @@ class Run:
     started_at: datetime | None = None  # of its latest attempt
     clock_error: timedelta = timedelta()  # how far those times may be off
     branch: str | None = None
+    commit: str | None = None
     actor: str | None = None
     title: str = ""
     url: str | None = None

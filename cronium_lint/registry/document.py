@@ -16,6 +16,7 @@ from cronium_lint.base.text import quoted, shorten
 from cronium_lint.model.entry import MOST_ANNOTATIONS, Entry, entry_from_json
 from cronium_lint.model.forge import GITEA_FOLDER, GITHUB_FOLDER
 from cronium_lint.model.names import is_repository_name, is_workflow_file
+from cronium_lint.schedule.days_off import check_regions
 
 VERSION = 1
 LARGEST_REGISTRY = 128 * 1024 * 1024
@@ -155,6 +156,7 @@ def _read_entries(workflow: str, written: object) -> tuple[Entry, ...]:
     entries = tuple(map(entry_from_json, written))
     for entry in entries:
         _check_for_lone_surrogates(entry)
+        check_regions(entry.options.days_off)
     return entries
 
 

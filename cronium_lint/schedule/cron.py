@@ -4,7 +4,7 @@ import re
 from calendar import monthrange
 from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from cronium_lint.base.errors import InvalidValue
@@ -21,10 +21,12 @@ MACROS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
+LAST = -1  # in place of a number, the last such weekday of the month
 
 _ITEM = re.compile(r"(?:\*|(?P<first>[0-9]+|[a-z]+)(?:-(?P<last>[0-9]+|[a-z]+))?)(?:/(?P<step>[0-9]+))?")
 # Syntax of other schedulers, recognised so that the error can name it.
 _EXTENSION = re.compile(r"\?|.*#.*|\+.*|l|lw|l-?[0-9]+|[0-9]+[lw]|(?:sun|mon|tue|wed|thu|fri|sat)l")
+_OCCURRENCES = {"1": 1, "2": 2, "3": 3, "4": 4, "5": 5, "l": LAST}  # by what follows a weekday's '#'
 _HASHED = re.compile(r"[hr](?:[(/].*)?")
 _LEAP_YEAR = 2028
 _SUNDAY_AS_SEVEN = 7  # it may also be written as 0
@@ -38,6 +40,20 @@ class InvalidSchedule(InvalidValue):
         self.kind = kind
 
 
+class NthWeekday(NamedTuple):
+    """One occurrence of a weekday in each month, such as TUE#2 or FRI#L."""
+
+    weekday: int
+    nth: int  # 1 to 5, or LAST
+
+    def matches(self, day: date) -> bool:
+        if _weekday_of(day) != self.weekday:
+            return False
+        if self.nth == LAST:
+            return day.day + 7 > _length_of_month(day)
+        return (day.day - 1) // 7 + 1 == self.nth
+
+
 @dataclass(frozen=True)
 class Cron:
     """A cron expression: its five fields as written, and the sorted values of each. Sunday is 0."""
@@ -47,7 +63,8 @@ class Cron:
     hours: tuple[int, ...]
     days: tuple[int, ...]  # empty for L, the last day of the month
     months: tuple[int, ...]
-    weekdays: tuple[int, ...]
+    weekdays: tuple[int, ...]  # those of every week
+    nth_weekdays: tuple[NthWeekday, ...]
 
     @property
     def fixed_time(self) -> bool:
@@ -55,7 +72,7 @@ class Cron:
         minute, hour, _, _, _ = self.fields
         return not minute.startswith("*") and not hour.startswith("*")
 
-    @property
+    @cached_property
     def either_day(self) -> bool:
         """Whether both day fields are set, in which case a day needs to match only one of them."""
         _, _, day, _, weekday = self.fields
@@ -71,12 +88,21 @@ class Cron:
 
     def matches(self, day: date) -> bool:
         """Return whether the expression fires on a day."""
-        _, last_day = monthrange(day.year, day.month)
-        by_day = day.day in (self.days or (last_day,))
-        by_weekday = day.isoweekday() % _SUNDAY_AS_SEVEN in self.weekdays
+        if day.month not in self.months:
+            return False
         if self.either_day:
-            return day.month in self.months and (by_day or by_weekday)
-        return day.month in self.months and by_day and by_weekday
+            return self._matches_day_of_month(day) or self._matches_weekday(day)
+        return self._matches_day_of_month(day) and self._matches_weekday(day)
+
+    def _matches_day_of_month(self, day: date) -> bool:
+        if self.days:
+            return day.day in self.days
+        return day.day == _length_of_month(day)
+
+    def _matches_weekday(self, day: date) -> bool:
+        if _weekday_of(day) in self.weekdays:
+            return True
+        return any(nth_weekday.matches(day) for nth_weekday in self.nth_weekdays)
 
     def __str__(self) -> str:
         return " ".join(self.fields)
@@ -104,14 +130,22 @@ def parse_cron(text: str) -> Cron:
     _check_ascii(text)
     fields = _split_fields(_expand_macro(text))
     minute, hour, day, month, weekday = [field.lower() for field in fields]
+    weekdays, nth_weekdays = _parse_weekdays(weekday)
     cron = Cron(
         fields,
         minutes=_parse_field(minute, _MINUTE),
         hours=_parse_field(hour, _HOUR),
         days=_parse_days(day),
         months=_parse_field(month, _MONTH),
-        weekdays=_parse_weekdays(weekday),
+        weekdays=weekdays,
+        nth_weekdays=nth_weekdays,
     )
+    if nth_weekdays and day != "*":
+        raise InvalidSchedule(
+            "ambiguous-day-fields",
+            f"{quoted(weekday.upper())} picks the day of the month, so that field can't be {quoted(day)} too",
+            "write * for the day of the month, and give other days a schedule of their own",
+        )
     if cron.either_day and (day.startswith("*") or weekday.startswith("*")):
         raise InvalidSchedule(
             "ambiguous-day-fields",
@@ -125,6 +159,15 @@ def parse_cron(text: str) -> Cron:
             "pick a day that exists, or L for the last day of the month",
         )
     return cron
+
+
+def _weekday_of(day: date) -> int:
+    return day.isoweekday() % _SUNDAY_AS_SEVEN
+
+
+def _length_of_month(day: date) -> int:
+    _, length = monthrange(day.year, day.month)
+    return length
 
 
 def _check_ascii(text: str) -> None:
@@ -176,21 +219,45 @@ def _parse_days(text: str) -> tuple[int, ...]:
     return _parse_field(text, _DAY)
 
 
-def _parse_weekdays(text: str) -> tuple[int, ...]:
-    weekdays = {weekday % _SUNDAY_AS_SEVEN for weekday in _parse_field(text, _WEEKDAY)}
-    return tuple(sorted(weekdays))
-
-
 @lru_cache(maxsize=1024)  # most fields are one of a few texts
+def _parse_weekdays(text: str) -> tuple[tuple[int, ...], tuple[NthWeekday, ...]]:
+    """Return the weekdays of every week, and those that are picked with '#'."""
+    weekdays: set[int] = set()
+    nth_weekdays = set()
+    for item in _split_list(text, _WEEKDAY):
+        if "#" in item:
+            nth_weekdays.add(_parse_nth_weekday(item))
+        else:
+            weekdays.update(weekday % _SUNDAY_AS_SEVEN for weekday in _parse_item(item, _WEEKDAY))
+    return tuple(sorted(weekdays)), tuple(sorted(nth_weekdays))
+
+
+def _parse_nth_weekday(item: str) -> NthWeekday:
+    word, _, occurrence = item.partition("#")
+    if not word.isalnum() or occurrence not in _OCCURRENCES:
+        raise InvalidSchedule(
+            "syntax",
+            f"can't read {quoted(item.upper())} in the weekday field",
+            "write one weekday with #1 to #5 or #L, as in TUE#2 or MON#1,MON#3",
+        )
+    weekday = _parse_value(word, _WEEKDAY) % _SUNDAY_AS_SEVEN
+    return NthWeekday(weekday, _OCCURRENCES[occurrence])
+
+
+@lru_cache(maxsize=1024)
 def _parse_field(text: str, field: _Field) -> tuple[int, ...]:
+    values: set[int] = set()
+    for item in _split_list(text, field):
+        values.update(_parse_item(item, field))
+    return tuple(sorted(values))
+
+
+def _split_list(text: str, field: _Field) -> list[str]:
     items = text.split(",")
     if "*" in items and len(items) > 1:
         message = f"the {field.name} list {quoted(text)} holds a bare *"
         raise InvalidSchedule("syntax", message, "write * alone, or only values")
-    values: set[int] = set()
-    for item in items:
-        values.update(_parse_item(item, field))
-    return tuple(sorted(values))
+    return items
 
 
 def _parse_item(item: str, field: _Field) -> range:
@@ -231,11 +298,7 @@ def _match_item(item: str, field: _Field) -> re.Match[str]:
         )
     if _EXTENSION.fullmatch(item):
         message = f"{quoted(item.upper())} is not supported in the {field.name} field"
-        if item == "?":
-            fix = "write * instead"
-        else:
-            fix = "use numbers, ranges and steps, or L alone as day of month"
-        raise InvalidSchedule("unsupported-extension", message, fix)
+        raise InvalidSchedule("unsupported-extension", message, _instead_of_extension(item, field))
 
     match = _ITEM.fullmatch(item)
     if match:
@@ -244,6 +307,22 @@ def _match_item(item: str, field: _Field) -> re.Match[str]:
     if not item:
         raise InvalidSchedule("syntax", f"a {field.name} is missing", fix)
     raise InvalidSchedule("syntax", f"can't read {quoted(item)} in the {field.name} field", fix)
+
+
+def _instead_of_extension(item: str, field: _Field) -> str:
+    """Return what to write for another scheduler's syntax."""
+    if item == "?":
+        return "write * instead"
+    if "#" in item:
+        return "'#' belongs in the weekday field, as in '0 9 * * TUE#2'"
+    if field is not _WEEKDAY or "l" not in item:
+        return "use numbers, ranges and steps, or L alone as day of month"
+
+    word = item.strip("l")
+    if word in WEEKDAYS:
+        return f"write {word.upper()}#L for the last such day of the month"
+    # A number is no guide to the day, since Quartz counts Sunday as 1.
+    return "name the day and add #L, as in FRI#L for the last Friday of the month"
 
 
 def _parse_step(digits: str | None, field: _Field) -> int:

@@ -8,11 +8,12 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import islice, pairwise
 from typing import NamedTuple
 
 from cronium_lint.base.durations import DAY, HOUR
+from cronium_lint.schedule.calendar import Rhythm
 from cronium_lint.schedule.periods import period_of
 from cronium_lint.schedule.schedule import Schedule, runs_after
 
@@ -66,9 +67,22 @@ class _Side:
             groups[period_of(run, unit, zone)].append(run)
         return groups
 
+    def unpaired_by_cycle(
+        self, schedule: Schedule, start: date, cycle: timedelta
+    ) -> dict[int, list[datetime]]:
+        """Return one schedule's unpaired runs, by the number of whole cycles since `start`."""
+        groups = defaultdict(list)
+        for run in self.unpaired:
+            if schedule.holds(run):
+                day = run.astimezone(schedule.zone).date()
+                groups[(day - start) // cycle].append(run)
+        return groups
+
 
 def find_hazards(old: Collection[Schedule], new: Collection[Schedule], now: datetime) -> list[Hazard]:
     """Return the hazards that end after `now` and start within the horizon, earliest first."""
+    # A line that has run its course and is given new dates starts new work.
+    old = [schedule for schedule in old if not _ended_before_today(schedule, now)]
     if not old or not new or set(old) == set(new):
         return []
     if any(_is_always_frequent(schedule) for schedule in (*old, *new)):
@@ -81,7 +95,10 @@ def find_hazards(old: Collection[Schedule], new: Collection[Schedule], now: date
     new_side = _Side(new_runs, _unshared_runs(new_runs, shared=set(old_runs)))
     old_spacings = dict(old_side.unpaired)
 
-    hazards = _pair_nearby_runs(old_side, new_side)
+    hazards = []
+    for old_schedule, new_schedule in _moved_rhythms(old, new):
+        hazards += _pair_runs_by_cycle(old_side, old_schedule, new_side, new_schedule)
+    hazards += _pair_nearby_runs(old_side, new_side)
     zone = common_zone(new)
     for unit in ("day", "week", "month", "year"):
         hazards += _pair_runs_by_period(old_side, new_side, unit, zone)
@@ -100,6 +117,12 @@ def common_zone(schedules: Iterable[Schedule]) -> tzinfo:
     if len(zones) == 1:
         return zones.pop()
     return UTC
+
+
+def _ended_before_today(schedule: Schedule, now: datetime) -> bool:
+    if schedule.calendar is None:
+        return False
+    return schedule.calendar.end < now.astimezone(schedule.zone).date()
 
 
 def _is_always_frequent(schedule: Schedule) -> bool:
@@ -123,6 +146,8 @@ def _choose_margin(old: Collection[Schedule], new: Collection[Schedule], now: da
 def _fires_every_week(schedules: Iterable[Schedule]) -> bool:
     for schedule in schedules:
         cron = schedule.cron
+        if schedule.calendar or not cron.weekdays:
+            continue
         if len(cron.months) == 12 and (len(cron.days) == 31 or cron.either_day):
             return True
     return False
@@ -152,6 +177,46 @@ def _unshared_runs(runs: list[datetime], shared: set[datetime]) -> dict[datetime
         if run not in shared and spacing >= HOUR:
             spacings[run] = spacing
     return spacings
+
+
+def _moved_rhythms(old: Collection[Schedule], new: Collection[Schedule]) -> list[tuple[Schedule, Schedule]]:
+    """Return each edited schedule that has kept its `every`, as it was and as it is."""
+    added = [schedule for schedule in new if schedule not in old]
+    pairs = []
+    for before in old:
+        rhythm = _rhythm_of(before)
+        if rhythm is None or before in new:
+            continue
+        for after in added:
+            if _rhythm_of(after) == rhythm:
+                pairs.append((before, after))
+                added.remove(after)
+                break
+    return pairs
+
+
+def _rhythm_of(schedule: Schedule) -> Rhythm | None:
+    if schedule.calendar is None:
+        return None
+    return schedule.calendar.every
+
+
+def _pair_runs_by_cycle(old: _Side, before: Schedule, new: _Side, after: Schedule) -> list[Hazard]:
+    """Pair runs in order, in each old cycle of `every` and the new cycle that is nearest to it."""
+    assert before.calendar and before.calendar.every and after.calendar
+    cycle = before.calendar.every.cycle
+    shift = after.calendar.start - before.calendar.start
+    whole_cycles = round(shift / cycle)
+    old_by_cycle = old.unpaired_by_cycle(before, before.calendar.start, cycle)
+    new_by_cycle = new.unpaired_by_cycle(after, after.calendar.start - whole_cycles * cycle, cycle)
+
+    hazards = []
+    for number, old_runs in old_by_cycle.items():
+        new_runs = new_by_cycle.get(number, [])
+        if len(old_runs) == len(new_runs):
+            for old_run, new_run in zip(old_runs, new_runs, strict=True):
+                hazards.append(_pair(old, old_run, new, new_run))
+    return hazards
 
 
 def _pair_nearby_runs(old: _Side, new: _Side) -> list[Hazard]:

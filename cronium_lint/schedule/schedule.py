@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import cached_property, lru_cache
 from heapq import merge
@@ -10,17 +10,25 @@ from itertools import groupby, takewhile
 from typing import Literal
 
 from cronium_lint.base.durations import DAY, SECOND
+from cronium_lint.base.instants import EPOCH, NEVER
+from cronium_lint.schedule.calendar import Calendar, InvalidCalendar
 from cronium_lint.schedule.cron import Cron
+from cronium_lint.schedule.days_off import DaysOff
 from cronium_lint.schedule.periods import period_of
 from cronium_lint.schedule.zones import clocks_change_on, first_instant_from, instants_at, load_zone
 
 _FORWARDS = DAY
 _BACKWARDS = -DAY
+_ALWAYS = Calendar()
+_LONGEST_GAP_DAYS = 50 * 365  # between two runs. A fifth Monday in February can take 40 years.
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """A parsed schedule in a time zone. Two schedules are equal when their text and zone are."""
+    """A parsed schedule in a time zone. With a calendar or days off, its runs may begin and end.
+
+    Two schedules are equal when their text, zone, calendar and days off are.
+    """
 
     text: str
     zone_name: str
@@ -28,10 +36,29 @@ class Schedule:
     # Only Digdag's forms have these two.
     second: int = field(compare=False, default=0)
     session: Literal["hour", "day"] | None = field(compare=False, default=None)
+    calendar: Calendar | None = None
+    days_off: DaysOff | None = None
 
     @property
     def zone(self) -> tzinfo:
         return load_zone(self.zone_name)
+
+    def within(self, calendar: Calendar) -> "Schedule":
+        """Return the schedule with only the runs that a calendar keeps. Raises InvalidCalendar if none."""
+        schedule = replace(self, calendar=calendar)
+        if not calendar.has_start or any(schedule._matching_days(calendar.start, _FORWARDS)):
+            return schedule
+        if calendar.every:
+            message = f"this schedule never fires: {calendar} keeps none of its days"
+            raise InvalidCalendar("every", message, "make start a day on which the cron fires")
+        message = f"this schedule never fires: it has no day from {calendar.start} to {calendar.end}"
+        raise InvalidCalendar("start", message, "correct the dates, or write * in the cron's day fields")
+
+    def without_ends(self) -> "Schedule":
+        """Return the schedule as it would run with no first and no last day."""
+        if self.calendar is None:
+            return self
+        return replace(self, calendar=self.calendar.without_ends())
 
     def after(self, instant: datetime) -> Iterator[datetime]:
         """Yield every run strictly after `instant`, in order."""
@@ -59,10 +86,18 @@ class Schedule:
         return takewhile(lambda run: run <= through, self.after(after))
 
     def next_after(self, instant: datetime) -> datetime:
+        """Return the first run after `instant`, or NEVER if there is none."""
         return _next_after(self, instant)
 
     def last_before(self, instant: datetime) -> datetime:
-        return next(self.before(instant))
+        """Return the last run before `instant`, or EPOCH if there is none."""
+        return next(self.before(instant), EPOCH)
+
+    def has_ended(self, now: datetime) -> bool:
+        """Return whether it has no run after `now`."""
+        if self.calendar is None and self.days_off is None:
+            return False
+        return self.next_after(now) == NEVER
 
     def holds(self, instant: datetime) -> bool:
         """Return whether the schedule fires at exactly this instant."""
@@ -76,7 +111,11 @@ class Schedule:
         return start
 
     def fires_on(self, day: date) -> bool:
-        return self.cron.matches(day)
+        if self.calendar and not self.calendar.keeps(day):
+            return False
+        if not self.cron.matches(day):
+            return False
+        return self.days_off is None or self.days_off.reason_for(day) is None
 
     def wall_times(self, day: date) -> list[datetime]:
         """Return the schedule's times of day on `day` as naive datetimes, ignoring clock changes."""
@@ -112,30 +151,19 @@ class Schedule:
 
     def _matching_days(self, start: date, direction: timedelta) -> Iterator[date]:
         """Yield the days on which the schedule fires, beginning with `start` if it is one."""
-        pattern = self._day_pattern
-        day = start - direction
-        while True:
-            if pattern is None:
-                day += direction
+        calendar = self.calendar or _ALWAYS
+        if direction == _FORWARDS:
+            day = max(start, calendar.start)
+        else:
+            day = min(start, calendar.end)
+        days_without_run = 0
+        while calendar.start <= day <= calendar.end and days_without_run < _LONGEST_GAP_DAYS:
+            if self.fires_on(day):
+                yield day
+                days_without_run = 0
             else:
-                day = _adjacent_day(pattern, day, direction)
-            yield day
-
-    @cached_property
-    def _day_pattern(self) -> str | None:
-        """The schedule's days as an expression for croniter, or None if it fires every day.
-
-        The fields are plain lists, the only spelling that croniter reads as we do.
-        """
-        cron = self.cron
-        months = _as_list(cron.months, full_length=12)
-        if cron.every_day_of_its_months:
-            if months == "*":
-                return None
-            return f"0 0 * {months} *"
-        days = _as_list(cron.days, full_length=31) or "L"
-        weekdays = _as_list(cron.weekdays, full_length=7)
-        return f"0 0 {days} {months} {weekdays}"
+                days_without_run += 1
+            day += direction
 
 
 def runs_after(schedules: Iterable[Schedule], instant: datetime) -> Iterator[datetime]:
@@ -147,22 +175,4 @@ def runs_after(schedules: Iterable[Schedule], instant: datetime) -> Iterator[dat
 
 @lru_cache(maxsize=4096)  # thousands of jobs share a schedule, and all ask at the same instant
 def _next_after(schedule: Schedule, instant: datetime) -> datetime:
-    return next(schedule.after(instant))
-
-
-@lru_cache(maxsize=4096)  # croniter is slow, and many schedules share their days
-def _adjacent_day(pattern: str, day: date, direction: timedelta) -> date:
-    """Return the nearest day after or before `day` that matches the pattern."""
-    from croniter import croniter  # imported late, as most files lint without it
-
-    # croniter gets a naive time: with a zone, it doubles runs when the clocks go back.
-    days = croniter(pattern, datetime.combine(day, time()))
-    if direction == _FORWARDS:
-        return days.get_next(datetime).date()
-    return days.get_prev(datetime).date()
-
-
-def _as_list(values: Sequence[int], full_length: int) -> str:
-    if len(values) == full_length:
-        return "*"
-    return ",".join(map(str, values))
+    return next(schedule.after(instant), NEVER)

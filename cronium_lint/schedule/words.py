@@ -10,13 +10,16 @@ from datetime import timedelta
 from functools import lru_cache
 from itertools import pairwise
 
-from cronium_lint.base.durations import DAY, HOUR, MINUTE, SECOND
-from cronium_lint.base.text import count
-from cronium_lint.schedule.cron import Cron
+from cronium_lint.base.durations import DAY, HOUR, MINUTE, SECOND, WEEK
+from cronium_lint.base.text import count, listed
+from cronium_lint.schedule.calendar import Calendar
+from cronium_lint.schedule.cron import LAST, Cron, NthWeekday
+from cronium_lint.schedule.days_off import DaysOff
 from cronium_lint.schedule.schedule import Schedule
 
 _MOST_LISTED_TIMES = 4  # more are described by their step, if they have one
 _SHORTEST_RANGE = 3
+_MOST_LISTED_DATES = 3  # more are only counted
 _ORDINAL_ENDINGS = {"1th": "1st", "2th": "2nd", "3th": "3rd"}
 
 
@@ -39,6 +42,13 @@ def in_words(schedule: Schedule) -> str:
         words = f"{by_day}; also {by_weekday[0].lower()}{by_weekday[1:]}"
     else:
         words = _explain(f"{clock} {day} {month} {weekday}")
+
+    if schedule.calendar:
+        if schedule.calendar.every or schedule.calendar.start == schedule.calendar.end:
+            words = words.removesuffix(" every day")
+        words += f", {_calendar_in_words(schedule.calendar)}"
+    if schedule.days_off:
+        words += f", except {_days_off_in_words(schedule.days_off)}"
     return f"{words} ({schedule.zone_name})"
 
 
@@ -54,6 +64,36 @@ def duration_in_words(duration: timedelta) -> str:
         if number:
             parts.append(count(number, name))
     return " ".join(parts[:2])
+
+
+def _calendar_in_words(calendar: Calendar) -> str:
+    if calendar.start == calendar.end:
+        return f"only on {calendar.start}"
+    parts = []
+    if calendar.every:
+        unit = "week" if calendar.every.unit == WEEK else "day"
+        parts.append(f"every {count(calendar.every.number, unit).removeprefix('1 ')}")
+    if calendar.has_start:
+        parts.append(f"from {calendar.start}")
+    if calendar.has_end:
+        parts.append(f"through {calendar.end}")
+    return " ".join(parts)
+
+
+def _days_off_in_words(days_off: DaysOff) -> str:
+    parts = []
+    if days_off.regions:
+        parts.append(f"on public holidays in {listed(map(str, days_off.regions))}")
+    if len(days_off.ranges) > _MOST_LISTED_DATES:
+        days = sum((dates.last - dates.first).days + 1 for dates in days_off.ranges)
+        parts.append(f"on {count(days, 'listed day')}")
+        return listed(parts)
+    for dates in days_off.ranges:
+        if dates.first == dates.last:
+            parts.append(f"on {dates.first}")
+        else:
+            parts.append(f"from {dates.first} through {dates.last}")
+    return listed(parts)
 
 
 def _clock_field(values: Sequence[int], full_length: int) -> str:
@@ -75,10 +115,19 @@ def _day_fields(cron: Cron) -> tuple[str, str]:
     day = "*"
     if len(cron.days) < 31:
         day = _as_ranges(cron.days) or "L"
-    weekday = "*"
-    if len(cron.weekdays) < 7:
-        weekday = _as_ranges(cron.weekdays)
-    return day, weekday
+    if len(cron.weekdays) == 7:
+        return day, "*"
+    items = [spell_nth_weekday(nth_weekday) for nth_weekday in cron.nth_weekdays]
+    if cron.weekdays:
+        items.insert(0, _as_ranges(cron.weekdays))
+    return day, ",".join(items)
+
+
+def spell_nth_weekday(nth_weekday: NthWeekday) -> str:
+    """Spell TUE#2 or FRI#L as cronsim reads them, which is 2#2 and 5L."""
+    if nth_weekday.nth == LAST:
+        return f"{nth_weekday.weekday}L"
+    return f"{nth_weekday.weekday}#{nth_weekday.nth}"
 
 
 def _month_field(cron: Cron) -> str:

@@ -12,6 +12,9 @@ from cronium_lint.base.durations import DAY, SECOND
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.base.text import closest, quoted
 
+FIRST_YEAR = 1971
+LAST_YEAR = 2999
+
 _DATA = Path(tzdata.__file__).parent
 _ABBREVIATIONS = {
     "aest": "Australia/Sydney",
@@ -26,8 +29,6 @@ _ABBREVIATIONS = {
     "pdt": "America/Los_Angeles",
     "pst": "America/Los_Angeles",
 }
-_FIRST_YEAR = 1971
-_LAST_YEAR = 2999
 
 
 def canonical_zone(name: str) -> str:
@@ -93,6 +94,16 @@ def clocks_change_on(day: date, zone: tzinfo) -> bool:
     return first.utcoffset() != last.utcoffset()
 
 
+def is_bare_date(text: str) -> bool:
+    """Return whether a time that a user typed is only a date, and so may stand for that whole day."""
+    return bool(re.fullmatch(r"\d{4}-\d\d-\d\d", text.strip()))
+
+
+def parse_coming_time(text: str, zone: tzinfo, after: datetime) -> datetime:
+    """Like `parse_time`, but a time without a date is the first such time after `after`."""
+    return parse_time(text, zone, after.astimezone(zone) + DAY)
+
+
 def parse_time(text: str, zone: tzinfo, now: datetime) -> datetime:
     """Parse a time that a user typed, and return it in UTC. Raises InvalidValue.
 
@@ -109,8 +120,8 @@ def parse_time(text: str, zone: tzinfo, now: datetime) -> datetime:
             f"{quoted(text)} is not a time that cronium can read",
             "write it like 03:00, '2027-03-01 03:00' or 2027-03-01T03:00:00Z",
         ) from None
-    if not _FIRST_YEAR <= typed.year <= _LAST_YEAR:
-        fix = f"give a year from {_FIRST_YEAR} to {_LAST_YEAR}"
+    if not FIRST_YEAR <= typed.year <= LAST_YEAR:
+        fix = f"give a year from {FIRST_YEAR} to {LAST_YEAR}"
         raise InvalidValue(f"{quoted(text)} is not a time in range", fix)
     if typed.tzinfo:
         return typed.astimezone(UTC)

@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from cronium_lint.base.text import closest, quoted
-from cronium_lint.model.options import INPUT_PREFIX, OPTION_NAMES, SWITCHES
+from cronium_lint.model.options import CALENDAR_OPTIONS, INPUT_PREFIX, OPTION_NAMES, SWITCHES
 from cronium_lint.schedule.cron import InvalidSchedule
 from cronium_lint.schedule.parse import parse_schedule
 from cronium_lint.workflow.markers import INVISIBLE, LEAD_IN, MARKER, QUOTES, Marker, starts_with_schedule
@@ -17,7 +17,9 @@ from cronium_lint.workflow.source import Edit, Source, Span
 _EXAMPLE = "write it like # cronium: '0 8 * * *' timezone=Europe/Berlin"
 _ONE_A_LINE = "give each schedule a line of its own, with its options after it"
 _MOST_OPTIONS = 100  # far more than there are options and inputs to give
-_LIST_OPTIONS = ("notify", "ignore")
+_LIST_OPTIONS = ("notify", "ignore", "except")
+# The others are everyday words, with which prose may begin.
+_TELLING_OPTIONS = [name for name in OPTION_NAMES if name not in (*CALENDAR_OPTIONS, "except")]
 
 _STRAIGHT_QUOTES = "'\""
 _VALUE_QUOTES = QUOTES.removesuffix("«»「」")  # in a value, these four are ordinary punctuation
@@ -25,10 +27,10 @@ _VALUE_QUOTES = QUOTES.removesuffix("«»「」")  # in a value, these four are 
 _BLANKS = re.compile(r"\s*")
 _NAME = re.compile(r"[^\s=＝,;]+")
 _OPTION_START = rf"(?:[\w.-]++\s*+=|(?i:{'|'.join(SWITCHES)})(?![\w-]))"
-# Annotations that are older than the switch use this word as a value: 'input.state = paused'.
-_PAUSED_AS_VALUE = r"(?i:paused)(?!\s*+=)"
+# Annotations that are older than these switches use their names as values: 'input.state = paused'.
+_SWITCH_AS_VALUE = r"(?i:paused|if-changed)(?!\s*+=)"
 # After '= ' or a list's ', ' comes more of the value, unless it is the next option or a remark.
-_BLANKS_IN_VALUE = rf"\s++(?:(?={_PAUSED_AS_VALUE})|(?!#|{_OPTION_START}))"
+_BLANKS_IN_VALUE = rf"\s++(?:(?={_SWITCH_AS_VALUE})|(?!#|{_OPTION_START}))"
 _EQUALS = re.compile(rf"\s*+[=＝](?:{_BLANKS_IN_VALUE})?")
 _BARE_VALUE = re.compile(rf"(?:[^\s,;]++|[,;](?!\s++{_OPTION_START}))*+")
 _ZONE_PREFIX = re.compile(r"\s*+(?:(?:CRON_)?TZ=\S++\s++)?")
@@ -133,7 +135,7 @@ def _check_is_options(source: Source, body: Span) -> None:
         raise _unquoted_schedule_error(source.text, body.start, body.end)
     first_word = text.split(maxsplit=1)[0]
     starts_with_assignment = re.match(r"[\w.-]++\s*+[=＝]", text)
-    if not starts_with_assignment and not closest(first_word, OPTION_NAMES):
+    if not starts_with_assignment and not closest(first_word, _TELLING_OPTIONS):
         raise malformed(body, "this is neither a quoted schedule nor options", f"{_EXAMPLE}, or reword it")
 
 

@@ -15,10 +15,10 @@ _MINUTES_PER_DAY = 24 * 60
 def native_text(schedule: Schedule) -> str | None:
     """Return a cron for the same minutes in GitHub's dialect.
 
-    Return None for the last day of the month, which that dialect lacks.
+    Return None for the last day of the month and for a weekday with '#', which that dialect lacks.
     """
     cron = schedule.cron
-    if not cron.days:
+    if not cron.days or cron.nth_weekdays:
         return None
     values_by_field = (cron.minutes, cron.hours, cron.days, cron.months, cron.weekdays)
     fields = []
@@ -34,8 +34,8 @@ def native_text(schedule: Schedule) -> str | None:
 
 
 def github_rejects(schedule: Schedule) -> bool:
-    """Tell whether a schedule is written in a form that GitHub lacks: a macro, one of Digdag's, or L."""
-    return schedule.text != str(schedule.cron) or not schedule.cron.days
+    """Tell whether a schedule is written in a form that GitHub lacks: a macro, one of Digdag's, L or #."""
+    return schedule.text != str(schedule.cron) or native_text(schedule) is None
 
 
 def under_floor(schedule: Schedule) -> bool:

@@ -14,6 +14,7 @@ from cronium_lint.model.options import (
     read_option,
 )
 from cronium_lint.model.rules import ignorable_rules
+from cronium_lint.schedule.days_off import check_regions, parse_days_off
 from cronium_lint.schedule.zones import canonical_zone
 from cronium_lint.workflow.annotation import Annotation, Option
 from cronium_lint.workflow.inputs import read_input
@@ -76,6 +77,8 @@ def _read_value(option: Option, declared: Mapping[str, Input]) -> tuple[str, Opt
         return INPUT_PREFIX + input_name, value
     if option.name == "ignore":
         return option.name, ",".join(ignorable_rules(text))
+    if option.name == "except":
+        check_regions(parse_days_off(text))
     return option.name, read_option(option.name, text)
 
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.base.text import quoted
-from cronium_lint.model.entry import Entry
+from cronium_lint.model.entry import Entry, schedule_with
 from cronium_lint.model.forge import Forge
 from cronium_lint.model.options import options_from_json
+from cronium_lint.schedule.calendar import InvalidCalendar
 from cronium_lint.schedule.cron import InvalidSchedule
-from cronium_lint.schedule.parse import parse_schedule
 from cronium_lint.workflow.annotation import Annotation, Word
 from cronium_lint.workflow.inputs import check_size, missing_inputs
-from cronium_lint.workflow.once_per import would_skip
+from cronium_lint.workflow.once_per import sample_start, would_skip
 from cronium_lint.workflow.options import read_options
 from cronium_lint.workflow.problem import Problem
 from cronium_lint.workflow.source import Edit, Source, Span
@@ -54,15 +54,22 @@ def read_schedules(
             continue
         own = read_options([annotation], declared, source)
         problems += own.problems
+        are_options_valid = not own.problems and not shared.problems
         # A schedule's own options override the shared ones.
         options = options_from_json(shared.values | own.values)
         option_spans = shared.spans | own.spans
         try:
-            schedule = parse_schedule(written.text, options.timezone)
+            schedule = schedule_with(options, written.text)
         except InvalidSchedule as error:
             problems.append(_invalid_schedule_problem(written, error, zone_given="timezone" in option_spans))
             continue
-        if not own.problems and not shared.problems:
+        except InvalidCalendar as error:
+            if all_read and are_options_valid:  # or else the option that it lacks may be the faulty one
+                problems.append(
+                    Problem("invalid-option", option_spans[error.option], error.message, error.fix)
+                )
+            continue
+        if are_options_valid:
             line, _ = source.position(annotation.span.start)
             schedules.append(
                 Scheduled(Entry(schedule, options, line), annotation, written.span, option_spans)
@@ -117,6 +124,18 @@ def _combined_option_problems(
         span = scheduled.option_spans["artifact-min-bytes"]
         message = "artifact-min-bytes has no artifact to measure"
         yield Problem("invalid-option", span, message, "add artifact=NAME")
+    if is_always_off(scheduled.entry):
+        message = "this schedule never runs: except covers every one of its days"
+        help = "correct the dates, or remove except"
+        yield Problem("invalid-option", scheduled.option_spans["except"], message, help)
+
+
+def is_always_off(entry: Entry) -> bool:
+    """Return whether every run of the entry is on a day off."""
+    if entry.options.days_off is None:
+        return False
+    start = sample_start(entry.schedule)
+    return entry.working_schedule.has_ended(start) and not entry.schedule.has_ended(start)
 
 
 def _no_schedule_problem(annotation: Annotation, has_native: bool) -> Problem:

@@ -172,6 +172,15 @@ def test_strict_fails_inputs_stay_text_and_an_old_python_is_replaced(act, pull_r
     assert sorted(job.printed("files:")) == sorted(path.name for path in clone.path.iterdir())
 
 
+def test_the_input_config_applies_the_policy(act, pull_request):
+    clone, payload = pull_request
+    (clone.path / "our policy.yml").write_text("policy: [{match: '*', max-runs-per-hour: 12}]")
+    clone.write(workflow("'*/2 * * * *'"), "poll.yml")
+    inputs = {"config": "our policy.yml", "paths": ".github/workflows/poll.yml"}
+    job = act(clone, "cronium-lint.yml", "pull_request", payload, inputs)
+    assert "the policy allows 12" in job.commands("warning")[0]["arg"], job.log
+
+
 def test_nothing_is_left_in_the_checkout_when_no_python_can_be_had(act, pull_request, no_python, tmp_path):
     clone, payload = pull_request
     failing = LOCAL_SETUP_PYTHON.replace("echo supplying a Python", "echo no download && false")

@@ -13,6 +13,7 @@ from tests.support.peers import PROJECT
 from tests.support.repo import Repo, bare_repository, git, workflow
 
 REGISTRY = Path("cronium-registry.json")
+FIRST_RELEASE = "2834cce"
 SCHEMA = json.loads((PROJECT / "cronium_lint/registry/registry.schema.json").read_text())
 
 
@@ -66,7 +67,8 @@ def test_exports_schedules_with_the_workflows_options(sync, repo):
 def test_every_option_fits_the_published_schema(sync, repo):
     options = (
         "timezone=UTC ref=v1 input.a=${session_date} deadline=1h30m spread=5m skip-on-overtime once-per=day "
-        "idempotent artifact=report artifact-min-bytes=9 max-runtime=2h notify=a,b alert-after=2 paused"
+        "idempotent artifact=report artifact-min-bytes=9 max-runtime=2h notify=a,b alert-after=2 paused "
+        "start=2027-01-04 end=2027-12-31 every=2w except=JP,2027-12-24 if-changed=1w"
     )
     repo.write(workflow(f"'0 2 * * *' {options}", inputs="{a: {type: string}}"))
     sync()
@@ -128,6 +130,28 @@ def test_keeps_what_a_newer_release_wrote_for_others(sync, repo, cronium):
         "repositories": {"acme/new": foreign},
     }
     assert "did you mean 'acme/new'" in cronium("sync", "--remove", "acme/nwe", status=1).stderr
+
+
+def test_the_first_release_keeps_entries_with_newer_options(sync, repo, tmp_path):
+    archive = subprocess.run(["git", "-C", PROJECT, "archive", FIRST_RELEASE], capture_output=True)
+    if archive.returncode:
+        pytest.skip("this clone lacks the first release's commit")
+    Path("released").mkdir()
+    subprocess.run(["tar", "-x", "-C", "released"], input=archive.stdout, check=True)
+    repo.write(workflow("'0 9 * * TUE#2' if-changed=7d", "'0 2 * * *' every=2w start=2027-01-11 except=JP"))
+    sync()
+    newer = repositories()["acme/app"]
+
+    def released(*arguments):
+        command = [sys.executable, "-m", "cronium_lint", *arguments, "--registry", REGISTRY.absolute()]
+        return subprocess.run(command, cwd="released", capture_output=True, text=True)
+
+    other = Repo.create(tmp_path / "other")
+    other.write(workflow("'0 2 * * *'"))
+    assert released("sync", other.path, "--repo", "acme/other").returncode == 0
+    assert "acme/other" in repositories()
+    assert "'TUE#2' is not supported" in released("sync", repo.path, "--repo", "acme/app").stderr
+    assert repositories()["acme/app"] == newer
 
 
 @pytest.mark.parametrize(

@@ -176,7 +176,7 @@ def test_a_file_without_annotations_loads_no_parser_and_no_server_code(repo):
     assert "cronium_lint.lint.engine" in imports
     for heavy in (
         "ruamel.yaml",
-        "croniter",
+        "holidays",
         "cronsim",
         "jsonschema",
         "urllib3",

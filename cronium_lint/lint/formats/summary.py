@@ -59,7 +59,7 @@ def _table_row(label: str, version: Version, now: datetime) -> str:
         schedules.append(f"{_describe_schedule(schedule)}, by `on.schedule`")
 
     zone = common_zone(version.schedules)
-    runs = islice(runs_after(version.schedules, now), _RUNS_SHOWN)
+    runs = islice(runs_after(version.working_schedules, now), _RUNS_SHOWN)
     times = [readable(run, zone) for run in runs]
     return f"| {label} | {_cell(schedules)} | {_cell(times)} |"
 
@@ -71,7 +71,7 @@ def _cell(lines: Sequence[str]) -> str:
 
 
 def _describe_entry(entry: Entry) -> str:
-    parts = [_describe_schedule(entry.schedule)]
+    parts = [_describe_schedule(entry.working_schedule)]
     for name, value in entry.options.written.items():
         if name == "timezone":
             continue  # the schedule's description names it

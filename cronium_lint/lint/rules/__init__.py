@@ -6,7 +6,13 @@ Errors come from reading the workflow instead, so that `sync` sees them too.
 from collections.abc import Callable, Iterable
 
 from cronium_lint.lint.context import RuleContext
-from cronium_lint.lint.rules.calendar import either_day, every_minute, short_month, uneven_step
+from cronium_lint.lint.rules.calendar import (
+    either_day,
+    every_minute,
+    schedule_ended,
+    short_month,
+    uneven_step,
+)
 from cronium_lint.lint.rules.clock_change import clock_change
 from cronium_lint.lint.rules.duplicate_schedule import duplicate_schedule
 from cronium_lint.lint.rules.native import native_schedule, schedule_event_check
@@ -27,6 +33,7 @@ CHECKS: tuple[Callable[[RuleContext], Iterable[Problem]], ...] = (
     uneven_step,
     every_minute,
     short_month,
+    schedule_ended,
     clock_change,
     risky_deadline,
     oversized_workflow,

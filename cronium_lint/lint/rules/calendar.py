@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from cronium_lint.base.text import count, listed, quoted
 from cronium_lint.lint.context import RuleContext
-from cronium_lint.schedule.cron import Cron
+from cronium_lint.schedule.cron import WEEKDAYS, Cron
+from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.workflow.problem import Problem
 
 _RUNS_SHOWN = 5
@@ -16,6 +17,7 @@ _COMMON_YEAR = 2027  # any year that isn't a leap year
 _HOURS_IN_A_DAY = 24
 _SHORTEST_MONTH = 28
 _LEAP_DAY = 29
+_FIFTH = 5
 _OPEN_STEP = re.compile(r"(?:\*|\w+)/(\d+)")  # a range with an end is left alone: it says where it stops
 
 
@@ -33,19 +35,17 @@ def either_day(context: RuleContext) -> Iterator[Problem]:
     """Report a cron with both day fields set, which runs when either of them matches."""
     for scheduled in context.workflow.schedules:
         schedule = scheduled.entry.schedule
-        if not schedule.cron.either_day:
+        if not schedule.cron.either_day or schedule.has_ended(context.now):
             continue
         day = _day_field(schedule.cron)
-        # Cron's week starts on Sunday, and Python's on Monday.
-        weekdays = listed(day_name[weekday - 1] for weekday in schedule.cron.weekdays)
+        weekdays = listed(_weekday_name(weekday) for weekday in schedule.cron.weekdays)
         runs = islice(schedule.after(context.now), _RUNS_SHOWN)
         dates = dict.fromkeys(f"{run.astimezone(schedule.zone):%a %Y-%m-%d}" for run in runs)
         message = (
             f"this runs on day {day} of the month and also on every {weekdays}, not only when both match\n"
             f"it next runs on {listed(dates)}"
         )
-        help = "set one day field to *; for a 'first Monday', run on 1-7 and test the weekday in the job"
-        yield Problem("either-day", scheduled.span, message, help)
+        yield Problem("either-day", scheduled.span, message, _either_day_help(schedule.cron))
 
 
 def uneven_step(context: RuleContext) -> Iterator[Problem]:
@@ -83,9 +83,18 @@ def every_minute(context: RuleContext) -> Iterator[Problem]:
 
 
 def short_month(context: RuleContext) -> Iterator[Problem]:
-    """Report a day of the month that some of a cron's months lack."""
+    """Report a day of the month, or a fifth weekday, that some of a schedule's months lack."""
     for scheduled in context.workflow.schedules:
-        cron = scheduled.entry.schedule.cron
+        schedule = scheduled.entry.schedule
+        cron = schedule.cron
+        if _lies_in_one_month(schedule):
+            continue  # which has the day, or the schedule would be refused
+        fifth = [each.weekday for each in cron.nth_weekdays if each.nth == _FIFTH]
+        if fifth:
+            message = f"most months have no fifth {_weekday_name(fifth[0])}, and get no run for it"
+            help = f"for the last one of every month, write {WEEKDAYS[fifth[0]].upper()}#L"
+            yield Problem("short-month", scheduled.span, message, help)
+
         day = _latest_intended_day(cron)
         if day is None or day <= _SHORTEST_MONTH:
             continue
@@ -97,6 +106,35 @@ def short_month(context: RuleContext) -> Iterator[Problem]:
             message += ", except in leap years"
         help = "for the last day of every month use cron's L, as in '0 2 L * *'; or use day 28 or earlier"
         yield Problem("short-month", scheduled.span, message, help)
+
+
+def schedule_ended(context: RuleContext) -> Iterator[Problem]:
+    """Report a schedule that has no run left."""
+    for scheduled in context.workflow.schedules:
+        entry = scheduled.entry
+        if entry.options.end and entry.schedule.has_ended(context.now):
+            message = f"this schedule has no run left: its last day is {entry.options.end}"
+            yield Problem("schedule-ended", scheduled.span, message, "remove it, or give it a later end")
+
+
+def _either_day_help(cron: Cron) -> str:
+    """Name the '#' that a cron means, if its days are one of the month's weeks."""
+    for nth in range(1, _FIFTH):
+        days_of_that_week = tuple(range(7 * nth - 6, 7 * nth + 1))
+        if cron.days == days_of_that_week:
+            minute, hour, _, month, _ = cron.fields
+            weekdays = ",".join(f"{WEEKDAYS[weekday].upper()}#{nth}" for weekday in cron.weekdays)
+            return f"to run only when both match, write '{minute} {hour} * {month} {weekdays}'"
+    return "set one day field to *; the first Monday of the month is MON#1, and the last is MON#L"
+
+
+def _weekday_name(weekday: int) -> str:
+    return day_name[weekday - 1]  # cron's week starts on Sunday, and Python's on Monday
+
+
+def _lies_in_one_month(schedule: Schedule) -> bool:
+    calendar = schedule.calendar
+    return calendar is not None and calendar.start.replace(day=1) == calendar.end.replace(day=1)
 
 
 def _cyclic_fields(cron: Cron) -> Iterator[_CyclicField]:
@@ -128,7 +166,7 @@ def _gap_between_cycles(field: _CyclicField) -> int:
 
 def _uneven_step_help(field: _CyclicField) -> str:
     if field.unit == "day":
-        return "list the days, or use weekdays such as MON,THU"
+        return "for an even rhythm, write * and add an option such as every=2d with a start; or list the days"
     return f"use a step that divides {field.cycle_lengths[0]}, or list the {field.unit}s"
 
 

@@ -16,7 +16,7 @@ _DAYS_AHEAD = 372  # a year and a week, since a change keeps its weekday and not
 
 def clock_change(context: RuleContext) -> Iterator[Problem]:
     for scheduled in context.workflow.schedules:
-        message = _describe_next_effect(scheduled.entry.schedule, context.now)
+        message = _describe_next_effect(scheduled.entry.working_schedule, context.now)
         if message:
             help = "pick a time that the change doesn't touch, such as 04:00, or add ignore=clock-change"
             yield Problem("clock-change", scheduled.span, message, help)

@@ -1,10 +1,11 @@
 """The rule for a schedule whose every run another one already makes, with the same ref and inputs."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from itertools import islice
 
-from cronium_lint.base.durations import DAY
+from cronium_lint.base.durations import DAY, SECOND
+from cronium_lint.base.instants import NEVER
 from cronium_lint.lint.context import RuleContext
 from cronium_lint.model.entry import Entry
 from cronium_lint.schedule.schedule import Schedule
@@ -40,15 +41,26 @@ def _covers(wide: Entry, narrow: Entry, now: datetime) -> bool:
     """Tell whether `wide` makes every run of `narrow`. The cheap tests come first."""
     if wide.options.ref != narrow.options.ref or wide.options.inputs != narrow.options.inputs:
         return False
-    if wide.options.paused != narrow.options.paused:
+    if wide.options.paused != narrow.options.paused or _may_leave_out_more(wide, narrow):
         return False
     if narrow.options.inputs and wide.schedule.session != narrow.schedule.session:
         return False  # their session times differ
-    if not wide.schedule.holds(narrow.schedule.next_after(now)):
+    next_run = narrow.schedule.next_after(now)
+    if next_run == NEVER or not wide.schedule.holds(next_run):
         return False
-    if wide.schedule.zone is narrow.schedule.zone and wide.schedule.cron == narrow.schedule.cron:
+    has_same_cron = wide.schedule.zone is narrow.schedule.zone and wide.schedule.cron == narrow.schedule.cron
+    if has_same_cron and wide.schedule.calendar in (None, narrow.schedule.calendar):
         return True
-    return all(wide.schedule.holds(run) for run in _sample_runs(narrow.schedule, now))
+    return all(wide.schedule.holds(run) for run in _sample_runs(narrow.schedule, next_run - SECOND))
+
+
+def _may_leave_out_more(wide: Entry, narrow: Entry) -> bool:
+    """Tell whether the options of `wide` can drop a run that those of `narrow` keep."""
+    if wide.options.skip_unchanged_for > narrow.options.skip_unchanged_for:
+        return True
+    if wide.options.days_off not in (None, narrow.options.days_off):
+        return True
+    return (wide.options.end or date.max) < (narrow.options.end or date.max)
 
 
 def _sample_runs(schedule: Schedule, now: datetime) -> Iterator[datetime]:

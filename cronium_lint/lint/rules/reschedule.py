@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, tzinfo
 
 from cronium_lint.base.durations import SECOND
-from cronium_lint.base.instants import clock_time, day_and_time, iso
+from cronium_lint.base.instants import EPOCH, clock_time, day_and_time, iso
 from cronium_lint.lint.context import RuleContext, Version
 from cronium_lint.lint.ignores import is_ignored
 from cronium_lint.lint.windows import SYNC_ADVICE, SYNC_TIME, windows_in_words
@@ -69,17 +69,26 @@ def _skipped_run(context: RuleContext, before: Version, hazards: Sequence[Hazard
     zone = common_zone(context.after.schedules)
     first = hazards[0]
     shift = duration_in_words(first.end - first.start)
-    last_old_run = max(schedule.last_before(first.new + SECOND) for schedule in before.schedules)
-    first_new_run = next(runs_after(context.after.schedules, first.new))
-    gap = duration_in_words(first_new_run - last_old_run)
     message = (
         f"a run moves {shift} earlier, so the workflow misses it if this is merged at the wrong time\n"
         f"{_when_not_to_merge(context, before, hazards)}\n"
-        f"merged then, it is too late for the new time and too early for the old: nothing runs for {gap}, "
-        f"from {day_and_time(last_old_run, zone)} to {day_and_time(first_new_run, zone)}"
+        "merged then, it is too late for the new time and too early for the old: "
+        f"{_describe_gap(first, before, context.after, zone)}"
     )
     help = _when_to_merge(first, zone, context.now) + "; or make up the run with 'cronium trigger'"
     return Problem(_SKIPPED_RUN, _span_of(context, first), message, help, details=_details(hazards))
+
+
+def _describe_gap(hazard: Hazard, before: Version, after: Version, zone: tzinfo) -> str:
+    last_old_run = max(schedule.last_before(hazard.new + SECOND) for schedule in before.schedules)
+    first_new_run = next(runs_after(after.schedules, hazard.new), None)
+    if first_new_run is None:
+        return "it doesn't run again"
+    if last_old_run == EPOCH:
+        return f"nothing runs until {day_and_time(first_new_run, zone)}"
+    gap = duration_in_words(first_new_run - last_old_run)
+    span = f"from {day_and_time(last_old_run, zone)} to {day_and_time(first_new_run, zone)}"
+    return f"nothing runs for {gap}, {span}"
 
 
 def _details(hazards: Sequence[Hazard]) -> dict[str, object]:
@@ -169,7 +178,8 @@ def _suggest_once_per(context: RuleContext, hazards: Sequence[Hazard]) -> str | 
     """Return a once-per period that drops every second run and no wanted one, if there is such a period."""
     entries = context.workflow.entries
     periods = ["day", "hour"]
-    runs_by_day_of_month = any(len(entry.schedule.cron.days) < _ALL_DAYS_OF_MONTH for entry in entries)
+    crons = [entry.schedule.cron for entry in entries]
+    runs_by_day_of_month = any(len(cron.days) < _ALL_DAYS_OF_MONTH or cron.nth_weekdays for cron in crons)
     if runs_by_day_of_month:
         periods.append("month")  # two days of the month share a week only by chance
     else:

@@ -38,7 +38,7 @@ def _gap_within(deadline: timedelta, schedule: Schedule, now: datetime) -> timed
     if runs_at_most_daily and deadline < DAY / 2:
         return None  # the usual case, settled without the cost of computing runs
     runs = islice(schedule.after(now), _RUNS_SAMPLED)
-    gap = min(later - earlier for earlier, later in pairwise(runs))
-    if gap > deadline:
+    gap = min((later - earlier for earlier, later in pairwise(runs)), default=None)
+    if gap is None or gap > deadline:
         return None
     return gap
