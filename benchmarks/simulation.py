@@ -5,12 +5,14 @@ import tempfile
 
 from benchmarks.stage import print_table
 from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.model.outcome import State
 from tests.support.clock import FakeClock, at
 from tests.support.postgres import running_postgres
 from tests.support.simulation import Simulation
 
 DAYS = 365
 STATES = ("sent", "skipped", "missed", "unknown")
+REASONS = ("excepted", "unchanged")  # among the skipped
 
 
 def main() -> None:
@@ -20,7 +22,7 @@ def main() -> None:
             ["SQLite", *simulate(f"{folder}/cronium.db", seed=1)],
             ["PostgreSQL", *simulate(postgres.new_database(), seed=2)],
         ]
-    print_table(["Ledger", "Mishaps", "Alerts", "Slots", *STATES], rows)
+    print_table(["Ledger", "Mishaps", "Alerts", "Slots", *STATES, *REASONS], rows)
 
 
 def simulate(state: str, seed: int) -> list[str]:
@@ -29,9 +31,9 @@ def simulate(state: str, seed: int) -> list[str]:
     with Ledger(state, clock, create=True) as ledger:
         simulation = Simulation(ledger, clock, seed)
         simulation.run(days=DAYS)
-        slots_by_state = simulation.check()
+        slots = simulation.check()
 
-    figures = [simulation.mishaps.total(), simulation.alerts, slots_by_state.total()]
-    for slot_state in STATES:
-        figures.append(slots_by_state[slot_state])
+    figures = [simulation.mishaps.total(), simulation.alerts, sum(slots[name] for name in State)]
+    for name in (*STATES, *REASONS):
+        figures.append(slots[name])
     return [f"{figure:,}" for figure in figures]

@@ -11,6 +11,7 @@ from cronium_lint.base.instants import Clock
 from cronium_lint.base.settings import SETTING_NAMES, Settings
 from cronium_lint.cli.common import format_option
 from cronium_lint.cli.shared_settings import with_settings
+from cronium_lint.model.policy import read_policy
 from cronium_lint.server.service.options import DispatchOptions
 from cronium_lint.server.service.supervisor import Supervisor
 from cronium_lint.server.web.listener import Address
@@ -77,6 +78,7 @@ def command(
         listen=listen,
     )
     _refuse_conflicts(options)
+    read_policy(settings.policy, settings.channels)  # so that a fault in it stops us before anything is sent
     # The server is imported only below, so that the daemon's worker process can start up at the same time.
     if check:
         from cronium_lint.cli.dispatch_once import run_check

@@ -13,6 +13,7 @@ from cronium_lint.server.alerts.ledger_alarm import LedgerAlarm
 from cronium_lint.server.ledger.lease import Lease, LeaseLost
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.slot import Slot, slots_at
+from cronium_lint.server.model.upcoming import as_it_will_be_planned, next_sends
 from cronium_lint.server.report.slots import label, slot_json
 from cronium_lint.server.service.once import OnceResult, dispatch_once
 from cronium_lint.server.service.options import DispatchOptions
@@ -85,10 +86,10 @@ def _coming_slots(jobs: Sequence[Job], now: datetime) -> list[tuple[Job, Slot]]:
     """Return the next slot of each schedule, soonest first."""
     coming = []
     for job in jobs:
-        instants = {entry.schedule.next_after(now) for entry in job.entries}
+        instants = {send.due for send in next_sends(job, (), now)}
         for due in instants:
             for slot in slots_at(job, due, job.entries_due_at(due)):
-                if not slot.entry.options.paused:
+                if as_it_will_be_planned(job, slot, ()).is_open:
                     coming.append((job, slot))
     return sorted(coming, key=lambda job_and_slot: job_and_slot[1].send_at)
 
@@ -104,7 +105,7 @@ def _print_coming(coming: Sequence[tuple[Job, Slot]]) -> None:
     if coming:
         click.echo("The dispatcher will send next:")
     for job, slot in coming[:_MOST_COMING_SHOWN]:
-        ref = slot.entry.options.ref or job.repository.default_branch or "the default branch"
+        ref = job.ref_of(slot.entry) or "the default branch"
         click.echo("  " + _slot_line(job, slot, f"on {ref}"))
         for name, value in slot.inputs.items():
             click.echo(printable(f"      {name}={value}"))

@@ -2,6 +2,8 @@
 
 import logging
 import os
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import click
 
@@ -10,13 +12,23 @@ from cronium_lint.base.instants import Clock
 from cronium_lint.base.settings import Settings
 from cronium_lint.cli.common import format_option, print_json, whole_number
 from cronium_lint.cli.shared_settings import REGISTRY, with_settings
+from cronium_lint.model.policy import NO_POLICY, Policy, read_policy
 from cronium_lint.registry.stores import open_store, read_existing
 from cronium_lint.server.ledger.ledger import Ledger, NoLedger
 from cronium_lint.server.model.job import Repository
+from cronium_lint.server.model.pause import Pause
 from cronium_lint.server.report.forecast import USUAL_HOURLY_BUDGET, forecast, limits_of, registered_jobs
 from cronium_lint.server.report.forecast_output import forecast_json, forecast_text
 
 log = logging.getLogger(__name__)
+
+
+class _Known(NamedTuple):
+    """What the ledger adds to the registry."""
+
+    repositories: Sequence[Repository] = ()
+    pauses: Sequence[Pause] = ()
+    policy: Policy = NO_POLICY
 
 
 @click.command("forecast")
@@ -28,30 +40,35 @@ log = logging.getLogger(__name__)
     help=f"The API calls that GitHub allows each credential in an hour. Default: {USUAL_HOURLY_BUDGET}.",
 )
 @format_option
-@with_settings(*REGISTRY, "state", "dispatches-per-minute")
+@with_settings(*REGISTRY, "state", "dispatches-per-minute", "policy")
 @click.pass_obj
 def command(clock: Clock, hourly_budget: int, output: str, settings: Settings) -> None:
     """Chart the registry's next 24 hours, its crowded minutes and the delay they imply.
 
-    It needs no token and no ledger. With CRONIUM_APP_ID set, each owner has its own pace and budget.
+    It needs no token and no ledger, but takes the pauses and the policy from a ledger that it finds. With
+    CRONIUM_APP_ID set, each owner has its own pace and budget.
     """
     document = read_existing(open_store(settings, os.environ))
-    jobs = registered_jobs(document, _known_repositories(settings, clock))
+    known = _read_ledger(settings, clock)
+    policy = known.policy
+    if settings.policy:
+        policy = read_policy(settings.policy)
+    jobs = registered_jobs(document, known.repositories, policy)
     limits = limits_of(settings, os.environ, hourly_budget)
-    day = forecast(jobs, clock(), limits)
+    day = forecast(jobs, known.pauses, clock(), limits)
     if output == "json":
         print_json(forecast_json(day))
     else:
         click.echo(forecast_text(day))
 
 
-def _known_repositories(settings: Settings, clock: Clock) -> list[Repository]:
-    """Return the ledger's repositories, or none if there is no ledger that can be read."""
+def _read_ledger(settings: Settings, clock: Clock) -> _Known:
+    """Return what the ledger knows, which is nothing if there is none that can be read."""
     try:
         with Ledger(settings.state, clock) as ledger, ledger.read() as tx:
-            return tx.repositories.all()
+            return _Known(tx.repositories.all(), tx.pauses.since(clock()), tx.repositories.policy())
     except NoLedger:
-        return []
+        return _Known()
     except CroniumError as error:
         log.warning("%s; going by the registry alone", error.message)
-        return []
+        return _Known()

@@ -1,17 +1,39 @@
 """The `cronium resume` command."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 
 import click
 
-from cronium_lint.base.instants import Clock
+from cronium_lint.base.instants import NEVER, Clock
 from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count, one_line, printable, quoted
 from cronium_lint.cli.common import by_option, format_option, print_json, user_name
 from cronium_lint.cli.selection import matching_jobs
 from cronium_lint.cli.shared_settings import with_settings
 from cronium_lint.server.ledger.ledger import Ledger
-from cronium_lint.server.model.pause import PAUSED_BY_ANNOTATION, Resumption, after_resume, find_pause
+from cronium_lint.server.model.job import Job
+from cronium_lint.server.model.pause import (
+    Pause,
+    Resumption,
+    after_resume,
+    find_pause,
+    planned_pauses,
+    why_entry_is_paused,
+)
+from cronium_lint.server.report.status_output import pause_json
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Result:
+    """What a resume has done, and what it has left."""
+
+    ended: Sequence[Pause]  # those that were in force, and were made with the same pattern
+    resumed: Sequence[str]  # jobs' names
+    still_paused: Mapping[str, str]  # why, by job
+    cancelled: Sequence[Pause]  # the planned ones that these jobs are out of, as they were before
+    still_planned: Sequence[Pause]
 
 
 @click.command("resume")
@@ -24,58 +46,76 @@ from cronium_lint.server.model.pause import PAUSED_BY_ANNOTATION, Resumption, af
 def command(
     clock: Clock, pattern: str, reason: str, who: str | None, output: str, settings: Settings
 ) -> None:
-    """Lift a freeze. Nothing that was skipped is made up for: 'cronium trigger' does that.
+    """Lift a freeze, or else cancel a planned one. 'cronium trigger' makes up for what was skipped.
 
     PATTERN is a job (owner/repo/file.yml), a repository, an owner, or a glob over job names.
     """
     with Ledger(settings.state, clock) as ledger:
         with ledger.read() as tx:
             now = ledger.clock()
-            pauses_before = tx.pauses.since(now)
             all_jobs = tx.repositories.jobs()
             # A pause can be lifted by its own pattern even when its jobs have been renamed or removed.
-            same_pattern = [pause for pause in pauses_before if pause.has_pattern(pattern)]
+            same_pattern = [pause for pause in tx.pauses.since(now) if pause.has_pattern(pattern)]
             if same_pattern:
-                jobs = [job for job in all_jobs if find_pause(same_pattern, job, now)]
+                jobs = [job for job in all_jobs if find_pause(same_pattern, job, now, NEVER)]
             else:
                 jobs = matching_jobs(tx, pattern)
         resumption = Resumption(now, user_name(who), one_line(reason) or None)
         with ledger.write() as tx:
-            for pause in after_resume(tx.pauses.since(now), pattern, jobs, all_jobs, resumption):
+            before = tx.pauses.since(now)
+            changed = after_resume(before, pattern, jobs, all_jobs, resumption)
+            for pause in changed:
                 tx.pauses.save(pause)
-            pauses_after = tx.pauses.since(now)
+            after = tx.pauses.since(now)
 
-    still_paused = {}
-    for job in jobs:
-        remaining_pause = find_pause(pauses_after, job, now)
-        if remaining_pause:
-            still_paused[job.name] = str(remaining_pause)
-        elif job.is_paused:
-            still_paused[job.name] = f"paused, because {PAUSED_BY_ANNOTATION}"
-    resumed = []
-    for job in jobs:
-        if job.name not in still_paused and find_pause(pauses_before, job, now):
-            resumed.append(job.name)
-
+    changed_ids = {pause.id for pause in changed}
+    were_changed = [pause for pause in before if pause.id in changed_ids]
+    still_paused = _still_paused(jobs, after, now)
+    result = _Result(
+        ended=[pause for pause in were_changed if pause.starts_at <= now and pause.has_pattern(pattern)],
+        resumed=[job.name for job in jobs if job.name not in still_paused and find_pause(before, job, now)],
+        still_paused=still_paused,
+        cancelled=[pause for pause in were_changed if now < pause.starts_at],
+        still_planned=planned_pauses(after, jobs, now),
+    )
     if output == "json":
-        print_json(_result_json(resumed, still_paused))
-    elif resumed or still_paused or same_pattern:
-        if same_pattern and still_paused:
-            click.echo(f"Ended the pause of {quoted(pattern)}.")
-        click.echo(_result_text(resumed, still_paused))
+        print_json(_result_json(result))
     else:
-        click.echo("Nothing there was paused.")
+        click.echo(_result_text(result, pattern))
 
 
-def _result_json(resumed: Sequence[str], still_paused: Mapping[str, str]) -> dict[str, object]:
+def _still_paused(jobs: Sequence[Job], pauses: Sequence[Pause], now: datetime) -> dict[str, str]:
+    reasons = {}
+    for job in jobs:
+        pause = find_pause(pauses, job, now)
+        if pause:
+            reasons[job.name] = str(pause)
+        elif job.is_paused:
+            reasons[job.name] = f"paused, because {why_entry_is_paused(job)}"
+    return reasons
+
+
+def _result_json(result: _Result) -> dict[str, object]:
     return {
-        "jobs": resumed,
-        "still_paused": [{"job": name, "detail": detail} for name, detail in still_paused.items()],
+        "jobs": result.resumed,
+        "still_paused": [{"job": name, "detail": detail} for name, detail in result.still_paused.items()],
+        "cancelled": [pause_json(pause) for pause in result.cancelled],
+        "still_planned": [pause_json(pause) for pause in result.still_planned],
     }
 
 
-def _result_text(resumed: Sequence[str], still_paused: Mapping[str, str]) -> str:
-    lines = [f"Resumed {count(len(resumed), 'job')}."]
-    for name, detail in still_paused.items():
-        lines.append(printable(f"{name} is still {detail}"))
-    return "\n".join(lines)
+def _result_text(result: _Result, pattern: str) -> str:
+    lines = []
+    if result.ended and result.still_paused:
+        lines.append(f"Ended the pause of {quoted(pattern)}.")
+    if result.ended or result.resumed or result.still_paused:
+        lines.append(f"Resumed {count(len(result.resumed), 'job')}.")
+    for name, detail in result.still_paused.items():
+        lines.append(f"{name} is still {detail}")
+    for pause in result.cancelled:
+        lines.append(f"Cancelled for {quoted(pattern)}: {pause.plan_in_words()}")
+    for pause in result.still_planned:
+        lines.append(f"Still planned: {pause.plan_in_words()}")
+    if not lines:
+        return "Nothing there was paused."
+    return "\n".join(map(printable, lines))

@@ -1,5 +1,6 @@
 """The `cronium why` command."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import click
@@ -10,6 +11,7 @@ from cronium_lint.base.settings import Settings
 from cronium_lint.cli.common import format_option, print_json
 from cronium_lint.cli.selection import NoMatchingJob, one_job
 from cronium_lint.cli.shared_settings import with_settings
+from cronium_lint.model.policy import read_policy
 from cronium_lint.schedule.zones import parse_time
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.report.status import read_situation
@@ -28,7 +30,7 @@ from cronium_lint.server.report.why_output import answer_json, answer_text
     "it is in the schedule's zone. Default: the most recent due time.",
 )
 @format_option
-@with_settings("state")
+@with_settings("state", "policy")
 @click.pass_obj
 def command(clock: Clock, name: str, typed: str | None, output: str, settings: Settings) -> None:
     """Explain what became of a job at a given time, and what to do next.
@@ -45,6 +47,8 @@ def command(clock: Clock, name: str, typed: str | None, output: str, settings: S
             if isinstance(error, NoMatchingJob):
                 error.message += ": only workflows that are annotated and synced are known"
             raise
+        if settings.policy:  # in place of the dispatcher's, which the ledger has
+            job = replace(job, repository=replace(job.repository, policy=read_policy(settings.policy)))
         evidence = read_evidence(tx, job, typed, now)
         situation = read_situation(tx, now)
     answer = explain(evidence, situation, typed)

@@ -1,16 +1,19 @@
 """The calls that read a repository's identity, and the workflow files on its default branch."""
 
+import logging
 from base64 import b64decode
 from http import HTTPStatus
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from cronium_lint.github.client import GitHub
-from cronium_lint.github.errors import NoAnswer, Refused, is_not_found
+from cronium_lint.github.errors import GitHubError, NoAnswer, RateLimited, Refused, is_not_found
 from cronium_lint.github.values import flag_of, id_of, list_of, name_of, object_id_of, well_formed
 from cronium_lint.model.forge import GITHUB_FOLDER
 from cronium_lint.model.names import is_repository_name, is_workflow_file
 from cronium_lint.model.run import Identity
+
+log = logging.getLogger(__name__)
 
 _LONGEST_LISTING = 1000  # GitHub cuts a folder's listing here
 
@@ -42,15 +45,28 @@ def identity_of(item: Any) -> Identity:
     )
 
 
-def head_commit(github: GitHub, repository: Identity) -> str | None:
-    """Return the id of the default branch's head, or None if the repository is empty."""
-    query = urlencode({"sha": repository.default_branch, "per_page": 1, "limit": 1})  # `limit` is for Gitea
+def head_commit(github: GitHub, repository: str, ref: str) -> str | None:
+    """Return the id of the commit that a branch or tag is at, or None if the repository is empty."""
+    query = urlencode({"sha": ref, "per_page": 1, "limit": 1})  # `limit` is for Gitea
     try:
-        return github.get_if_changed(f"/repos/{repository.name}/commits?{query}", repository.name, _first_id)
+        return github.get_if_changed(f"/repos/{repository}/commits?{query}", repository, _first_id)
     except Refused as error:
         if error.status == HTTPStatus.CONFLICT:
             return None
         raise
+
+
+def head_if_known(github: GitHub, repository: str, ref: str | None) -> str | None:
+    """Like `head_commit`, but return None if GitHub can't say. Only a rate limit is raised."""
+    if ref is None:
+        return None
+    try:
+        return head_commit(github, repository, ref)
+    except RateLimited:
+        raise
+    except GitHubError as error:
+        log.warning("%s: GitHub can't say whether %s has changed: %s", repository, ref, error)
+        return None
 
 
 def _first_id(commits: Any) -> str:

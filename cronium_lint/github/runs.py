@@ -260,6 +260,7 @@ def _run_of(github: GitHub, item: Any) -> Run:
         started_at=github.server.on_our_clock(started_at),
         clock_error=github.server.clock_error,
         branch=text_of(item.get("head_branch")),
+        commit=text_of(item.get("head_sha")),
         actor=text_of(actor.get("login")),
         title=text_of(item.get("display_title")) or "",
         url=text_of(item.get("html_url")),

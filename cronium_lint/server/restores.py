@@ -15,6 +15,7 @@ from cronium_lint.base.instants import EPOCH
 from cronium_lint.base.text import count
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import GitHubError, is_not_found
+from cronium_lint.github.repositories import head_if_known
 from cronium_lint.github.runs import RunList, newest_runs
 from cronium_lint.server.ledger.ledger import Ledger, Transaction
 from cronium_lint.server.model import slot_alerts
@@ -22,8 +23,9 @@ from cronium_lint.server.model.counters import outcome_counters
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.model.job import Job, JobKey, Repository
 from cronium_lint.server.model.matching import LOOK_BACK, Matches, look_back_to, match_runs
-from cronium_lint.server.model.once_per import apply_once_per, once_per_period, uses_up_period
+from cronium_lint.server.model.once_per import once_per_period, uses_up_period
 from cronium_lint.server.model.outcome import Reason, State
+from cronium_lint.server.model.skips import Facts, skip_if_unwanted
 from cronium_lint.server.model.slot import Kind, Slot
 
 log = logging.getLogger(__name__)
@@ -63,17 +65,22 @@ def look_for_runs(
 
 def settle_by_runs(tx: Transaction, job: Job, listed: RunList, actor: str | None, now: datetime) -> None:
     """Settle all of a job's unverified slots. Those that are older than the list count as having no run."""
-    _save(tx, job, _verify(tx, job, listed, actor), now)
+    _save(tx, job, _verify(tx, job, listed, actor, {}), now)
 
 
-def _verify(tx: Transaction, job: Job, listed: RunList, actor: str | None) -> list[Slot]:
-    """Return the job's unverified slots, oldest first, as its runs settle them."""
+def _verify(
+    tx: Transaction, job: Job, listed: RunList, actor: str | None, heads: Mapping[str, str | None]
+) -> list[Slot]:
+    """Return the job's unverified slots, oldest first, as its runs and its series' commits settle them."""
     oldest = tx.slots.oldest_unverified(job.key)
     if oldest is None:
         return []
     slots = tx.slots.touched_since(job.key, look_back_to(oldest))
     matches = match_runs(job, slots, listed.runs, actor, listed.since)
-    return _with_older_misses_judged(_settled(slots, matches))
+    verified = _settled(job, slots, matches)
+    for series, head in heads.items():
+        verified = _excuse_if_unchanged(tx, job, verified, series, head)
+    return _with_older_misses_judged(verified)
 
 
 def _save(tx: Transaction, job: Job, verified: Sequence[Slot], now: datetime) -> None:
@@ -102,10 +109,18 @@ def _look_in_repository(
         else:
             listed = newest_runs(github, repository.name, workflow, start)
         job = Job(repository, workflow)
+        heads = _heads_by_series(github, job)
         with ledger.read() as tx:  # apart from the write, since a long history takes seconds
-            verified = _verify(tx, job, listed, actor)
+            verified = _verify(tx, job, listed, actor, heads)
         with ledger.write(may_be_long=True) as tx:
             _save(tx, job, verified, ledger.clock())
+
+
+def _heads_by_series(github: GitHub, job: Job) -> dict[str, str | None]:
+    """Return the commit that each series with `if-changed` would run on now."""
+    refs = {entry.series: job.ref_of(entry) for entry in job.entries if entry.options.skip_unchanged_for}
+    heads = {ref: head_if_known(github, job.repository.name, ref) for ref in set(refs.values())}
+    return {series: heads[ref] for series, ref in refs.items()}
 
 
 def _newest_page(github: GitHub, repository: Repository, since: datetime) -> RunList:
@@ -121,14 +136,14 @@ def _newest_page(github: GitHub, repository: Repository, since: datetime) -> Run
         raise
 
 
-def _settled(slots: Sequence[Slot], matches: Matches) -> list[Slot]:
+def _settled(job: Job, slots: Sequence[Slot], matches: Matches) -> list[Slot]:
     """Return the unverified ones among a job's slots, as the search for their runs leaves them."""
     verified = []
     last_used = None  # the latest slot so far that counts for once-per
     for slot in sorted(slots, key=lambda slot: slot.due):
         if slot.is_unverified:
             slot = _with_own_run(slot._replace(is_unverified=False), matches)
-            slot = _excuse_if_once_per(slot, last_used)
+            slot = _excuse_if_once_per(job, slot, last_used)
             verified.append(slot)
         if uses_up_period(slot):
             last_used = slot
@@ -158,11 +173,29 @@ def _with_own_run(slot: Slot, matches: Matches) -> Slot:
     return slot
 
 
-def _excuse_if_once_per(slot: Slot, last_used: Slot | None) -> Slot:
+def _excuse_if_once_per(job: Job, slot: Slot, last_used: Slot | None) -> Slot:
     """Skip a missed slot if an earlier one of its period has turned out to have run."""
     if slot.state is not State.MISSED or slot.kind is not Kind.SCHEDULED or not slot.entry.options.once_per:
         return slot
     first, _ = once_per_period(slot)
     if last_used is None or last_used.due < first:
         return slot
-    return apply_once_per(slot, [last_used])
+    return skip_if_unwanted(slot, Facts(job, same_period=[last_used]))
+
+
+def _excuse_if_unchanged(
+    tx: Transaction, job: Job, oldest_first: Sequence[Slot], series: str, head: str | None
+) -> list[Slot]:
+    """Skip a series' missed slots, up to the first that `if-changed` would have let run."""
+    slots = list(oldest_first)
+    facts = None
+    for index, slot in enumerate(oldest_first):
+        if slot.entry.series != series or slot.state is State.SKIPPED:
+            continue
+        if slot.state is not State.MISSED:
+            break
+        facts = facts or Facts(job, baseline=tx.baseline_for(slot), head=head)
+        slots[index] = skip_if_unwanted(slot, facts)
+        if slots[index] is slot:
+            break
+    return slots

@@ -4,9 +4,12 @@ import json
 import re
 from base64 import b64encode
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import UTC, timedelta
 from urllib.parse import parse_qs, urlsplit
 from uuid import uuid4
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim
 
 from cronium_lint.schedule.parse import parse_schedule
 from tests.support.http import loopback_server
@@ -112,7 +115,8 @@ class FakeHealthchecks(Monitor):
         return {"api-key": KEY, "url": self.url}
 
     def goes_down_at(self, check):
-        due = parse_schedule(check["schedule"], check["tz"]).next_after(check["last_ping"])
+        last_ping = check["last_ping"].astimezone(ZoneInfo(check["tz"]))
+        due = next(CronSim(check["schedule"], last_ping)).astimezone(UTC)  # the library that it uses
         return due + timedelta(seconds=check["grace"])
 
     def route(self, method, url, headers, fields):

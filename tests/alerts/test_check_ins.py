@@ -15,7 +15,7 @@ from cronium_lint.server.check_ins.notation import portable_cron, rails_name
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger, LedgerError
 from cronium_lint.server.model.job import Job, Repository, record_to_json
-from cronium_lint.server.model.outcome import Obstacle, State
+from cronium_lint.server.model.outcome import Obstacle, Reason, State
 from cronium_lint.server.model.pause import Pause
 from cronium_lint.server.model.slot import Kind, slots_at
 from tests.alerts.fake_monitors import KEY, READ_ONLY_KEY, FakeHealthchecks, FakeHoneybadger
@@ -514,3 +514,51 @@ def test_cron_is_respelt_with_the_same_meaning(written, expected):
 )
 def test_rails_names(zone, name):
     assert rails_name(zone) == name
+
+
+CALENDARS = [
+    ("0 2 * * TUE#2", {}, "2027-03-09"),
+    ("0 2 * * MON,FRI#L", {}, "2027-03-26"),
+    ("0 2 * * MON", {"every": "2w", "start": "2027-03-08"}, "2027-03-22"),
+    ("daily>: 02:00:30", {"start": "2027-03-20", "end": "2027-03-20"}, "2027-03-20"),
+]
+
+
+@pytest.mark.parametrize(("schedule", "options", "lost_on"), CALENDARS)
+def test_a_calendar_raises_the_alarm_for_a_lost_run_and_on_no_other_day(site, schedule, options, lost_on):
+    calendar = entry(schedule, **options)
+    site.start(calendar)
+    day = site.clock().date()
+    while str(day) != lost_on:
+        if calendar.schedule.fires_on(day):
+            site.record(f"{day} 02:01")
+        site.step(f"{day} 02:01")
+        site.step(f"{day} 12:00")
+        assert site.monitor.alarms() == [], day
+        day += DAY
+    site.step(f"{day} 02:01")
+    site.step(f"{day} 12:00")
+    assert len(site.monitor.alarms()) == 1
+    assert site.troubles() == {}
+
+
+@at_healthchecks
+def test_healthchecks_is_told_of_nth_weekdays_in_its_own_spelling(site, monitor):
+    site.start(entry("0 2 * * TUE#2,FRI#L"))
+    assert monitor.only["schedule"] == "0 2 * * 2#2,5L"
+
+
+def test_the_check_of_a_schedule_that_has_ended_is_deleted_with_no_alarm(site, monitor):
+    site.start(entry(end="2027-03-01"))
+    site.record("02:00")
+    for time in ("02:00", "2027-03-02 02:00", "2027-03-02 12:00", "2027-03-03 00:01"):
+        site.step(time)
+        assert monitor.alarms() == []
+    assert monitor.checks == {}
+
+
+@pytest.mark.parametrize("reason", [Reason.EXCEPTED, Reason.UNCHANGED, Reason.POLICY])
+def test_a_slot_that_needed_no_run_is_pinged(site, reason):
+    site.start()
+    site.record("02:00", State.SKIPPED, reason)
+    assert site.step() == ["02:00"]

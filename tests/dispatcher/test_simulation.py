@@ -19,12 +19,12 @@ def ledger(clock, either_database):
         yield opened
 
 
-@pytest.mark.parametrize(("seed", "start"), [(1, "2027-03-08 00:00"), (2, "2027-10-28 00:00")])
+@pytest.mark.parametrize(("seed", "start"), [(3, "2027-03-08 00:00"), (2, "2027-10-28 00:00")])
 def test_two_weeks_of_mishaps_across_clock_changes(ledger, clock, seed, start):
     clock.set(start)
     simulation = Simulation(ledger, clock, seed)
     simulation.run(days=14)
-    assert simulation.check().keys() >= {"sent", "missed", "skipped", "unknown"}
+    assert simulation.check().keys() >= {"sent", "missed", "skipped", "unknown", "excepted", "unchanged"}
 
 
 def crowd(ledger, clock, sizes, schedule="0 2 * * *", **settings):

@@ -4,6 +4,7 @@ from datetime import timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cronium_lint.model.policy import NO_POLICY
 from cronium_lint.server.report.forecast import Limits, forecast, registered_jobs
 from tests.support.clock import at
 from tests.support.world import JOB, write_registry
@@ -102,7 +103,7 @@ def test_delays_are_those_of_sending_one_by_one(bursts, pace):
         sent.append(max(due, sent[-pace] + 60) if len(sent) >= pace else due)
         expected[due // 60] = max(expected[due // 60], sent[-1] - due)
 
-    jobs = registered_jobs({"repositories": repositories}, [])
-    day = forecast(jobs, at("2027-03-01 00:00"), Limits(pace, 5000, per_owner=False))
+    jobs = registered_jobs({"repositories": repositories}, [], NO_POLICY)
+    day = forecast(jobs, [], at("2027-03-01 00:00"), Limits(pace, 5000, per_owner=False))
 
     assert {one.at.minute: one.delay / timedelta(seconds=1) for one in day.minutes} == dict(expected)

@@ -326,3 +326,21 @@ def test_a_dry_run_says_so(world, daemons, look, page):
         assert page.title().startswith("Dry run")
         assert page.locator(".badge").all_inner_texts()[0] == "waiting"
         assert re.findall(r"running|(?<!would be )(?<!really )\bsent\b", text) == []
+
+
+def test_calendars_and_planned_pauses_are_shown(world, cronium, listen, look):
+    world.schedule("'0 2 * * *' end=2027-01-31", job="acme/app/over.yml")
+    world.start("'0 2 * * MON' every=2w start=2027-03-01 except=JP,2027-03-01")
+    world.dispatch("02:00")
+    cronium("pause", "acme", "--from", "2027-03-10", "--for", "1w", "--reason", "<b>audit</b>", "--by", "ops")
+    url = listen()
+
+    planned = "acme will be paused. By ops, from Wed 2027-03-10 00:00 UTC until Wed 2027-03-17 00:00 UTC"
+    overview = look(url)
+    assert f"{planned}: <b>audit</b>" in overview
+    assert "None: its schedule has ended" in overview
+    job = look(f"{url}/job?name={JOB}")
+    assert planned in job
+    assert "every 2 weeks from 2027-03-01, except on public holidays in JP and on 2027-03-01" in job
+    assert "skipped (excepted)" in job
+    assert "Next run Mon 2027-03-29 02:00" in job

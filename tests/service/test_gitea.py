@@ -8,8 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from cronium_lint.base.durations import MINUTE
 from cronium_lint.base.instants import system_clock
 from cronium_lint.github.client import GitHub
+from cronium_lint.github.dispatches import dispatch
+from cronium_lint.github.repositories import head_commit
 from cronium_lint.github.runs import runs_since
 from tests.support.clock import eventually
 from tests.support.daemon import daily_at, in_seconds
@@ -177,3 +180,23 @@ def test_an_issue_is_opened_and_closed(app, gitea, cronium):
     assert [issue["state"] for issue in gitea.call("GET", f"/repos/{app.name}/issues?state=all")] == [
         "closed"
     ]
+
+
+@pytest.mark.parametrize("ref", ["main", "release/2", "refs/tags/v1"])
+def test_a_runs_commit_is_the_head_that_if_changed_asks_for(app, gitea, ref):
+    merge(app, gitea, workflow())
+    github = GitHub.connect(gitea.api_url, {"GITHUB_TOKEN": gitea.token}, system_clock)
+    began = system_clock() - MINUTE
+    first = app.git("rev-parse", "HEAD")
+    second = app.commit()
+    for commit in (second, first):  # a push, and a force push
+        if ref == "refs/tags/v1":  # Gitea dispatches a tag only by its full name
+            app.git("tag", "--force", "--annotate", "--message=release", "v1", commit)
+            app.git("push", "-q", "--force", "origin", ref)
+        else:
+            app.git("push", "-q", "--force", "origin", f"{commit}:refs/heads/{ref}")
+        assert head_commit(github, app.name, ref) == commit
+
+    dispatch(github, app.name, "nightly.yml", ref, {})
+    (run,) = eventually(lambda: runs_since(github, app.name, "nightly.yml", began))
+    assert run.commit == first

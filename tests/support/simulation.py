@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from math import inf
 from pathlib import Path
@@ -15,11 +16,12 @@ from cronium_lint.server.model.pause import Pause, keys_to_pin
 from tests.support.backups import restore
 from tests.support.repo import workflow
 from tests.support.rig import Rig
-from tests.support.simulation_model import HOUR, MINUTE, ModelJob, ModelSchedule, ModelSeries
+from tests.support.simulation_model import DAY, HOUR, MINUTE, ModelJob, ModelSchedule, ModelSeries
 
 SECOND = timedelta(seconds=1)
 ZONES = ("UTC", "America/New_York", "Europe/Berlin", "Australia/Lord_Howe", "America/Santiago")
 MINUTES = {"backup": (0, 15, 30, 59), "tidy": (7, 22, 45)}  # of the hour, by task
+IF_CHANGED = (False, True, False, False, "2d")
 DEADLINES = (5 * MINUTE, 5 * MINUTE, 45 * MINUTE)
 
 
@@ -49,6 +51,7 @@ class Simulation:
             self.edit,
             self.edit,
             self.pause,
+            self.push,
             self.break_or_mend,
             self.downtime,
             self.crash,
@@ -86,13 +89,21 @@ class Simulation:
 
     def pause(self):
         job = self.random.choice(self.jobs)
-        start = self.clock()
+        lead = self.random.choice([0, 300]) * MINUTE
+        start = self.clock() + lead
         end = start + self.random.uniform(1, 900) * MINUTE
         with self.rig.ledger.write() as tx:
             matched = tx.repositories.jobs(job.name)
             if matched:
-                tx.pauses.save(Pause(job.name, "freeze", "ops", start, end, keys_to_pin(job.name, matched)))
+                pinned = keys_to_pin(job.name, matched)
+                tx.pauses.save(Pause(job.name, "freeze", "ops", start, end, pinned, is_planned=bool(lead)))
                 job.pauses.append((start, end))
+
+    def push(self):
+        """Some branches get a commit, and some are forced back to their previous one."""
+        for job, repository in zip(self.jobs, self.github.repositories, strict=True):
+            repository.pushes += self.random.choice([-1, 0, 0, 1])
+            job.heads.append((self.clock(), repository.head))
 
     def break_or_mend(self):
         for job in self.jobs:
@@ -214,7 +225,7 @@ class Simulation:
     # The checks.
 
     def check(self):
-        """Asserts that the ledger and GitHub agree with the model. Returns how many slots have each state."""
+        """Asserts that the ledger and GitHub agree with the model. Counts the slots' states and reasons."""
         states = Counter()
         with self.rig.ledger.read() as tx:
             keys = {repository.name: repository.key for repository in tx.repositories.all()}
@@ -225,6 +236,7 @@ class Simulation:
                     own = [slot for slot in scheduled if slot.inputs["task"] == series.task]
                     self._check_series(job, series, own)
                 states.update(slot.state.value for slot in scheduled)
+                states.update(slot.reason.value for slot in scheduled if slot.reason)
         return states
 
     def _check_series(self, job, series, slots):
@@ -254,6 +266,13 @@ class Simulation:
         if job.is_paused(slot.due):
             assert (slot.state, runs) == ("skipped", []), f"ran in a pause: {slot}"
             return
+        if slot.due in series.on_days_off:
+            assert (slot.state, runs) == ("skipped", []), f"ran on a day off: {slot}"
+            return
+        assert slot.reason != "excepted", f"skipped on a working day: {slot}"
+        if slot.reason == "unchanged":
+            job.check_unchanged(series, slot.due)
+            return
         excuses = self.disturbances + self.outages + job.pauses
         if not any(start - 10 * MINUTE <= slot.due <= end for start, end in excuses):
             assert (slot.state, slot.attempted_at) == ("sent", slot.due), f"not sent on time: {slot}"
@@ -275,15 +294,33 @@ class Simulation:
         for position, task in enumerate(tasks):
             idempotent = (number + position) % 2 == 0
             deadline = DEADLINES[number % len(DEADLINES)]
-            job.series.append(ModelSeries(task, idempotent, deadline, self._random_schedule(task)))
-        self.github.add(job.name).write(workflow(inputs="{due: {}, task: {}}"), "n.yml")
+            series = ModelSeries(task, idempotent, deadline, self._random_schedule(task))
+            series.if_changed = IF_CHANGED[(number + position) % len(IF_CHANGED)]
+            if number % 3 == 1:
+                series.days_off = frozenset(self._random_day(0, within) for within in (3, 7, 14, *[365] * 20))
+            job.series.append(series)
+        repository = self.github.add(job.name)
+        repository.write(workflow(inputs="{due: {}, task: {}}"), "n.yml")
+        job.heads.append((self.clock(), repository.head))
         return job
 
     def _random_schedule(self, task):
         hours = self.random.sample([0, 1, 2, 3, 9, 15, 23], self.random.randint(1, 3))
-        return ModelSchedule(
+        daily = ModelSchedule(
             self.random.choice(MINUTES[task]), tuple(sorted(hours)), self.random.choice(ZONES)
         )
+        start = self._random_day(-5, 2)
+        calendar = self.random.choice(["none", "none", "none", "nth", "every", "ends"])
+        if calendar == "nth":
+            return replace(daily, nth_weekdays=tuple((day, self.random.choice("12345L")) for day in range(7)))
+        if calendar == "every":
+            return replace(daily, start=start, every=self.random.choice(["2d", "3d", "2w"]))
+        if calendar == "ends":
+            return replace(daily, start=start, end=start + self.random.randint(0, 10) * DAY)
+        return daily
+
+    def _random_day(self, earliest, latest):
+        return self.clock().date() + self.random.randint(earliest, latest) * DAY
 
     def _publish(self, hand_over, down_since=None):
         hand_over({job.name: job.workflows() for job in self.jobs})
@@ -333,7 +370,7 @@ class Simulation:
         for job in self.jobs:
             for series in job.series:
                 if series.known_schedule:
-                    series.due += series.known_schedule.instants(self._modelled_through, now)
+                    series.note_due(self._modelled_through, now)
         self._modelled_through = now
 
     def _note_runs(self):
@@ -363,6 +400,7 @@ class Simulation:
         with self.rig.ledger.write() as tx:
             waiting = tx.outbox.pending()
             tx.outbox.remove(waiting)
+            self._note_unchanged(tx)
         for pending in waiting:
             self.alerts += 1
             for title in _titles_in(pending.alert):
@@ -370,6 +408,18 @@ class Simulation:
                     if f"{job.name}/" in title:
                         job.hear(title, self.clock())
         return any(evaluation.repair for evaluation in evaluations)
+
+    def _note_unchanged(self, tx):
+        """Takes the ledger's word for the latest skips of if-changed. `check` holds each to the model."""
+        since = self.clock() - 3 * DAY
+        keys = {repository.name: repository.key for repository in tx.repositories.all()}
+        for job in self.jobs:
+            for series in job.series:
+                if series.if_changed:
+                    slots = tx.slots.of_job(JobKey(keys[job.name], "n.yml"), first=since)
+                    own = [slot for slot in slots if slot.entry.options.inputs["task"] == series.task]
+                    series.unchanged = {due for due in series.unchanged if due < since}
+                    series.unchanged |= {slot.due for slot in own if slot.reason == "unchanged"}
 
 
 def _titles_in(alert):

@@ -7,12 +7,13 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 MINUTE = timedelta(minutes=1)
 HOUR = timedelta(hours=1)
+DAY = timedelta(days=1)
 LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
 _TITLE = re.compile(r"(?:Escalated: )?(?P<job>acme/r\d+)/n\.yml (?:\(.*task=(?P<task>\w+)\) )?(?P<news>.+)")
@@ -20,16 +21,42 @@ _TITLE = re.compile(r"(?:Escalated: )?(?P<job>acme/r\d+)/n\.yml (?:\(.*task=(?P<
 
 @dataclass(frozen=True)
 class ModelSchedule:
-    """A daily schedule, evaluated without any of cronium's code."""
+    """A schedule with its calendar, evaluated without any of cronium's code."""
 
     minute: int
     hours: tuple
     zone: str
+    nth_weekdays: tuple = ()  # such as (2, "2") for TUE#2
+    start: date | None = None
+    end: date | None = None
+    every: str | None = None
 
     @property
     def cron(self):
         hours = ",".join(str(hour) for hour in self.hours)
-        return f"{self.minute} {hours} * * *"
+        weekdays = ",".join(f"{weekday}#{nth}" for weekday, nth in self.nth_weekdays)
+        return f"{self.minute} {hours} * * {weekdays or '*'}"
+
+    @property
+    def options(self):
+        given = {"timezone": self.zone, "start": self.start, "end": self.end, "every": self.every}
+        return {name: str(value) for name, value in given.items() if value}
+
+    def has_day(self, day):
+        if (self.start and day < self.start) or (self.end and day > self.end):
+            return False
+        if self.every:
+            unit = {"d": 1, "w": 7}[self.every[-1]]
+            if (day - self.start).days // unit % int(self.every[:-1]):
+                return False
+        if not self.nth_weekdays:
+            return True
+        weeks = [day + offset * 7 * DAY for offset in range(-4, 5)]
+        same_weekdays = [other for other in weeks if other.month == day.month]
+        names = {str(same_weekdays.index(day) + 1)}
+        if day == same_weekdays[-1]:
+            names.add("L")
+        return any((day.isoweekday() % 7, name) in self.nth_weekdays for name in names)
 
     def instants(self, after, through):
         """Watches a wall clock, and fires the first time that it reaches or passes a set time."""
@@ -42,7 +69,7 @@ class ModelSchedule:
             while latest_shown < shown:
                 latest_shown += MINUTE
                 if latest_shown.minute == self.minute and latest_shown.hour in self.hours:
-                    fires = True
+                    fires = fires or self.has_day(latest_shown.date())
             if fires and instant > after:
                 yield instant
 
@@ -60,11 +87,15 @@ class ModelSeries:
     idempotent: bool
     deadline: timedelta
     schedule: ModelSchedule | None = None  # as its file has it now
+    days_off: frozenset = frozenset()
+    if_changed: bool | str = False
     is_broken: bool = False  # its runs fail
 
     known_schedule: ModelSchedule | None = None  # as the dispatcher has it
     due: list = field(default_factory=list)  # every instant that should have a slot, so far
     edited_away: set = field(default_factory=set)  # those that an edit during downtime made unwanted
+    on_days_off: set = field(default_factory=set)  # those that were due on a day off
+    unchanged: set = field(default_factory=set)  # those that cronium says were skipped for if-changed
     runs: dict = field(default_factory=lambda: defaultdict(list))  # by due instant, oldest first
 
     healthy_at: datetime = LONG_AGO  # when it was last seen with nothing to report
@@ -73,13 +104,24 @@ class ModelSeries:
 
     def entry(self):
         options = {
-            "timezone": self.schedule.zone,
+            **self.schedule.options,
+            "except": ",".join(str(day) for day in sorted(self.days_off)) or "none",
+            "if-changed": self.if_changed,
             "idempotent": self.idempotent,
             "deadline": f"{self.deadline // MINUTE}m",
             "input.due": "${scheduled_time}",
             "input.task": self.task,
         }
         return {"schedule": self.schedule.cron, "options": options}
+
+    def note_due(self, after, through):
+        for due in self.known_schedule.instants(after, through):
+            self.due.append(due)
+            if _wall_time(due, self.known_schedule.zone).date() in self.days_off:
+                self.on_days_off.add(due)
+
+    def needs_no_run(self, due):
+        return due in self.on_days_off or due in self.unchanged
 
     def due_after(self, instant):
         return self.due[bisect_right(self.due, instant) :]
@@ -88,7 +130,7 @@ class ModelSeries:
         """Returns whether a slot's run has failed, is past any max-runtime, or didn't come in time."""
         runs = self.runs[due]
         if not runs:
-            return True
+            return not self.needs_no_run(due)
         if runs[0].created_at > due + self.deadline or runs[0].conclusion == "failure":
             return True
         return runs[0].conclusion is None and now - due > 4 * HOUR
@@ -104,6 +146,7 @@ class ModelJob:
 
     name: str
     series: list
+    heads: list = field(default_factory=list)  # (since, commit)
     pauses: list = field(default_factory=list)  # (start, end)
     doubted_at: list = field(default_factory=list)  # when a run was said to be in doubt
 
@@ -115,6 +158,18 @@ class ModelJob:
 
     def is_paused(self, instant):
         return any(start <= instant < end for start, end in self.pauses)
+
+    def check_unchanged(self, series, due):
+        """Asserts that a slot was rightly skipped: the last one that was wanted succeeded on its commit."""
+        assert series.if_changed, f"skipped without if-changed: {due}"
+        earlier = [other for other in series.due if other < due and self._is_wanted(series, other)]
+        baseline = earlier[-1]
+        run = series.runs[baseline][0]
+        head = [commit for since, commit in self.heads if since <= due][-1]
+        assert (run.conclusion, run.commit) == ("success", head), f"wrongly skipped: {self.name} {due}"
+        if series.if_changed is not True:
+            quiet_period = int(series.if_changed.removesuffix("d")) * DAY
+            assert due - baseline <= quiet_period + HOUR, f"quiet for too long: {self.name} {due}"
 
     def hear(self, title, now):
         """Takes in an alert's title, and asserts that it is no false alarm."""
@@ -164,6 +219,9 @@ class ModelJob:
 
     def _last_wanted(self, series):
         for due in reversed(series.due):
-            if not self.is_paused(due) and due not in series.edited_away:
+            if self._is_wanted(series, due):
                 return due
         return None
+
+    def _is_wanted(self, series, due):
+        return not (self.is_paused(due) or due in series.edited_away or series.needs_no_run(due))

@@ -9,7 +9,8 @@ from enum import Enum, auto
 from hashlib import sha256
 from math import ceil
 
-from cronium_lint.base.durations import MINUTE, SECOND
+from cronium_lint.base.durations import DAY, MINUTE, SECOND
+from cronium_lint.schedule.parse import parse_schedule
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.server.check_ins.notation import is_same_zone
 from cronium_lint.server.model.job import Job, Repository, schedule_key
@@ -25,11 +26,14 @@ class DesiredCheck:
     slug: str
     job: Job
     schedule: Schedule
+    expected: Schedule  # when the service expects a ping: on more days, if it can't be told the right ones
     grace: timedelta  # how late a ping may be before the service raises the alarm
 
     @property
     def name(self) -> str:
         name = f"{self.job.name} {self.schedule.text}"
+        if self.schedule.calendar:
+            name += f" {self.schedule.calendar}"
         if self.schedule.zone_name == "UTC":
             return name
         return f"{name} {self.schedule.zone_name}"
@@ -73,9 +77,17 @@ class Check:
 
 
 def desired_checks(
-    prefix: str, repositories: Sequence[Repository], dispatches_per_minute: int
+    prefix: str,
+    repositories: Sequence[Repository],
+    dispatches_per_minute: int,
+    now: datetime,
+    *,
+    knows_nth_weekdays: bool,
 ) -> list[DesiredCheck]:
-    """Return a check for each schedule of each job, in the repositories whose GitHub id is known."""
+    """Return a check for each schedule of each job, in the repositories whose GitHub id is known.
+
+    One that has ended keeps its check for a day more, so that a last run which was lost raises the alarm.
+    """
     jobs = []
     for repository in repositories:
         if repository.github_id is not None:
@@ -88,8 +100,18 @@ def desired_checks(
         grace = _round_up(_longest_delay(job) + queue_time + _GRACE_MARGIN, MINUTE)
         distinct_schedules = dict.fromkeys(entry.schedule for entry in job.entries)
         for schedule in distinct_schedules:
-            checks.append(DesiredCheck(_slug(prefix, job, schedule), job, schedule, grace))
+            if not schedule.has_ended(now - grace - DAY):
+                expected = _as_plain_cron(schedule, keep_nth_weekdays=knows_nth_weekdays)
+                checks.append(DesiredCheck(_slug(prefix, job, schedule), job, schedule, expected, grace))
     return checks
+
+
+def _as_plain_cron(schedule: Schedule, *, keep_nth_weekdays: bool) -> Schedule:
+    """Return a schedule with no calendar that has all the runs of this one."""
+    text = schedule.text
+    if not keep_nth_weekdays:
+        text = re.sub("#.", "", text)
+    return parse_schedule(text, schedule.zone_name)
 
 
 def repository_id_in(slug: str, prefix: str) -> int | None:

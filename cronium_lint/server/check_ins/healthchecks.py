@@ -24,9 +24,10 @@ class Healthchecks(PausableService):
     rate_window = MINUTE
     list_every = 10 * MINUTE
     login_fix = "check its url, and that api-key is the project's read-write key"
+    knows_nth_weekdays = True
 
     def spec_for(self, desired: DesiredCheck) -> Spec:
-        cron = portable_cron(desired.schedule.cron)
+        cron = portable_cron(desired.expected.cron)
         if len(cron) > _LONGEST_TEXT:
             raise Inexpressible(f"it takes at most {_LONGEST_TEXT} characters of cron")
         if desired.grace > _LONGEST_GRACE:

@@ -27,9 +27,10 @@ class Honeybadger(Service):
     rate_window = HOUR
     list_every = 30 * MINUTE
     login_fix = "check its url and project-id, and that token is a personal authentication token"
+    knows_nth_weekdays = False
 
     def spec_for(self, desired: DesiredCheck) -> Spec:
-        schedule = desired.schedule
+        schedule = desired.expected
         if not schedule.cron.days:
             raise Inexpressible("its cron has no L for the last day of the month")
         zone = rails_name(schedule.zone_name)

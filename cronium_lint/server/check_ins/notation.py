@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.schedule.cron import Cron
+from cronium_lint.schedule.words import spell_nth_weekday
 from cronium_lint.schedule.zones import canonical_zone
 
 _FEWEST_VALUES_FOR_A_STEP = 4
@@ -67,16 +68,23 @@ _OTHER_RAILS_NAMES = {
 
 @lru_cache(maxsize=16384)  # a large registry repeats the same few expressions
 def portable_cron(cron: Cron) -> str:
-    """Return the expression in the part of cron's syntax that every parser reads alike."""
+    """Return the expression in syntax that every parser reads alike, as far as it knows L and #."""
     minute, hour, day, month, weekday = cron.fields
     fields = [
         _portable_field(minute, cron.minutes, allowed=range(60)),
         _portable_field(hour, cron.hours, allowed=range(24)),
         _portable_field(day, cron.days, allowed=range(1, 32)),
         _portable_field(month, cron.months, allowed=range(1, 13)),
-        _portable_field(weekday, cron.weekdays, allowed=range(7)),
+        _portable_weekdays(weekday, cron),
     ]
     return " ".join(fields)
+
+
+def _portable_weekdays(written: str, cron: Cron) -> str:
+    if not cron.nth_weekdays:
+        return _portable_field(written, cron.weekdays, allowed=range(7))
+    nth_weekdays = [spell_nth_weekday(nth_weekday) for nth_weekday in cron.nth_weekdays]
+    return ",".join([*_list_items(cron.weekdays), *nth_weekdays])
 
 
 def _portable_field(written: str, values: Sequence[int], allowed: range) -> str:

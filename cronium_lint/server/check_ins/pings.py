@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from cronium_lint.base.durations import DAY, MINUTE, SECOND
 from cronium_lint.base.errors import CroniumError
@@ -27,15 +27,17 @@ _BATCH_SIZE = 8
 
 @dataclass(frozen=True, slots=True)
 class _PendingPing:
-    """A ping that a slot has earned, and that has yet to arrive."""
+    """A ping that is owed, and has yet to arrive."""
 
-    slot: Slot
+    owed_since: datetime
     expires_at: datetime  # from then on, it would vouch for the schedule's next slot
     cursor: datetime  # reading the ledger from here finds the slot again
 
 
 class Pinger:
     """Pings a check for each slot that was dealt with, and tries again until that would mislead.
+
+    A check that expects pings on more days than its schedule has runs is pinged on those days too.
 
     It keeps its place in the ledger under the timestamp `cursor_key`, so that a restart loses no ping.
     """
@@ -47,14 +49,18 @@ class Pinger:
         self._ledger = ledger
         self.failure = ""  # why pings don't arrive at present
         self._desired_by_job: dict[JobKey, list[DesiredCheck]] = {}
+        self._expecting_more: list[DesiredCheck] = []
         self._pending: dict[str, _PendingPing] = {}  # by slug, in the order to send them
         self._read_through: datetime | None = None
         self._failed_at = EPOCH
 
     def set_desired(self, desired_checks: Iterable[DesiredCheck]) -> None:
         self._desired_by_job = defaultdict(list)
+        self._expecting_more = []
         for desired in desired_checks:
             self._desired_by_job[desired.job.key].append(desired)
+            if desired.expected != desired.schedule:
+                self._expecting_more.append(desired)
 
     def send(self, now: datetime) -> None:
         """Send the pings that slots have earned since the last call, and retry those that failed."""
@@ -65,6 +71,7 @@ class Pinger:
             return
 
         self._queue_new_pings(now)
+        self._queue_pings_without_slots(now)
         if not self._pending or since_failure < _RETRY_AFTER:
             return
         self._drop_obsolete_pings(now)
@@ -90,17 +97,25 @@ class Pinger:
         for slot in sorted(earning_slots, key=lambda slot: slot.due):
             # One slot may stand for several schedules that were due together.
             for desired in self._desired_by_job.get(slot.job, ()):
-                if self._needs_ping(desired.slug, slot, now) and desired.schedule.holds(slot.due):
-                    expires_at = desired.schedule.next_after(slot.due) + desired.job.delay(slot.entry)
-                    self._pending[desired.slug] = _PendingPing(slot, expires_at, cursor)
+                if self._needs_ping(desired.slug, slot.send_at, now) and desired.schedule.holds(slot.due):
+                    expires_at = desired.expected.next_after(slot.due) + desired.job.delay(slot.entry)
+                    self._pending[desired.slug] = _PendingPing(slot.send_at, expires_at, cursor)
+
+    def _queue_pings_without_slots(self, now: datetime) -> None:
+        """Queue a ping for each check whose latest expected time is no due time of its schedule."""
+        for desired in self._expecting_more:
+            expected_at = desired.expected.last_before(now + timedelta.resolution)
+            if self._needs_ping(desired.slug, expected_at, now) and not desired.schedule.holds(expected_at):
+                expires_at = desired.expected.next_after(expected_at)
+                self._pending[desired.slug] = _PendingPing(expected_at, expires_at, cursor=now)
 
     def _drop_obsolete_pings(self, now: datetime) -> None:
         for slug, ping in list(self._pending.items()):
-            if now >= ping.expires_at or not self._needs_ping(slug, ping.slot, now):
+            if now >= ping.expires_at or not self._needs_ping(slug, ping.owed_since, now):
                 del self._pending[slug]
 
-    def _needs_ping(self, slug: str, slot: Slot, now: datetime) -> bool:
-        """Return whether the service has this check, unpaused, and has had no ping since the slot's time."""
+    def _needs_ping(self, slug: str, since: datetime, now: datetime) -> bool:
+        """Return whether the service has this check, unpaused, and has had no ping since then."""
         check = self._reconciler.checks.get(slug)
         if check is None or check.status is Status.PAUSED:
             return False
@@ -108,7 +123,7 @@ class Pinger:
             return True
         # A last ping in the future means that a clock is wrong, and proves nothing.
         is_in_future = check.pinged_at > now + _CLOCK_TOLERANCE
-        return check.pinged_at < slot.send_at or is_in_future
+        return check.pinged_at < since or is_in_future
 
     def _send_pending(self, now: datetime) -> None:
         self.failure = ""

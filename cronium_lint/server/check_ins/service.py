@@ -45,6 +45,7 @@ class Service(ABC):
     rate_window: ClassVar[timedelta]
     list_every: ClassVar[timedelta]  # how often its checks are read again, to notice other people's edits
     login_fix: ClassVar[str]  # the advice when it refuses a call for no other known reason
+    knows_nth_weekdays: ClassVar[bool]  # whether its cron can say the second Tuesday, or the last Friday
 
     def __init__(self, options: Mapping[str, str], clock: Clock) -> None:
         self.prefix = options.get("prefix", "cronium")

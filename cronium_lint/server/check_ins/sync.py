@@ -57,6 +57,7 @@ class CheckIns:
         self._repositories: list[Repository] | None = None
         self._pauses: list[Pause] = []
         self._is_registry_loaded = False
+        self._day = EPOCH.date()  # schedules end with no edit, so the checks are worked out anew each day
         self._repositories_read_at = EPOCH
         self._read_interval = timedelta()
 
@@ -83,9 +84,10 @@ class CheckIns:
         is_registry_loaded = now - started_at >= _REGISTRY_LOAD_TIME
         repositories = self._read_repositories_if_due(now)
 
-        if repositories is not self._repositories:
+        if repositories is not self._repositories or now.date() != self._day:
+            self._day = now.date()
             for account in self._accounts:
-                account.set_schedules(repositories, self._dispatches_per_minute)
+                account.set_schedules(repositories, self._dispatches_per_minute, now)
         elif pauses == self._pauses and is_registry_loaded == self._is_registry_loaded:
             return
         self._repositories = repositories
@@ -142,8 +144,16 @@ class _Account:
         self._pinger = Pinger(self.key, service, self._reconciler, ledger)
         self._unwatched: _Findings = {}  # about schedules that have no check
 
-    def set_schedules(self, repositories: Sequence[Repository], dispatches_per_minute: int) -> None:
-        desired = desired_checks(self._service.prefix, repositories, dispatches_per_minute)
+    def set_schedules(
+        self, repositories: Sequence[Repository], dispatches_per_minute: int, now: datetime
+    ) -> None:
+        desired = desired_checks(
+            self._service.prefix,
+            repositories,
+            dispatches_per_minute,
+            now,
+            knows_nth_weekdays=self._service.knows_nth_weekdays,
+        )
         self._reconciler.set_desired(desired)
         self._pinger.set_desired(desired)
         self._note_unwatched(f"{self.key}/inexpressible", "can't express", self._reconciler.inexpressible)

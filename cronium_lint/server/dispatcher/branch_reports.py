@@ -7,7 +7,7 @@ from datetime import datetime
 from cronium_lint.base.instants import readable
 from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count, printable
-from cronium_lint.model.options import DEFAULT_CHANNEL
+from cronium_lint.model.options import options_from_json
 from cronium_lint.server.dispatcher.catalog import Catalog, Changes
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.alert import Alert
@@ -76,7 +76,9 @@ def _owners_of(job: Job) -> list[str]:
     for entry in job.entries:
         if "notify" in entry.options.written:
             names += entry.options.notify
-    return list(dict.fromkeys(names)) or [DEFAULT_CHANNEL]
+    if not names:
+        return list(options_from_json(job.policy.defaults).notify)
+    return list(dict.fromkeys(names))
 
 
 def _error_ended(job: Job, *, is_read: bool) -> Alert:
@@ -106,10 +108,13 @@ def _describe_schedules(
     """Return text like '2 schedules live, 1 paused. First run: Mon 2027-03-01 02:00 UTC'."""
     enabled = [job for job in jobs if job.key not in disabled]
     sends = []
+    ended = 0
     for job in enabled:
         sends += next_sends(job, pauses, now)
+        ended += sum(entry.working_schedule.has_ended(now - job.delay(entry)) for entry in job.entries)
     not_live = {
-        "paused": sum(len(job.entries) for job in enabled) - len(sends),
+        "paused": sum(len(job.entries) for job in enabled) - len(sends) - ended,
+        "ended": ended,
         "disabled": sum(len(job.entries) for job in jobs if job.key in disabled),
     }
 

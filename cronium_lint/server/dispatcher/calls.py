@@ -16,7 +16,7 @@ from cronium_lint.github.auth import TOKEN_SCOPE
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import Accepted, RefusalKind, dispatch, refusal_kind, workflow_state
 from cronium_lint.github.errors import GitHubError, NoAnswer, NotConnected, RateLimited, Refused
-from cronium_lint.github.repositories import identify
+from cronium_lint.github.repositories import head_if_known, identify
 from cronium_lint.github.runs import (
     RunList,
     latest_and_unfinished_runs,
@@ -58,6 +58,8 @@ class RunsListed:
     actor: str | None = None  # the login that our runs are started as
     latest: Sequence[Run] | None = None  # any of these may be unfinished
     older: RunList | None = None  # any of these may be the run of an unverified slot
+    baseline: Slot | None = None  # the one that was asked about
+    head: str | None = None  # the commit that the slot's ref is at, if GitHub could say
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,9 @@ class GitHubCalls:
         if prechecks.unverified_since:
             older = newest_runs(self._github, job.repository.name, job.workflow, prechecks.unverified_since)
             listed = replace(listed, older=older, actor=self._github.credentials.actor())
+        if prechecks.baseline:  # last, so that it isn't asked again when another question fails
+            head = head_if_known(self._github, job.repository.name, job.ref_of(slot.entry))
+            listed = replace(listed, baseline=prechecks.baseline, head=head)
         return listed
 
     def dispatch(self, job: Job, slot: Slot, claimed_at: datetime) -> Accepted | BranchRenamed:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from cronium_lint.model.policy import Policy
 from cronium_lint.model.run import Identity
 from cronium_lint.server.model.branch import BranchUpdate
 from cronium_lint.server.model.job import (
@@ -34,7 +35,8 @@ class Changes:
 class Catalog:
     """Every repository in the ledger, in memory. The names in its indexes are in lower case."""
 
-    def __init__(self, repositories: Iterable[Repository]) -> None:
+    def __init__(self, repositories: Iterable[Repository], policy: Policy) -> None:
+        self._policy = policy
         self._repositories: dict[int, Repository] = {}
         self._key_by_github_id: dict[int, int] = {}
         self._key_by_current_name: dict[str, int] = {}  # also of those that have left the registry
@@ -115,7 +117,7 @@ class Catalog:
 
     def _create(self, name: str, now: datetime) -> int:
         self._last_key += 1
-        self.put(Repository(self._last_key, name, registered_at=now))
+        self.put(Repository(self._last_key, name, registered_at=now, policy=self._policy))
         return self._last_key
 
     def _set_record(self, key: int, name: str, record: str) -> None:

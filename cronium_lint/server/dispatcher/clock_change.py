@@ -28,7 +28,7 @@ def rewind_ledger(
     tx.slots.delete_unsent_future(now)
 
     for pause in tx.pauses.since(now):
-        was_in_force = pause.ends_at >= planned_through
+        was_in_force = pause.ends_at >= planned_through and not pause.is_planned
         if was_in_force and pause.starts_at > now:
             tx.pauses.save(replace(pause, starts_at=now))
 

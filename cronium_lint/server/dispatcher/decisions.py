@@ -17,8 +17,9 @@ from cronium_lint.model.run import Run
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.matching import APPEARS_WITHIN, Matches
 from cronium_lint.server.model.outcome import Obstacle, Reason, State
-from cronium_lint.server.model.pause import PAUSED_BY_ANNOTATION, Pause, find_pause
+from cronium_lint.server.model.pause import Pause, find_pause, why_entry_is_paused
 from cronium_lint.server.model.series import Series
+from cronium_lint.server.model.skips import Facts, skip_if_unwanted
 from cronium_lint.server.model.slot import Kind, Slot, dispatch_id, slots_at
 
 _BACKFILL_POLL = 15 * SECOND
@@ -51,24 +52,22 @@ def plan(
     for due, entry in old_job.due_between(after, through):
         due_entries[due].append(entry)
 
+    facts = Facts(job, pauses=pauses)
+    if job is not old_job:
+        facts = facts._replace(before_edit=old_job)
     for due, old_entries in sorted(due_entries.items()):
         entries = old_entries
         if job is not old_job:
             entries = job.entries_due_at(due)
         if entries:
-            yield [_new_slot(slot, old_job, job, pauses, now) for slot in slots_at(job, due, entries)]
+            yield [_new_slot(slot, facts, now) for slot in slots_at(job, due, entries)]
         else:
             yield [_removed_slot(slot) for slot in slots_at(old_job, due, old_entries)]
 
 
-def _new_slot(slot: Slot, old_job: Job, job: Job, pauses: Sequence[Pause], now: datetime) -> Slot:
-    was_paused_until_now = old_job is not job and old_job.has_paused(slot.entry)
-    if slot.entry.options.paused or was_paused_until_now:
-        return slot.closed(Reason.PAUSED, PAUSED_BY_ANNOTATION)
-    pause = find_pause(pauses, job, slot.due)
-    if pause:
-        return slot.closed(Reason.PAUSED, str(pause))
-    if slot.is_too_late(now):
+def _new_slot(slot: Slot, facts: Facts, now: datetime) -> Slot:
+    slot = skip_if_unwanted(slot, facts)
+    if slot.is_open and slot.is_too_late(now):
         late = format_duration(now - slot.send_at)
         detail = f"the dispatcher wasn't running, and came back {late} later"
         return slot.closed(Reason.DEADLINE, detail)._replace(is_unverified=True)
@@ -95,7 +94,7 @@ def review(slot: Slot, job: Job, pauses: Sequence[Pause], now: datetime, *, is_i
     if pause:
         return slot.closed(Reason.PAUSED, str(pause))
     if job.has_paused(slot.entry):
-        return slot.closed(Reason.PAUSED, PAUSED_BY_ANNOTATION)
+        return slot.closed(Reason.PAUSED, why_entry_is_paused(job))
 
     if slot.unanswered and not job.is_idempotent(slot.entry):
         return slot.closed(Reason.NO_ANSWER, f"{slot.detail}; it is no longer marked idempotent")
@@ -226,7 +225,7 @@ def after_overlap_check(
     if slot.kind is Kind.BACKFILL:
         detail = f"waiting for {blocker.label} to finish"
         return slot._replace(retry_at=now + _BACKFILL_POLL, detail=detail, obstacle=None)
-    skipped = slot.closed(Reason.OVERTIME, f"an earlier run was unfinished: {blocker.label}")
+    skipped = skip_if_unwanted(slot, Facts(job, unfinished_run=blocker.label))
     return skipped._replace(blocked_since=blocker.began_at or slot.send_at)
 
 

@@ -11,6 +11,7 @@ from cronium_lint.base.durations import SECOND, format_duration
 from cronium_lint.base.instants import readable
 from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count, listed
+from cronium_lint.model.policy import Policy, read_policy
 from cronium_lint.server.dispatcher.branch_reports import BranchReports
 from cronium_lint.server.dispatcher.calls import CallPool, GitHubCalls
 from cronium_lint.server.dispatcher.catalog import Catalog, Changes
@@ -64,8 +65,9 @@ class Dispatcher:
         self._connected_for: datetime | None = None  # a due instant
         now = self._clock()
 
+        policy = _put_policy_in_force(lease, settings)
         with lease.ledger.read() as tx:
-            self.catalog = Catalog(tx.repositories.all())
+            self.catalog = Catalog(tx.repositories.all(), policy)
         with lease.write() as tx:
             planned_through = _planned_through(tx, now)
             unwritten_gap = tx.timestamps.unwritten_history()
@@ -261,6 +263,16 @@ class Dispatcher:
         for repository in repositories:
             self.catalog.put(repository)
         self._planner.start_from(now)
+
+
+def _put_policy_in_force(lease: Lease, settings: Settings) -> Policy:
+    """Store the settings' policy in the ledger, from which the watchdog and every command take it."""
+    policy = read_policy(settings.policy)
+    with lease.write() as tx:
+        if policy != tx.repositories.policy():
+            log.info("the policy has changed, and now has %s", count(len(policy.rules), "rule"))
+            tx.repositories.save_policy(policy)
+    return policy
 
 
 def _planned_through(tx: Transaction, now: datetime) -> datetime:

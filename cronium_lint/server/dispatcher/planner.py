@@ -6,8 +6,9 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import NamedTuple
 
-from cronium_lint.base.durations import DAY, MINUTE
+from cronium_lint.base.durations import DAY, MINUTE, SECOND
 from cronium_lint.base.instants import NEVER
+from cronium_lint.model.hourly_limit import start_of_hour
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.server.dispatcher import decisions
 from cronium_lint.server.dispatcher.catalog import Catalog, Changes
@@ -15,9 +16,10 @@ from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.ledger.timestamps import Gap
 from cronium_lint.server.model.job import Job, JobKey, Repository
 from cronium_lint.server.model.matching import LOOK_BACK
-from cronium_lint.server.model.once_per import apply_once_per, once_per_period
+from cronium_lint.server.model.once_per import once_per_period
 from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.pause import Pause
+from cronium_lint.server.model.skips import Facts, skip_if_unwanted
 from cronium_lint.server.model.slot import Slot
 
 _SHORTEST_GAP = 10 * MINUTE  # the history of a shorter one is written at once
@@ -136,6 +138,8 @@ class Planner:
         longest_reach = max(entry.options.deadline + entry.options.spread for entry in job.entries)
         # Slots that are only just too late are made now, so that no later slot takes their runs for its own.
         too_late_through = now - 2 * longest_reach - LOOK_BACK
+        if job.hourly_limit:  # each hour's slots must be made in order
+            too_late_through = start_of_hour(too_late_through) - SECOND
         if too_late_through <= after:
             return after
         self._history[job.key] = _History(job, Gap(after, too_late_through))
@@ -163,18 +167,38 @@ class Planner:
     def _plan(
         self, old_job: Job, job: Job, gap: Gap, pauses: Sequence[Pause], now: datetime
     ) -> Iterator[list[Slot]]:
-        for slots in decisions.plan(old_job, job, gap.after, gap.through, now, pauses):
-            yield [self._excuse_if_once_per(slot) for slot in slots]
+        instants = decisions.plan(old_job, job, gap.after, gap.through, now, pauses)
+        if job.hourly_limit:
+            instants = self._within_hourly_limit(job, instants)
+        for slots in instants:
+            yield [self._excuse_if_once_per(job, slot) for slot in slots]
 
-    def _excuse_if_once_per(self, slot: Slot) -> Slot:
+    def _within_hourly_limit(self, job: Job, instants: Iterable[list[Slot]]) -> Iterator[list[Slot]]:
+        """Skip the slots beyond the policy's limit. Missed ones count, so that no more are reported."""
+        hour = None
+        runs_in_hour = 0
+        for slots in instants:
+            due = slots[0].due
+            if start_of_hour(due) != hour:
+                hour = start_of_hour(due)
+                with self._ledger.read() as tx:
+                    runs_in_hour = tx.slots.count_unskipped(job.key, hour, before=due)
+            decided = []
+            for slot in slots:
+                if slot.state is not State.SKIPPED:
+                    slot = skip_if_unwanted(slot, Facts(job, runs_in_hour=runs_in_hour))
+                    runs_in_hour += 1
+                decided.append(slot)
+            yield decided
+
+    def _excuse_if_once_per(self, job: Job, slot: Slot) -> Slot:
         """Skip a missed slot that once-per would have skipped, so that it isn't reported or repaired."""
         if slot.state is not State.MISSED or not slot.entry.options.once_per:
             return slot
         first, last = once_per_period(slot)
         with self._ledger.read() as tx:
             same_period = tx.slots.of_job(slot.job, first, last)
-        excused = apply_once_per(slot, same_period)
-        return excused._replace(is_unverified=excused.state is State.MISSED)
+        return skip_if_unwanted(slot, Facts(job, same_period=same_period))
 
 
 class _Timers:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from cronium_lint.server.dispatcher.catalog import Catalog
-from cronium_lint.server.dispatcher.decisions import Blocker, must_not_overlap
+from cronium_lint.server.dispatcher.decisions import Blocker, last_chance, must_not_overlap
 from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.model.if_changed import can_stand_in, is_conditional
 from cronium_lint.server.model.job import JobKey
 from cronium_lint.server.model.matching import APPEARS_WITHIN, look_back_to
 from cronium_lint.server.model.slot import Kind, Slot
@@ -23,10 +24,12 @@ class Prechecks:
     last_idle: datetime | None  # when the answer to that was last no
     last_blocker: int | None  # the run that a backfill was waiting for when it last asked
     unverified_since: datetime | None  # have any of the job's unverified slots run, from then on?
+    baseline: Slot | None  # is its ref still at the commit that this slot ran on?
 
     @property
     def are_needed(self) -> bool:
-        return any((self.identity, self.still_refused, self.own_run, self.overlap, self.unverified_since))
+        questions = (self.identity, self.still_refused, self.own_run, self.overlap)
+        return any(questions) or bool(self.unverified_since or self.baseline)
 
 
 class PrecheckPolicy:
@@ -42,7 +45,7 @@ class PrecheckPolicy:
         self._identified: set[int] = set()  # repositories, in this term
         self._blockers: dict[int, int] = {}  # run ids, by the id of the slot that waits
 
-    def prechecks_for(self, slot: Slot) -> Prechecks:
+    def prechecks_for(self, slot: Slot, now: datetime) -> Prechecks:
         repository = self._catalog[slot.job.repository]
         is_inherited = self.is_inherited(slot)
         # A repository may have been renamed while no dispatcher was running.
@@ -55,6 +58,7 @@ class PrecheckPolicy:
             last_idle=self._last_idle(slot),
             last_blocker=self._blockers.get(slot.id),
             unverified_since=self._start_of_unverified_history(slot),
+            baseline=self._baseline(slot, now),
         )
 
     def is_inherited(self, slot: Slot) -> bool:
@@ -98,6 +102,16 @@ class PrecheckPolicy:
         if previous is None or previous.attempted_at is None or not must_not_overlap(previous):
             return None
         return previous.attempted_at - APPEARS_WITHIN  # a run of the last moments may not have been listed
+
+    def _baseline(self, slot: Slot, now: datetime) -> Slot | None:
+        """Return the baseline of `if-changed`, unless the slot has no time left to ask about its commit."""
+        if not is_conditional(slot) or now >= last_chance(slot):
+            return None
+        with self._ledger.read() as tx:
+            baseline = tx.baseline_for(slot)
+        if baseline and can_stand_in(baseline, slot):
+            return baseline
+        return None
 
     def _start_of_unverified_history(self, slot: Slot) -> datetime | None:
         """Return how far back to list runs, if the slot depends on earlier ones that may have run."""

@@ -15,7 +15,7 @@ from cronium_lint.github.errors import (
     Refused,
     Unauthorized,
 )
-from cronium_lint.model.run import Identity
+from cronium_lint.model.run import Identity, Run
 from cronium_lint.server.dispatcher import decisions
 from cronium_lint.server.dispatcher.calls import (
     BranchRenamed,
@@ -31,9 +31,10 @@ from cronium_lint.server.dispatcher.prechecks import PrecheckPolicy
 from cronium_lint.server.dispatcher.recorder import SlotRecorder
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Transaction
-from cronium_lint.server.model.job import Repository
+from cronium_lint.server.model.job import Job, Repository
 from cronium_lint.server.model.matching import APPEARS_WITHIN, Matches, look_back_to, match_runs
 from cronium_lint.server.model.outcome import Obstacle, Reason, State
+from cronium_lint.server.model.skips import Facts, skip_if_unwanted
 from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.model.trouble import credential_trouble
 from cronium_lint.server.restores import settle_by_runs
@@ -118,12 +119,18 @@ class Receiver:
             settle_by_runs(tx, job, runs.older, runs.actor, now)
         if runs.recent is not None:
             slot = decisions.after_own_run_check(slot, self._match_runs(tx, slot, runs))
-        if runs.latest is None or not slot.is_open:
-            return slot
+        if runs.latest is not None and slot.is_open:
+            slot = self._after_overlap_check(tx, job, slot, runs.latest, now)
+        if runs.baseline and slot.is_open:
+            slot = skip_if_unwanted(slot, Facts(job, baseline=runs.baseline, head=runs.head))
+        return slot
 
+    def _after_overlap_check(
+        self, tx: Transaction, job: Job, slot: Slot, runs: Sequence[Run], now: datetime
+    ) -> Slot:
         recent_slots = tx.slots.touched_since(slot.job, min(now - APPEARS_WITHIN, slot.send_at))
-        blocker = decisions.find_blocker(slot, runs.latest, recent_slots, now)
-        slot = decisions.after_overlap_check(slot, job, runs.latest, blocker, now)
+        blocker = decisions.find_blocker(slot, runs, recent_slots, now)
+        slot = decisions.after_overlap_check(slot, job, runs, blocker, now)
         self._prechecks.note_blocker(slot, blocker)
         if slot.reason is Reason.OVERTIME and slot.kind is Kind.SCHEDULED:
             return decisions.mark_if_stuck(slot, job, tx.slots.previous_in_series(slot))

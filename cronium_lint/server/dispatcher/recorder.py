@@ -5,6 +5,7 @@ from datetime import datetime
 
 from cronium_lint.server.dispatcher.catalog import Catalog
 from cronium_lint.server.dispatcher.slot_log import SlotLog
+from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model import slot_alerts
 from cronium_lint.server.model.alert import Alert
@@ -29,6 +30,9 @@ class SlotRecorder:
         tx.counters.add(outcome_counters(new))
         closed = [(self._catalog.job(slot.job), slot) for slot in new if not slot.is_open]
         self._log.summarize(closed)
+        first_over_limit = {slot.job: slot for slot in reversed(new) if slot.reason is Reason.POLICY}
+        for slot in first_over_limit.values():
+            _tell_of_hourly_limit(tx, self._catalog.job(slot.job), slot, now)
 
     def save(self, tx: Transaction, changed: Sequence[Slot], now: datetime) -> None:
         """Write slots that have moved on."""
@@ -42,6 +46,16 @@ class SlotRecorder:
             alert = _alert_for(tx, job, slot)
             if alert:
                 tx.outbox.add(alert, slot.entry.options.notify, now)
+
+
+def _tell_of_hourly_limit(tx: Transaction, job: Job, slot: Slot, now: datetime) -> None:
+    """Tell a job's owners that it exceeds the limit, once until its schedules or the limit change."""
+    key = timestamps.over_limit_key(job.key, job.policy.max_runs_per_hour)
+    told_at = tx.timestamps.get(key)
+    if told_at and all(job.first_seen(entry.schedule) <= told_at for entry in job.entries):
+        return
+    tx.timestamps.set({key: now})
+    tx.outbox.add(slot_alerts.over_hourly_limit(job, slot), job.channels, now)
 
 
 def _alert_for(tx: Transaction, job: Job, slot: Slot) -> Alert | None:

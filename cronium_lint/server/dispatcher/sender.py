@@ -33,9 +33,10 @@ from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.lease import Lease
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.job import Job, JobKey
-from cronium_lint.server.model.once_per import apply_once_per, once_per_period
+from cronium_lint.server.model.once_per import once_per_period
 from cronium_lint.server.model.outcome import Reason, State
 from cronium_lint.server.model.pause import Pause
+from cronium_lint.server.model.skips import Facts, skip_if_unwanted
 from cronium_lint.server.model.slot import Kind, Slot, dispatch_id
 
 _REVIEW_EVERY = SECOND
@@ -381,7 +382,7 @@ class Sender:
                 break
             # A precheck reserves a place too, so that it isn't made long before its slot can be sent.
             self._rate_limiter.reserve(self._scope(slot))
-            prechecks = self._prechecks.prechecks_for(slot)
+            prechecks = self._prechecks.prechecks_for(slot, now)
             was_prechecked = self._prechecked_at.pop(slot.id, None) is not None
             if prechecks.are_needed and not was_prechecked:
                 self._start_prechecks(slot, prechecks)
@@ -440,7 +441,8 @@ def _claim(tx: Transaction, job: Job, slot: Slot, unsaved: Sequence[Slot], now: 
     """
     if slot.kind is Kind.SCHEDULED and slot.entry.options.once_per:
         first, last = once_per_period(slot)
-        slot = apply_once_per(slot, _slots_due_between(tx, unsaved, job.key, first, last))
+        same_period = _slots_due_between(tx, unsaved, job.key, first, last)
+        slot = skip_if_unwanted(slot, Facts(job, same_period=same_period))
         if not slot.is_open:
             return slot
 
@@ -449,8 +451,7 @@ def _claim(tx: Transaction, job: Job, slot: Slot, unsaved: Sequence[Slot], now: 
 
     if slot.last_executed is None and slot.entry.uses_last_executed:
         slot = slot._replace(last_executed=_last_executed_session_time(tx, slot))
-    ref = slot.entry.options.ref or job.repository.default_branch
-    slot = slot._replace(ref=ref, dispatch_id=dispatch_id(job, slot))
+    slot = slot._replace(ref=job.ref_of(slot.entry), dispatch_id=dispatch_id(job, slot))
 
     refs = {entry.options.ref for entry in job.entries}
     if slot.kind is Kind.SCHEDULED and len(refs) > 1:

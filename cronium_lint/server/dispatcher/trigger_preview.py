@@ -60,6 +60,7 @@ def _left_out_lines(plans: Sequence[JobPlan]) -> list[str]:
     numbers = {
         "already sent (--again repeats them) or on the way": sum(plan.not_needed for plan in plans),
         "paused": sum(plan.paused for plan in plans),
+        "on days off (--at runs one all the same)": sum(plan.days_off for plan in plans),
         "whose ref or inputs are no longer scheduled": sum(plan.retired for plan in plans),
     }
     return [f"Left out: {number:,} {reason}." for reason, number in numbers.items() if number]

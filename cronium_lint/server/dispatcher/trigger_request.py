@@ -1,6 +1,5 @@
 """Which of a job's slots a `trigger` command asks for."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -9,21 +8,20 @@ from typing import NamedTuple
 
 from cronium_lint.base.durations import DAY, SECOND
 from cronium_lint.base.errors import CroniumError
-from cronium_lint.base.instants import readable
+from cronium_lint.base.instants import EPOCH, NEVER, readable
 from cronium_lint.base.text import listed
 from cronium_lint.schedule.schedule import runs_after
-from cronium_lint.schedule.zones import parse_time
+from cronium_lint.schedule.zones import is_bare_date, parse_time
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.ledger.timestamps import Gap
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.pause import find_pause
 from cronium_lint.server.model.repeats import History, days_around
 from cronium_lint.server.model.slot import Kind, Slot, Work, slots_at, work_of
+from cronium_lint.server.model.upcoming import as_it_will_be_planned
 
 _MOST_BACKFILLED = 2000  # of one job
 _MILLISECOND = timedelta(milliseconds=1)
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +56,7 @@ class Wanted(NamedTuple):
 
     slots: Sequence[Slot]
     retired: int = 0  # how many more are on record, with a ref or inputs that the job no longer has
+    days_off: int = 0  # how many more the range has on days off
 
 
 class _Range(NamedTuple):
@@ -68,25 +67,29 @@ class _Range(NamedTuple):
 
 
 def wanted_slots(tx: Transaction, job: Job, request: Request, now: datetime) -> Wanted:
-    """Return the job's slots that are asked for. Without --missed there is one at least, or NoSlot."""
+    """Return the job's slots that are asked for. Raises NoSlot if none fits, except with --missed."""
     if not request.is_backfill:
         return Wanted([_slot_for_now(job, request.line, now)])
 
     asked = _range_of(job, request, now)
     if request.missed:
         lost = [*tx.slots.lost_of_job(job.key, *asked), *_lost_unrecorded(tx, job, asked, now)]
-        slots, retired = _repeats_of(tx, job, lost)
+        found = _repeats_of(tx, job, lost)
     else:
-        slots, retired = _slots_in(tx, job, asked, request)
+        found = _slots_in(tx, job, asked, request)
 
-    slots = [slot for slot in slots if _is_of_line(job, slot, request.line)]
+    in_range = [slot for slot in found.slots if _is_of_line(job, slot, request.line)]
+    slots = in_range
+    if request.at is None:  # whoever names a day off means it
+        slots = [slot for slot in in_range if not slot.entry.why_day_off(slot.due)]
+    days_off = len(in_range) - len(slots)
     if request.latest:
         slots = _newest_of_each_schedule(slots)
     if len(slots) > _MOST_BACKFILLED:
         raise _too_many(job)
-    if not slots and not request.missed:
-        raise _no_slot(job, asked, request.line, retired=retired)
-    return Wanted(slots, retired)
+    if not in_range and not request.missed:
+        raise _no_slot(job, asked, request.line, retired=found.retired)
+    return Wanted(slots, found.retired, days_off)
 
 
 def history_around(tx: Transaction, job: Job, slots: Sequence[Slot]) -> History:
@@ -129,7 +132,7 @@ def _range_of(job: Job, request: Request, now: datetime) -> _Range:
     last = now
     if typed_last is not None:
         typed_last = typed_last.strip()
-        if _DATE.fullmatch(typed_last):
+        if is_bare_date(typed_last):
             typed_last += " 23:59:59"  # the whole day
         last = parse_time(typed_last, zone, now)
     first = min(last, now) - DAY + SECOND
@@ -146,7 +149,7 @@ def _range_of(job: Job, request: Request, now: datetime) -> _Range:
 def _slots_in(tx: Transaction, job: Job, asked: _Range, request: Request) -> Wanted:
     """Return the slots of the current schedules, and for --at also those that are only on record."""
     if request.latest:
-        last_runs = {entry.schedule.last_before(asked.last + _MILLISECOND) for entry in job.entries}
+        last_runs = {entry.working_schedule.last_before(asked.last + _MILLISECOND) for entry in job.entries}
         due_times = sorted(due for due in last_runs if due >= asked.first)
     else:
         due_times = _due_times(job, asked)
@@ -157,8 +160,8 @@ def _slots_in(tx: Transaction, job: Job, asked: _Range, request: Request) -> Wan
     recorded = []
     if request.at is not None:
         recorded = _recorded_at(tx, job, asked, is_due=bool(current))
-    repeats, retired = _repeats_of(tx, job, recorded)
-    return Wanted(_distinct(job, [*repeats, *current]), retired)
+    repeats = _repeats_of(tx, job, recorded)
+    return Wanted(_distinct(job, [*repeats.slots, *current]), repeats.retired)
 
 
 def _recorded_at(tx: Transaction, job: Job, asked: _Range, *, is_due: bool) -> list[Slot]:
@@ -203,8 +206,7 @@ def _lost_unrecorded(tx: Transaction, job: Job, asked: _Range, now: datetime) ->
     due_times -= {slot.due for slot in tx.slots.of_job(job.key, *gap) if slot.kind is Kind.SCHEDULED}
     pauses = tx.pauses.since(gap.after)
     for slot in _current_slots(job, sorted(due_times)):
-        is_paused = slot.entry.options.paused or find_pause(pauses, job, slot.due)
-        if slot.is_too_late(now) and not is_paused:
+        if slot.is_too_late(now) and as_it_will_be_planned(job, slot, pauses).is_open:
             yield slot
 
 
@@ -264,7 +266,14 @@ def _no_slot(job: Job, asked: _Range, line: int | None, *, retired: int) -> NoSl
         message = f"the slot of {job.name} {when} had a ref or inputs that are no longer in its annotations"
         return NoSlot(message, "if that run is still needed, start it on GitHub with Run workflow")
 
-    schedules = [entry.schedule for entry in entries]
-    before = readable(max(schedule.last_before(asked.first) for schedule in schedules), zone)
-    after = readable(next(runs_after(schedules, asked.first)), zone)
-    return NoSlot(f"{job.name} has no slot {when}", f"the one before is {before}, and the next {after}")
+    before = max(entry.working_schedule.last_before(asked.first) for entry in entries)
+    after = min(entry.working_schedule.next_after(asked.first) for entry in entries)
+    if before == EPOCH and after == NEVER:
+        hint = "its schedules have no run at all"
+    elif before == EPOCH:
+        hint = f"its first is {readable(after, zone)}"
+    elif after == NEVER:
+        hint = f"its last is {readable(before, zone)}"
+    else:
+        hint = f"the one before is {readable(before, zone)}, and the next {readable(after, zone)}"
+    return NoSlot(f"{job.name} has no slot {when}", hint)

@@ -12,9 +12,10 @@ from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import State
-from cronium_lint.server.model.pause import PAUSED_BY_ANNOTATION, Pause, find_pause
+from cronium_lint.server.model.pause import Pause, find_pause, why_entry_is_paused
 from cronium_lint.server.model.silence import DISPATCHER
 from cronium_lint.server.model.slot import Kind, Slot, requested, slots_at, work_of
+from cronium_lint.server.model.upcoming import as_it_will_be_planned
 
 _MOST_SLOTS = 20_000  # of all jobs together
 
@@ -28,11 +29,12 @@ class JobPlan:
     not_needed: int  # they have run, or are on their way
     paused: int
     retired: int  # the job no longer has their ref or inputs
+    days_off: int
     warnings: Sequence[str]
 
     @property
     def left_out(self) -> int:
-        return self.not_needed + self.paused + self.retired
+        return self.not_needed + self.paused + self.retired + self.days_off
 
 
 def plan_triggers(tx: Transaction, jobs: Sequence[Job], request: Request, now: datetime) -> list[JobPlan]:
@@ -101,6 +103,7 @@ def _plan_job(tx: Transaction, job: Job, request: Request, pauses: Sequence[Paus
         not_needed=len(unpaused) - len(slots),
         paused=len(wanted.slots) - len(unpaused),
         retired=wanted.retired,
+        days_off=wanted.days_off,
         warnings=warnings,
     )
 
@@ -109,7 +112,7 @@ def _paused_error(job: Job, pauses: Sequence[Pause], now: datetime) -> Rejected:
     pause = find_pause(pauses, job, now)
     if pause:
         return Rejected(f"{job.name} is {pause}", "lift that with 'cronium resume' first")
-    return Rejected(f"{job.name} is paused: {PAUSED_BY_ANNOTATION}", "remove that word first")
+    return Rejected(f"{job.name} is paused: {why_entry_is_paused(job)}", "remove that word first")
 
 
 def _as_requested(slot: Slot, request: Request, now: datetime) -> Slot:
@@ -166,7 +169,7 @@ def _dispatcher_will_send(job: Job, slot: Slot, planned_through: datetime, now: 
     ]
     for scheduled in slots_at(job, slot.due, known_then):
         if work_of(job, scheduled) == work_of(job, slot):
-            return not scheduled.is_too_late(now)
+            return not scheduled.is_too_late(now) and as_it_will_be_planned(job, scheduled, ()).is_open
     return False
 
 

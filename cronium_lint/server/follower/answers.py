@@ -88,7 +88,7 @@ def ask_rest(
     try:
         commit = None
         if wants_commit:
-            commit = head_commit(github, identity)
+            commit = head_commit(github, identity.name, identity.default_branch)
         export = _read_default_branch(github, identity, commit, cache)
         return Found(identity, export, by_graphql=False, commit=commit)
     except GitHubError as error:

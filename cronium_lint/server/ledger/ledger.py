@@ -27,6 +27,9 @@ from cronium_lint.server.ledger.repositories import Repositories
 from cronium_lint.server.ledger.slots import Slots
 from cronium_lint.server.ledger.timestamps import Counters, RecentSends, Timestamps
 from cronium_lint.server.ledger.troubles import Troubles
+from cronium_lint.server.model.health import JobState
+from cronium_lint.server.model.if_changed import find_baseline
+from cronium_lint.server.model.slot import Slot
 
 _KEEP_ALIVE_SECONDS = 60
 
@@ -61,6 +64,11 @@ class Transaction:
         self.timestamps = Timestamps(connection)
         self.counters = Counters(connection)
         self.recent_sends = RecentSends(connection)
+
+    def baseline_for(self, slot: Slot) -> Slot | None:
+        """Return the run that `if-changed` compares the slot with, if its series has one."""
+        state = self.job_states.of([slot.job.repository]).get(slot.job, JobState())
+        return find_baseline(self.slots.judged_before(slot), state.of(slot.entry.series))
 
 
 class Ledger:

@@ -62,6 +62,7 @@ def _to_row(pause: Pause) -> dict[str, Any]:
         "resumed": json.dumps(resumed),
         "ended_by": ended_by.who,
         "ended_because": ended_by.reason,
+        "is_planned": pause.is_planned,
     }
 
 
@@ -82,5 +83,6 @@ def _from_row(row: Any) -> Pause:
         pinned=frozenset(pinned),
         resumed=resumed,
         ended_by=ended_by,
+        is_planned=row.is_planned,
         id=row.id,
     )

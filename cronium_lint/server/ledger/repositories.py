@@ -1,4 +1,4 @@
-"""The repositories, with the last good form of their schedules."""
+"""The repositories, with the last good form of their schedules, and the policy over them."""
 
 import json
 from collections.abc import Iterable
@@ -8,7 +8,9 @@ from typing import Any
 from sqlalchemy import func, select
 
 from cronium_lint.model.names import matches
+from cronium_lint.model.policy import NO_POLICY, Policy, policy_from_json, policy_to_json
 from cronium_lint.model.workflow_error import errors_from_json, errors_to_json
+from cronium_lint.server.ledger import tables
 from cronium_lint.server.ledger.queries import MOST_VALUES, Queries
 from cronium_lint.server.ledger.tables import repositories
 from cronium_lint.server.model.job import Job, Repository
@@ -18,8 +20,9 @@ class Repositories(Queries):
     """Every repository that has ever been in the registry."""
 
     def all(self) -> list[Repository]:
+        policy = self.policy()
         rows = self._connection.execute(select(repositories).order_by(repositories.c.key))
-        return [_from_row(row) for row in rows]
+        return [_from_row(row, policy) for row in rows]
 
     def count(self) -> int:
         return self._connection.execute(select(func.count()).select_from(repositories)).scalar_one()
@@ -29,7 +32,9 @@ class Repositories(Queries):
         query = select(repositories).order_by(repositories.c.key)
         if len(wanted) <= MOST_VALUES:
             query = query.where(repositories.c.key.in_(wanted))
-        return {row.key: _from_row(row) for row in self._connection.execute(query) if row.key in wanted}
+        policy = self.policy()
+        rows = self._connection.execute(query)
+        return {row.key: _from_row(row, policy) for row in rows if row.key in wanted}
 
     def jobs(self, pattern: str = "*", *, with_unscheduled: bool = False) -> list[Job]:
         """Return the registered jobs that match, under their current name or one that the registry uses.
@@ -54,6 +59,18 @@ class Repositories(Queries):
     def save(self, changed: Iterable[Repository]) -> None:
         self._upsert(repositories, [_to_row(repository) for repository in changed])
 
+    def policy(self) -> Policy:
+        """Return the last dispatcher's policy. It is kept here so that every command goes by the same one."""
+        rules = self._connection.scalar(select(tables.policy.c.rules))
+        if rules is None:
+            return NO_POLICY
+        return policy_from_json(json.loads(rules))
+
+    def save_policy(self, policy: Policy) -> None:
+        self._connection.execute(tables.policy.delete())
+        if policy.rules:
+            self._connection.execute(tables.policy.insert(), {"rules": json.dumps(policy_to_json(policy))})
+
 
 def _literal_owner(pattern: str) -> str:
     """Return the owner that a pattern names, or "" if it could match several."""
@@ -77,7 +94,7 @@ def _to_row(repository: Repository) -> dict[str, Any]:
     }
 
 
-def _from_row(row: Any) -> Repository:
+def _from_row(row: Any, policy: Policy) -> Repository:
     return Repository(
         key=row.key,
         name=row.name,
@@ -87,4 +104,5 @@ def _from_row(row: Any) -> Repository:
         records=json.loads(row.listings),
         added_at={key: datetime.fromisoformat(at) for key, at in json.loads(row.added_at).items()},
         errors=errors_from_json(json.loads(row.errors)),
+        policy=policy,
     )

@@ -62,6 +62,7 @@ _OPEN = _ALL.where(IS_OPEN)
 _OF_JOB = (_c.repository == bindparam("of_repository")) & (_c.workflow == bindparam("of_workflow"))
 _DUE_BETWEEN = (_c.due >= bindparam("first")) & (_c.due <= bindparam("last"))
 _HISTORY = _ALL.where(_OF_JOB, _DUE_BETWEEN).order_by(_c.due.desc(), _c.id.desc())
+_COUNT_UNSKIPPED = select(func.count()).where(_OF_JOB, _DUE_BETWEEN, _IS_SCHEDULED, _c.state != State.SKIPPED)
 
 # Given the workflow too, the database would take an index on the job, and read its whole history.
 _OPEN_IN_REPOSITORY = _OPEN.where(_c.repository == bindparam("of_repository"))
@@ -210,6 +211,25 @@ class Slots(Queries):
         """Return the scheduled slot of the same series that was due last before this one."""
         query = _HISTORY.where(_IS_SCHEDULED, _c.series == slot.entry.series)
         return self._newest(query, slot.job, slot.due - MICROSECOND)
+
+    def judged_before(self, slot: Slot) -> list[Slot]:
+        """Return the earlier slots that its series is judged by, newest first, back to a scheduled one."""
+        query = _HISTORY.where(_c.series == slot.entry.series, _is_judged(_c), _c.id != slot.id)
+        scheduled = self._newest(query.where(_IS_SCHEDULED), slot.job, slot.due)
+        if scheduled is None:
+            return []
+        asked_for = self._read_for_job(query.where(~_IS_SCHEDULED), slot.job, first=scheduled.due, last=NEVER)
+        return [*asked_for, scheduled]
+
+    def count_unskipped(self, job: JobKey, first: datetime, before: datetime) -> int:
+        """Return how many of the job's scheduled slots in that stretch were not skipped."""
+        values = {
+            "of_repository": job.repository,
+            "of_workflow": job.workflow,
+            "first": first,
+            "last": before - MICROSECOND,
+        }
+        return self._connection.execute(_COUNT_UNSKIPPED, values).scalar_one()
 
     def touched_since(self, job: JobKey, since: datetime) -> list[Slot]:
         """Return the job's slots that could own a run from then on: open ones, and some that have changed."""
@@ -408,6 +428,7 @@ def _watchdog_columns(slot: Slot) -> dict[str, Any]:
         "is_followed": _needs_watchdog(slot),
         "run_status": slot.run_status,
         "run_attempt": slot.run_attempt,
+        "head_sha": slot.commit,
         "conclusion": slot.conclusion,
         "started_at": slot.started_at,
         "verdict": slot.verdict,
@@ -469,6 +490,7 @@ def _from_row(row: Any) -> Slot:
         is_unverified=row.is_unverified,
         run_status=row.run_status,
         run_attempt=row.run_attempt,
+        commit=row.head_sha,
         conclusion=row.conclusion,
         started_at=row.started_at,
         verdict=verdict,

@@ -120,6 +120,7 @@ slots = Table(
     Column("cause", Text),
     Column("asked_by", Text),
     Column("asked_because", Text),
+    Column("head_sha", Text),  # Slot.commit
     # This is what keeps an instant from being recorded, and so sent, twice.
     Index("cronium_slots_once", "repository", "workflow", "due", "kind", "variant", "request", unique=True),
     Index("cronium_slots_changed", "changed_at"),
@@ -156,7 +157,10 @@ pauses = Table(
     Column("resumed", Text, nullable=False),
     Column("ended_by", Text),
     Column("ended_because", Text),
+    Column("is_planned", Boolean, nullable=False, server_default=text("FALSE")),
 )
+
+policy = Table("cronium_policy", metadata, Column("rules", Text, nullable=False))  # one row, or none
 
 job_states = Table(
     "cronium_watches",

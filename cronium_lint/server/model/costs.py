@@ -19,9 +19,12 @@ SCAN_EVERY = 3 * MINUTE
 
 
 def calls_to_send(entry: Entry) -> int:
+    calls = 1
     if entry.options.skip_on_overtime:
-        return 2  # it first asks whether a run is unfinished
-    return 1
+        calls += 1  # it first asks whether a run is unfinished
+    if entry.options.skip_unchanged_for:
+        calls += 1  # and which commit its ref is at
+    return calls
 
 
 def calls_to_follow(entry: Entry) -> int:

@@ -9,8 +9,12 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from cronium_lint.base.durations import SECOND
-from cronium_lint.model.entry import Entry, entry_from_json
+from cronium_lint.base.instants import EPOCH, NEVER
+from cronium_lint.model.entry import Entry, Firing, entry_from_json
 from cronium_lint.model.forge import GITHUB_FOLDER
+from cronium_lint.model.hourly_limit import may_exceed
+from cronium_lint.model.options import OptionValue
+from cronium_lint.model.policy import NO_JOB_POLICY, NO_POLICY, JobPolicy, Policy
 from cronium_lint.model.workflow_error import WorkflowError
 from cronium_lint.schedule.schedule import Schedule
 
@@ -20,13 +24,6 @@ class JobKey(NamedTuple):
 
     repository: int
     workflow: str
-
-
-class Firing(NamedTuple):
-    """An instant at which an entry is due."""
-
-    due: datetime
-    entry: Entry
 
 
 class Record(NamedTuple):
@@ -52,6 +49,7 @@ class Repository:
     added_at: Mapping[str, datetime] = field(default_factory=dict)
     # The errors on its default branch, by workflow. Only scans and verification see them.
     errors: Mapping[str, WorkflowError] = field(default_factory=dict)
+    policy: Policy = NO_POLICY  # the same for all repositories
 
     @cached_property
     def record(self) -> Record:
@@ -64,10 +62,23 @@ class Repository:
                 return record
         return Record(self.github_id, workflows={})
 
-    @property
+    @cached_property
     def workflows(self) -> dict[str, tuple[Entry, ...]]:
-        """The entries of each workflow file."""
-        return self.record.workflows
+        """The entries of each workflow file, with the policy's defaults."""
+        workflows = dict(self.record.workflows)
+        for workflow, policy in self.job_policies.items():
+            if policy.defaults and workflow in workflows:
+                workflows[workflow] = tuple(policy.applied_to(entry) for entry in workflows[workflow])
+        return workflows
+
+    @cached_property
+    def job_policies(self) -> dict[str, JobPolicy]:
+        """What the policy says about each workflow file. It is empty if no rule concerns the repository."""
+        policy = self.policy.within(self.name)
+        if not policy.rules:
+            return {}
+        workflows = [*self.record.workflows, *self.errors]
+        return {workflow: policy.for_job(f"{self.name}/{workflow}") for workflow in workflows}
 
     @property
     def jobs(self) -> list["Job"]:
@@ -111,6 +122,26 @@ class Job:
         return self.repository.workflows.get(self.workflow, ())
 
     @property
+    def policy(self) -> JobPolicy:
+        return self.repository.job_policies.get(self.workflow, NO_JOB_POLICY)
+
+    @property
+    def options_from_policy(self) -> dict[str, OptionValue]:
+        """The policy's defaults that at least one of its annotations leaves in force."""
+        options = {}
+        for entry in self.repository.record.workflows.get(self.workflow, ()):
+            options.update(self.policy.defaults_for(entry))
+        return options
+
+    @property
+    def hourly_limit(self) -> int | None:
+        """The policy's `max-runs-per-hour`, if its schedules may exceed that."""
+        limit = self.policy.max_runs_per_hour
+        if limit is None or not may_exceed(self.entries, limit):
+            return None
+        return limit
+
+    @property
     def error(self) -> WorkflowError | None:
         """What keeps its annotations from being taken up. `entries` are then the last good ones."""
         return self.repository.errors.get(self.workflow)
@@ -140,6 +171,10 @@ class Job:
         same_schedule = [current for current in same_series if current.schedule == entry.schedule]
         return _are_all_paused(same_schedule or same_series or self.entries)
 
+    def ref_of(self, entry: Entry) -> str | None:
+        """Return the branch or tag that an entry runs on, or None until the default branch is known."""
+        return entry.options.ref or self.repository.default_branch
+
     def entries_due_at(self, instant: datetime) -> list[Entry]:
         """Return the entries whose schedules hold `instant`, whether or not they were registered then."""
         return [entry for entry in self.entries if entry.schedule.holds(instant)]
@@ -158,19 +193,26 @@ class Job:
                 due = entry.schedule.next_after(due)
 
     def next_due(self, after: datetime) -> Firing | None:
-        """Return the next firing, or None if the job has left the registry."""
+        """Return the next firing, or None if its schedules have ended or it has left the registry."""
         firings = [Firing(self.next_due_of(entry, after), entry) for entry in self.entries]
-        return min(firings, key=lambda firing: firing.due, default=None)
+        coming = [firing for firing in firings if firing.due != NEVER]
+        return min(coming, key=lambda firing: firing.due, default=None)
 
     def next_due_of(self, entry: Entry, after: datetime) -> datetime:
         start = max(after, self.first_seen(entry.schedule))
         return entry.schedule.next_after(start)
 
-    def last_due(self, through: datetime) -> Firing:
-        """Return the last firing by the current schedules, whether or not they were registered then."""
+    def next_run_of(self, entry: Entry, after: datetime) -> datetime:
+        """Like `next_due_of`, but not on a day off."""
+        start = max(after, self.first_seen(entry.schedule))
+        return entry.working_schedule.next_after(start)
+
+    def last_due(self, through: datetime) -> Firing | None:
+        """Return the last firing by the current schedules, if any, whether or not they were registered."""
         limit = through.replace(microsecond=0) + SECOND
         firings = [Firing(entry.schedule.last_before(limit), entry) for entry in self.entries]
-        return max(firings, key=lambda firing: firing.due)
+        past = [firing for firing in firings if firing.due != EPOCH]
+        return max(past, key=lambda firing: firing.due, default=None)
 
     def is_idempotent(self, entry: Entry) -> bool:
         """Return whether `entry`'s work was marked idempotent then, and still is.
@@ -197,7 +239,10 @@ def _are_all_paused(entries: Sequence[Entry]) -> bool:
 
 def schedule_key(workflow: str, schedule: Schedule) -> str:
     """Return the name of a schedule within its repository. It is stored, so it must never change."""
-    return f"{workflow}/{schedule.zone_name} {schedule.text}"
+    key = f"{workflow}/{schedule.zone_name} {schedule.text}"
+    if schedule.calendar:
+        key += f" {schedule.calendar}"
+    return key
 
 
 def record_to_json(

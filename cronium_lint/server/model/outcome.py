@@ -22,6 +22,9 @@ class Reason(StrEnum):
     """Why a slot was not sent, or may not have been. `meaning_of` says what follows from each."""
 
     PAUSED = "paused"
+    EXCEPTED = "excepted"
+    UNCHANGED = "unchanged"
+    POLICY = "policy"
     OVERTIME = "overtime"
     ONCE_PER = "once-per"
     SUPERSEDED = "superseded"
@@ -76,6 +79,38 @@ def meaning_of(reason: Reason | NewerReason) -> Meaning:  # noqa: C901
                 advice=Advice(
                     in_shell="A resume replays nothing. Make up for it with: {trigger}",
                     on_github="Nothing, if the pause is meant. If this run is needed all the same, {run}.",
+                ),
+            )
+        case Reason.EXCEPTED:
+            return Meaning(
+                state=State.SKIPPED,
+                log_level=logging.INFO,
+                earns_ping=True,
+                advice=Advice(
+                    in_shell="Nothing: it is a day off. To run it all the same: {trigger}",
+                    on_github="Nothing: it is a day off. If this run is needed all the same, {run}.",
+                ),
+            )
+        case Reason.UNCHANGED:
+            return Meaning(
+                state=State.SKIPPED,
+                log_level=logging.INFO,
+                earns_ping=True,
+                advice=Advice(
+                    in_shell="Nothing: there was no new commit. To run it all the same: {trigger}",
+                    on_github="Nothing: there was no new commit. If this run is needed all the same, {run}.",
+                ),
+            )
+        case Reason.POLICY:
+            return Meaning(
+                state=State.SKIPPED,
+                log_level=logging.INFO,  # its owners are told once
+                earns_ping=True,
+                advice=Advice(
+                    in_shell="Make the workflow run less often, or raise max-runs-per-hour in the policy. "
+                    "To run this slot all the same: {trigger}",
+                    on_github="Make the workflow run less often, or ask whoever runs cronium for a higher "
+                    "limit. If this run is needed all the same, {run}.",
                 ),
             )
         case Reason.OVERTIME:

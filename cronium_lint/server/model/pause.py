@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 
 from cronium_lint.base.instants import NEVER, readable
 from cronium_lint.model.names import is_glob, matches, normalize_pattern
 from cronium_lint.server.model.job import Job, JobKey
-
-PAUSED_BY_ANNOTATION = "its annotation says 'paused'"
 
 _EVERY_WORKFLOW = ""  # stands for the workflow in a key that pins a whole repository
 
@@ -43,6 +41,7 @@ class Pause:
     pinned: frozenset[JobKey] = frozenset()
     resumed: Mapping[JobKey, Resumption] = field(default_factory=dict)  # the jobs that were let out early
     ended_by: Resumption | None = None  # unless it lasts, or has ended by itself
+    is_planned: bool = False  # it was made before its start
     id: int = 0  # 0 until it is in the ledger
 
     @property
@@ -58,7 +57,9 @@ class Pause:
 
     def covers(self, job: Job, first: datetime, last: datetime) -> bool:
         """Return whether `job` was paused at any moment from `first` through `last`."""
-        return self.starts_at <= last and first < self.end_for(job) and self._applies_to(job)
+        end = self.end_for(job)
+        was_cancelled = end < self.starts_at
+        return self.starts_at <= last and first < end and not was_cancelled and self._applies_to(job)
 
     def resumption_of(self, job: Job) -> Resumption | None:
         return self.resumed.get(job.key, self.ended_by)
@@ -68,6 +69,16 @@ class Pause:
         if job.key in self.resumed:
             return min(self.ends_at, self.resumed[job.key].at)
         return self.ends_at
+
+    def span_in_words(self, zone: tzinfo = UTC) -> str:
+        """Return text like 'from Fri 2027-12-24 00:00 UTC until resumed'."""
+        until = "resumed"
+        if self.until:
+            until = readable(self.until, zone)
+        return f"from {readable(self.starts_at, zone)} until {until}"
+
+    def plan_in_words(self) -> str:
+        return f"a pause of '{self.pattern}' by {self.who}, {self.span_in_words()}: {self.reason}"
 
     def _applies_to(self, job: Job) -> bool:
         if job.key in self.pinned or JobKey(job.repository.key, _EVERY_WORKFLOW) in self.pinned:
@@ -93,6 +104,22 @@ def find_pause(
     return None
 
 
+def planned_pauses(pauses: Iterable[Pause], jobs: Sequence[Job], now: datetime) -> list[Pause]:
+    """Return the pauses that have yet to begin and will cover at least one of these jobs, soonest first."""
+    planned = []
+    for pause in pauses:
+        if now < pause.starts_at and any(pause.covers(job, now, NEVER) for job in jobs):
+            planned.append(pause)
+    return sorted(planned, key=lambda pause: pause.starts_at)
+
+
+def why_entry_is_paused(job: Job) -> str:
+    """Say where a job's option `paused` comes from."""
+    if job.options_from_policy.get("paused"):
+        return "the policy says 'paused'"
+    return "its annotation says 'paused'"
+
+
 def keys_to_pin(pattern: str, jobs: Iterable[Job]) -> frozenset[JobKey]:
     """Return `Pause.pinned` for a pattern, given the jobs that it matches."""
     keys = set()
@@ -113,19 +140,37 @@ def after_resume(
 ) -> list[Pause]:
     """Return the pauses that resuming `jobs` by `pattern` changes, as they are afterwards.
 
+    A resume cancels planned pauses only if it ends none that is in force: the end of an incident must not
+    cancel next month's freeze.
+    """
+    now = resumption.at
+    in_force = [pause for pause in pauses if pause.starts_at <= now < pause.ends_at]
+    planned = [pause for pause in pauses if now < pause.starts_at < pause.ends_at]
+    changed = _release(in_force, pattern, jobs, all_jobs, resumption)
+    return changed or _release(planned, pattern, jobs, all_jobs, resumption)
+
+
+def _release(
+    pauses: Sequence[Pause],
+    pattern: str,
+    jobs: Sequence[Job],
+    all_jobs: Sequence[Job],
+    resumption: Resumption,
+) -> list[Pause]:
+    """Let jobs out of pauses, and return those that have changed.
+
     Where a pause was made with this very pattern, only that one ends: the end of an organization's freeze
     must not restart a job that someone stopped for another reason.
     """
     now = resumption.at
-    active = [pause for pause in pauses if now < pause.ends_at]
-    same_pattern = [pause for pause in active if pause.has_pattern(pattern)]
+    same_pattern = [pause for pause in pauses if pause.has_pattern(pattern)]
     if same_pattern:
         return [replace(pause, ends_at=now, ended_by=resumption) for pause in same_pattern]
 
     chosen = {job.key for job in jobs}
     changed = []
-    for pause in active:
-        paused = {job.key for job in all_jobs if pause.covers(job, now, now)}
+    for pause in pauses:
+        paused = {job.key for job in all_jobs if pause.covers(job, now, NEVER)}
         released = paused & chosen
         if not released:
             continue

@@ -6,8 +6,8 @@ from datetime import datetime
 
 from cronium_lint.base.durations import SECOND
 from cronium_lint.model.entry import Entry, entry_from_json
+from cronium_lint.model.options import CALENDAR_OPTIONS
 from cronium_lint.schedule.periods import period_of
-from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.series import Series
 from cronium_lint.server.model.slot import Kind, Slot, slots_at, work_of
@@ -160,13 +160,18 @@ def _entry_of_same_series(job: Job, recorded: Slot) -> Entry | None:
         if entry.schedule.holds(recorded.due):
             return entry
     if same_series:
-        return _with_schedule(same_series[0], schedule)
+        return _with_schedule_of(recorded.entry, same_series[0])
     return None
 
 
-def _with_schedule(entry: Entry, schedule: Schedule) -> Entry:
-    options = {**entry.options.written, "timezone": schedule.zone_name}
-    return entry_from_json({"schedule": schedule.text, "line": entry.line, "options": options})
+def _with_schedule_of(other: Entry, entry: Entry) -> Entry:
+    """Return the entry with the other one's schedule, zone and calendar."""
+    options = {name: value for name, value in entry.options.written.items() if name not in CALENDAR_OPTIONS}
+    options["timezone"] = other.schedule.zone_name
+    for name in CALENDAR_OPTIONS:
+        if name in other.options.written:
+            options[name] = other.options.written[name]
+    return entry_from_json({"schedule": other.schedule.text, "line": entry.line, "options": options})
 
 
 def _most_alike(entry: Entry, candidates: Sequence[Entry]) -> Entry | None:

@@ -47,9 +47,9 @@ class Series:
         return bool(due_then) and all(entry.options.paused for entry in due_then)
 
     def next_due(self, after: datetime) -> datetime:
-        """Return when it is next due by a schedule that isn't paused."""
+        """Return when it is next due by a schedule that isn't paused, days off aside. That may be NEVER."""
         running = [entry for entry in self.entries if not entry.options.paused]
-        return min((self.job.next_due_of(entry, after) for entry in running), default=NEVER)
+        return min((self.job.next_run_of(entry, after) for entry in running), default=NEVER)
 
 
 def series_of(job: Job) -> list[Series]:

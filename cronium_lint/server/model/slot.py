@@ -50,7 +50,7 @@ class Slot(NamedTuple):
     detail: str = ""  # for people to read; nothing is decided by it
     is_open: bool = True  # the dispatcher has more to do for it
     expires_at: datetime = NEVER  # its deadline
-    superseded_at: datetime = NEVER  # when its schedule's next slot is to be sent
+    superseded_at: datetime = NEVER  # when its schedule's next slot is to be sent, days off aside
     retry_at: datetime | None = None  # of the next try, or of the next search for its run
     attempts: int = 0  # how often it has been marked `sending`
     unanswered: int = 0  # how many of those attempts may have started a run
@@ -68,6 +68,7 @@ class Slot(NamedTuple):
     # The watchdog writes these, and the run's id and URL where GitHub didn't give them at once.
     run_status: str | None = None
     run_attempt: int = 1
+    commit: str | None = None  # that its run was started on
     conclusion: str | None = None
     started_at: datetime | None = None
     verdict: Health | None = None  # set once it is final
@@ -146,8 +147,7 @@ class Work(NamedTuple):
 def work_of(job: Job, slot: Slot) -> Work:
     """Return a slot's work, without the values that it gets only when it is sent."""
     unsent = slot._replace(dispatch_id=None, last_executed=None)
-    ref = slot.entry.options.ref or job.repository.default_branch
-    return Work(ref, frozenset(unsent.inputs.items()))
+    return Work(job.ref_of(slot.entry), frozenset(unsent.inputs.items()))
 
 
 def slots_at(job: Job, due: datetime, entries: Iterable[Entry]) -> list[Slot]:
@@ -162,7 +162,7 @@ def slots_at(job: Job, due: datetime, entries: Iterable[Entry]) -> list[Slot]:
             send_at=due + delay,
             variant=len(by_work),
             expires_at=due + delay + entry.options.deadline,
-            superseded_at=entry.schedule.next_after(due) + delay,
+            superseded_at=entry.working_schedule.next_after(due) + delay,
         )
         work = work_of(job, slot)
         if work in by_work:
@@ -174,20 +174,30 @@ def slots_at(job: Job, due: datetime, entries: Iterable[Entry]) -> list[Slot]:
 def _merge(first: Slot, second: Slot) -> Slot:
     """Make one slot of two that do the same work.
 
-    The first one's options hold, unless only it is paused, or only the second must not run twice.
+    The first one's options hold, unless only it is paused or has the day off, or only the second must not
+    run twice. It is skipped as unchanged only if both would be.
     """
-    if second.entry.options.paused:
+    if _is_off(second):
         return first
-    if first.entry.options.paused:
+    if _is_off(first):
         return second._replace(variant=first.variant)
     kept = first
     if first.entry.options.idempotent and not second.entry.options.idempotent:
         kept = second
+    entry = kept.entry
+    for options in (first.entry.options, second.entry.options):
+        if options.skip_unchanged_for < entry.options.skip_unchanged_for:
+            entry = entry.with_options({"if-changed": options.written.get("if-changed", False)})
     return kept._replace(
+        entry=entry,
         variant=first.variant,
         expires_at=max(first.expires_at, second.expires_at),
         superseded_at=max(first.superseded_at, second.superseded_at),
     )
+
+
+def _is_off(slot: Slot) -> bool:
+    return slot.entry.options.paused or slot.entry.why_day_off(slot.due) is not None
 
 
 def requested(slot: Slot, kind: Kind, now: datetime) -> Slot:

@@ -27,6 +27,15 @@ def not_keeping_up(job: Job, slot: Slot, history: Sequence[Slot]) -> Alert | Non
     return _warning(job, title, slot, advice, topic="schedules are not keeping up")
 
 
+def over_hourly_limit(job: Job, slot: Slot) -> Alert:
+    title = f"{job.name} asks for more runs than the policy allows"
+    advice = (
+        "make it run less often, or ask whoever runs cronium for a higher max-runs-per-hour; "
+        "until then, such slots are skipped with no further alert"
+    )
+    return _warning(job, title, slot, advice, topic="jobs ask for more runs than the policy allows")
+
+
 def _streak(slots: Sequence[Slot], reason: Reason) -> list[Slot]:
     """Return the slots at the start of the list that have this reason."""
     streak = []

@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from cronium_lint.base.durations import SECOND, format_duration
-from cronium_lint.base.instants import NEVER
+from cronium_lint.base.instants import EPOCH, NEVER
+from cronium_lint.model.entry import Entry
+from cronium_lint.model.hourly_limit import allowed_runs, start_of_hour
 from cronium_lint.model.run import in_plain_words
 from cronium_lint.server.model.health import Health, JobState, SeriesState
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import Obstacle, Reason, State
-from cronium_lint.server.model.pause import PAUSED_BY_ANNOTATION, Pause, find_pause
+from cronium_lint.server.model.pause import Pause, find_pause, why_entry_is_paused
 from cronium_lint.server.model.series import Series, label_of, series_of
 from cronium_lint.server.model.slot import Slot, slots_at
 
@@ -76,21 +78,27 @@ def assess_series(
 ) -> Verdict:
     """Return the health of a series, given the verdict on its recorded slots if it has any."""
     if on_slots is None:
-        on_slots = Verdict(Health.WAITING, "no slot has been due yet")
+        on_slots = Verdict(Health.WAITING, _why_waiting(series, circumstances.now))
 
     pause = find_pause(circumstances.pauses, series.job, circumstances.now)
     if pause:
         return Verdict(Health.PAUSED, str(pause), on_slots.slot)
     if series.is_paused:
-        return Verdict(Health.PAUSED, PAUSED_BY_ANNOTATION, on_slots.slot)
+        return Verdict(Health.PAUSED, why_entry_is_paused(series.job), on_slots.slot)
     if disabled:
         return Verdict(Health.DISABLED, "the workflow is disabled on GitHub", on_slots.slot)
     if is_problem_of_paused_line(series, on_slots):
-        on_slots = Verdict(Health.PAUSED, PAUSED_BY_ANNOTATION, on_slots.slot)
+        on_slots = Verdict(Health.PAUSED, why_entry_is_paused(series.job), on_slots.slot)
     unrecorded = _latest_unrecorded(series, circumstances)
     if unrecorded and (on_slots.slot is None or unrecorded.due > on_slots.slot.due):
         return Verdict(Health.DID_NOT_RUN, "the dispatcher is not running", unrecorded)
     return on_slots
+
+
+def _why_waiting(series: Series, now: datetime) -> str:
+    if all(entry.working_schedule.has_ended(now) for entry in series.entries):
+        return "its schedule has ended"
+    return "no slot has been due yet"
 
 
 def is_problem_of_paused_line(series: Series, verdict: Verdict) -> bool:
@@ -244,7 +252,16 @@ def _latest_unrecorded(series: Series, circumstances: Circumstances) -> Slot | N
         seen_through = max(circumstances.planned_through, job.first_seen(entry.schedule))
         if seen_through >= expired_before or entry.options.paused:
             continue
-        due = entry.schedule.last_before(expired_before)
+        due = _last_run_before(job, entry, expired_before, seen_through)
         if due > seen_through and not find_pause(circumstances.pauses, job, due):
             lost += slots_at(job, due, [entry])
     return max(lost, key=lambda slot: slot.due, default=None)
+
+
+def _last_run_before(job: Job, entry: Entry, before: datetime, seen_through: datetime) -> datetime:
+    """Return the entry's last due time that neither a day off nor the hourly limit skips, or EPOCH."""
+    due = entry.working_schedule.last_before(before)
+    if job.hourly_limit is None or due <= seen_through:
+        return due
+    in_its_hour = allowed_runs(job.entries, job.hourly_limit, start_of_hour(due) - SECOND, due)
+    return max((firing.due for firing in in_its_hour if firing.entry.series == entry.series), default=EPOCH)

@@ -46,6 +46,9 @@ _RETIRED = same_for_all(
 _PAUSED_BY_ANNOTATION = same_for_all(
     "Nothing, if that is meant. To resume, remove 'paused' from the annotation; that replays nothing."
 )
+_PAUSED_BY_POLICY = same_for_all(
+    "Nothing, if that is meant. To resume, change the policy, or add paused=false to the annotation."
+)
 _DURING_REPAIR = Advice(
     in_shell="Wait: a repair is on its way.",
     # An issue gets no comment if the repair fails, so this has to hold then too.
@@ -100,6 +103,8 @@ def advise(job: Job, slot: Slot, nearby: Sequence[Slot], *, is_overdue: bool, is
     if slot.is_open:
         return _while_open(slot)
     if slot.reason is Reason.PAUSED and job.has_paused(slot.entry):
+        if job.options_from_policy.get("paused"):
+            return _PAUSED_BY_POLICY
         return _PAUSED_BY_ANNOTATION
     if is_overdue:
         return _CANCEL_IF_STUCK

@@ -15,11 +15,14 @@ from cronium_lint.base.errors import InvalidValue
 from cronium_lint.base.instants import EPOCH
 from cronium_lint.base.settings import Settings
 from cronium_lint.base.sliding_window import SlidingWindow
+from cronium_lint.model.hourly_limit import allowed_runs
 from cronium_lint.model.names import owner_of
+from cronium_lint.model.policy import Policy
 from cronium_lint.registry.document import Document, read_record, record_id
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.server.model import costs
 from cronium_lint.server.model.job import Job, Repository, record_to_json
+from cronium_lint.server.model.pause import Pause
 from cronium_lint.server.model.slot import slots_at
 
 log = logging.getLogger(__name__)
@@ -101,10 +104,14 @@ class Forecast:
         return intervals
 
 
-def forecast(jobs: Iterable[Job], now: datetime, limits: Limits) -> Forecast:
-    """Forecast the next 24 hours. Paused schedules are left out, and every other slot counts as sent."""
+def forecast(jobs: Iterable[Job], pauses: Sequence[Pause], now: datetime, limits: Limits) -> Forecast:
+    """Forecast the next 24 hours.
+
+    What pauses, days off and hourly limits will skip is left out, and every other slot counts as sent.
+    """
     start = now.replace(microsecond=0)
-    demands = _demand_by_credential(jobs, start, limits)
+    coming_pauses = [pause for pause in pauses if start < pause.ends_at]
+    demands = _demand_by_credential(jobs, coming_pauses, start, limits)
     minutes = _load_by_minute(demands.values(), limits.per_minute)
     usages = [_usage_of(credential, demand, limits.per_hour) for credential, demand in demands.items()]
     usages.sort(key=lambda usage: (-usage.busiest_calls, usage.credential))
@@ -116,19 +123,20 @@ def limits_of(settings: Settings, environ: Mapping[str, str], per_hour: int = US
     return Limits(per_minute=settings.dispatches_per_minute, per_hour=per_hour, per_owner=has_app)
 
 
-def registered_jobs(document: Document, known: Iterable[Repository]) -> list[Job]:
+def registered_jobs(document: Document, known: Iterable[Repository], policy: Policy) -> list[Job]:
     """Return the registry's jobs as a dispatcher would see them, and log what can't be read.
 
-    `known` are a ledger's repositories. Their ids decide each job's place within a `spread`.
+    `known` are a ledger's repositories. Their ids decide each job's place within a `spread`, and pauses
+    refer to their keys.
     """
-    known_ids = {}
+    known_by_name = {}
     for repository in known:
         for name in repository.records:
-            known_ids[name] = repository.github_id
+            known_by_name[name] = repository
 
     jobs = []
     seen = set()
-    for key, (name, record) in enumerate(document["repositories"].items()):
+    for number, (name, record) in enumerate(document["repositories"].items(), start=1):
         try:
             workflows, unusable = read_record(name, record)
         except InvalidValue as error:
@@ -136,12 +144,15 @@ def registered_jobs(document: Document, known: Iterable[Repository]) -> list[Job
             continue
         for workflow, cause in unusable.items():
             log.warning("%s/%s is left out: %s", name, workflow, cause)
+        unknown = Repository(key=-number, name=name, registered_at=EPOCH)  # a ledger's keys are positive
+        in_ledger = known_by_name.get(name.lower(), unknown)
         repository = Repository(
-            key=key,
-            name=name,
+            key=in_ledger.key,
+            name=in_ledger.name,
             registered_at=EPOCH,
-            github_id=known_ids.get(name.lower()) or record_id(record),
+            github_id=in_ledger.github_id or record_id(record),
             records={name.lower(): record_to_json(None, workflows)},
+            policy=policy,
         )
         if repository.identity not in seen:  # two names for one id are one repository
             seen.add(repository.identity)
@@ -168,14 +179,20 @@ class _ScheduleLoad(NamedTuple):
     delay_seconds: int
     calls_to_send: int  # each
     calls_to_follow: int
-    merged: frozenset[int]  # the due times at which another schedule's slot does its work
+    left_out: frozenset[int]  # the due times at which it is merged into another slot, or over the limit
+    paused: tuple[range, ...]  # of seconds
+
+    def is_sent(self, due: int) -> bool:
+        if due in self.left_out:
+            return False
+        return not any(due + self.delay_seconds >= pause.start and due < pause.stop for pause in self.paused)
 
 
 class _DueTimes:
     """A cache of each schedule's due times, since thousands of jobs may share a schedule."""
 
     def __init__(self, start: datetime) -> None:
-        self._start = start
+        self.start = start
         self._cache: dict[tuple[Schedule, timedelta], list[int]] = {}
 
     def of(self, schedule: Schedule, spread: timedelta) -> list[int]:
@@ -183,13 +200,15 @@ class _DueTimes:
         key = (schedule, spread)
         due_times = self._cache.get(key)
         if due_times is None:
-            runs = schedule.between(self._start - spread, self._start + DAY)
+            runs = schedule.between(self.start - spread, self.start + DAY)
             due_times = [_to_seconds(run) for run in runs]
             self._cache[key] = due_times
         return due_times
 
 
-def _demand_by_credential(jobs: Iterable[Job], start: datetime, limits: Limits) -> dict[str, _Demand]:
+def _demand_by_credential(
+    jobs: Iterable[Job], pauses: Sequence[Pause], start: datetime, limits: Limits
+) -> dict[str, _Demand]:
     due_times = _DueTimes(start)
     load_counts: Counter[_ScheduleLoad] = Counter()
     repositories = defaultdict(set)  # by credential
@@ -197,7 +216,7 @@ def _demand_by_credential(jobs: Iterable[Job], start: datetime, limits: Limits) 
         credential = "token"
         if limits.per_owner:
             credential = owner_of(job.name)
-        load_counts.update(_loads_of(job, credential, due_times))
+        load_counts.update(_loads_of(job, credential, pauses, due_times))
         repositories[credential].add(job.repository.key)
 
     first = _to_seconds(start)
@@ -206,7 +225,7 @@ def _demand_by_credential(jobs: Iterable[Job], start: datetime, limits: Limits) 
     for load, number in load_counts.items():
         for due in due_times.of(load.schedule, load.spread):
             second = due + load.delay_seconds
-            if first < second <= last and due not in load.merged:
+            if first < second <= last and load.is_sent(due):
                 demand = demands[load.credential]
                 demand.dispatches[second] += number
                 demand.calls[second] += number * load.calls_to_send
@@ -216,20 +235,43 @@ def _demand_by_credential(jobs: Iterable[Job], start: datetime, limits: Limits) 
     return demands
 
 
-def _loads_of(job: Job, credential: str, due_times: _DueTimes) -> Iterator[_ScheduleLoad]:
-    merged = _merged_due_times(job, due_times)
+def _loads_of(
+    job: Job, credential: str, pauses: Sequence[Pause], due_times: _DueTimes
+) -> Iterator[_ScheduleLoad]:
+    if job.hourly_limit:
+        left_out = _due_times_over_limit(job, job.hourly_limit, due_times)
+    else:
+        left_out = _merged_due_times(job, due_times)
+    paused = []
+    for pause in pauses:
+        if pause.covers(job, due_times.start, due_times.start + DAY):
+            paused.append(range(_to_seconds(pause.starts_at), _to_seconds(pause.end_for(job))))
+
     for index, entry in enumerate(job.entries):
         if entry.options.paused:
             continue
         yield _ScheduleLoad(
             credential=credential,
-            schedule=entry.schedule,
+            schedule=entry.working_schedule,
             spread=entry.options.spread,
             delay_seconds=job.delay(entry) // SECOND,
             calls_to_send=costs.calls_to_send(entry),
             calls_to_follow=costs.calls_to_follow(entry),
-            merged=frozenset(merged.get(index, ())),
+            left_out=frozenset(left_out.get(index, ())),
+            paused=tuple(paused),
         )
+
+
+def _due_times_over_limit(job: Job, limit: int, due_times: _DueTimes) -> dict[int, set[int]]:
+    """Return, by each entry's index, the due times at which it gets no run of its own within the limit."""
+    entries = job.entries
+    longest_spread = max(entry.options.spread for entry in entries)
+    left_out = {}
+    for index, entry in enumerate(entries):
+        left_out[index] = set(due_times.of(entry.working_schedule, entry.options.spread))
+    for due, entry in allowed_runs(entries, limit, due_times.start - longest_spread, due_times.start + DAY):
+        left_out[entries.index(entry)].discard(_to_seconds(due))
+    return left_out
 
 
 def _merged_due_times(job: Job, due_times: _DueTimes) -> dict[int, set[int]]:
@@ -240,7 +282,7 @@ def _merged_due_times(job: Job, due_times: _DueTimes) -> dict[int, set[int]]:
 
     indexes_by_due: dict[int, list[int]] = defaultdict(list)
     for index, entry in enumerate(entries):
-        for due in due_times.of(entry.schedule, entry.options.spread):
+        for due in due_times.of(entry.working_schedule, entry.options.spread):
             indexes_by_due[due].append(index)
 
     merged: dict[int, set[int]] = defaultdict(set)
@@ -249,9 +291,11 @@ def _merged_due_times(job: Job, due_times: _DueTimes) -> dict[int, set[int]]:
             continue
         due_together = [entries[index] for index in indexes]
         slots = slots_at(job, _to_instant(due), due_together)
-        with_own_slot = {entries.index(slot.entry) for slot in slots}
+        lines_with_slot = [slot.entry.line for slot in slots]
         for index in indexes:
-            if index not in with_own_slot:
+            if entries[index].line in lines_with_slot:
+                lines_with_slot.remove(entries[index].line)  # a registry may give several the same line
+            else:
                 merged[index].add(due)
     return merged
 

@@ -38,6 +38,7 @@ def slot_json(job: Job, slot: Slot) -> dict[str, object]:
         "late_seconds": late_seconds,
         "run_id": slot.run_id,
         "run_url": slot.run_url,
+        "commit": slot.commit,
         "conclusion": slot.conclusion,
         "cause": slot.cause,
         "asked_by": slot.asked_by,

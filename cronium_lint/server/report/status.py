@@ -11,6 +11,7 @@ from cronium_lint.base.instants import readable
 from cronium_lint.base.redaction import redact
 from cronium_lint.base.text import count
 from cronium_lint.github.auth import TOKEN_SCOPE
+from cronium_lint.model.entry import Firing
 from cronium_lint.model.names import owner_of
 from cronium_lint.model.options import DEFAULT_CHANNEL
 from cronium_lint.server.ledger import timestamps
@@ -18,7 +19,7 @@ from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.ledger.outbox import Undelivered
 from cronium_lint.server.ledger.timestamps import Gap
 from cronium_lint.server.model.health import Health, JobState, SeriesState
-from cronium_lint.server.model.job import Firing, Job, JobKey
+from cronium_lint.server.model.job import Job, JobKey
 from cronium_lint.server.model.outcome import Reason, State
 from cronium_lint.server.model.pause import Pause, find_pause
 from cronium_lint.server.model.series import Series

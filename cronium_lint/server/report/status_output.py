@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple
 
 import click
@@ -13,7 +13,7 @@ from cronium_lint.base.text import count, printable
 from cronium_lint.server.ledger.outbox import Undelivered
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.model.job import Job
-from cronium_lint.server.model.pause import Pause
+from cronium_lint.server.model.pause import Pause, planned_pauses
 from cronium_lint.server.model.trouble import Trouble
 from cronium_lint.server.model.upcoming import next_send
 from cronium_lint.server.report.slots import label, lateness, slot_json
@@ -49,7 +49,8 @@ def status_text(statuses: Sequence[JobStatus], situation: Situation, *, only_pro
     remarks = [
         _problem_lines(shown),
         _backfill_lines(shown),
-        [_pause_line(pause) for pause in pauses_in_force(shown, situation)],
+        [_pause_line(pause, situation.now) for pause in pauses_in_force(shown, situation)],
+        [_planned_pause_line(pause) for pause in _planned_for(shown, situation)],
         warnings,
         [_summary_line(statuses)],
     ]
@@ -72,7 +73,8 @@ def status_json(
         "watchdog": _component_json(situation.watchdog),
         "troubles": [_trouble_json(trouble) for trouble in situation.troubles],
         "undelivered": [_undelivered_json(undelivered) for undelivered in situation.undelivered],
-        "pauses": [_pause_json(pause) for pause in pauses_in_force(shown, situation)],
+        "pauses": [pause_json(pause) for pause in pauses_in_force(shown, situation)],
+        "planned_pauses": [pause_json(pause) for pause in _planned_for(shown, situation)],
         "jobs": [_job_json(status, situation) for status in shown],
     }
 
@@ -109,6 +111,8 @@ def _row(status: JobStatus, situation: Situation) -> _Row:
     zone: tzinfo = UTC
     if status.next_firing:
         zone = status.next_firing.entry.schedule.zone
+    elif status.job.entries:
+        zone = status.job.entries[0].schedule.zone
     next_run = _EMPTY_CELL
     send = next_send(status.job, situation.pauses, situation.now)
     if send:
@@ -158,11 +162,23 @@ def _backfill_lines(statuses: Sequence[JobStatus]) -> list[str]:
     return lines
 
 
-def _pause_line(pause: Pause) -> str:
+def _planned_for(statuses: Sequence[JobStatus], situation: Situation) -> list[Pause]:
+    return planned_pauses(situation.pauses, [status.job for status in statuses], situation.now)
+
+
+def _pause_line(pause: Pause, now: datetime) -> str:
     text = str(pause)
     line = text[0].upper() + text[1:]  # str.capitalize would put the rest in lower case
     if pause.resumed:
         line += f" ({count(len(pause.resumed), 'job')} since resumed)"
+    age = format_duration(now.replace(microsecond=0) - pause.starts_at.replace(microsecond=0))
+    return f"{line} (for {age} so far)"
+
+
+def _planned_pause_line(pause: Pause) -> str:
+    line = f"Planned: {pause.plan_in_words()}"
+    if pause.resumed:
+        line += f" ({count(len(pause.resumed), 'job')} let out)"
     return line
 
 
@@ -193,7 +209,7 @@ def _undelivered_json(undelivered: Undelivered) -> dict[str, object]:
     }
 
 
-def _pause_json(pause: Pause) -> dict[str, object]:
+def pause_json(pause: Pause) -> dict[str, object]:
     return {
         "pattern": pause.pattern,
         "reason": pause.reason,
@@ -217,7 +233,7 @@ def _job_json(status: JobStatus, situation: Situation) -> dict[str, object]:
         next_send_at = iso(send.at)
     pause = None
     if status.pause:
-        pause = _pause_json(status.pause)
+        pause = pause_json(status.pause)
     return {
         "job": status.job.name,
         "health": status.health,

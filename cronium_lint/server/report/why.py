@@ -7,17 +7,20 @@ from datetime import datetime
 from enum import StrEnum
 
 from cronium_lint.base.durations import format_duration
-from cronium_lint.base.instants import iso, readable
-from cronium_lint.model.entry import Entry
+from cronium_lint.base.instants import NEVER, iso, readable
+from cronium_lint.base.text import count
+from cronium_lint.model.entry import Entry, Firing
+from cronium_lint.model.options import as_written
 from cronium_lint.server.model.alert import Fact
 from cronium_lint.server.model.branch import error_facts
 from cronium_lint.server.model.departure import EXPLANATIONS, Departure
 from cronium_lint.server.model.health import Health
-from cronium_lint.server.model.job import Firing, Job
+from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import Advice, NewerReason, Reason, State
-from cronium_lint.server.model.pause import PAUSED_BY_ANNOTATION, find_pause
+from cronium_lint.server.model.pause import find_pause
 from cronium_lint.server.model.series import Series
 from cronium_lint.server.model.slot import Kind, Slot, slots_at
+from cronium_lint.server.model.upcoming import as_it_will_be_planned
 from cronium_lint.server.report.advice import (
     HAS_LEFT,
     MEND_THE_ANNOTATION,
@@ -79,7 +82,7 @@ def explain(evidence: Evidence, situation: Situation, typed: str | None) -> Answ
         answer = _explain_unrecorded(evidence, due_entries, situation)
         answer = replace(answer, entries=due_entries)
     elif job.entries:
-        answer = _explain_not_scheduled(job, at, typed or iso(at), situation.now)
+        answer = _explain_not_scheduled(job, at, typed, situation.now)
     elif job.error:
         detail = "its annotations have an error, so it isn't scheduled"
         answer = Answer(reason=NoSlotReason.BROKEN, detail=detail, advice=NOTHING)
@@ -141,10 +144,20 @@ def _general_notes(answer: Answer, evidence: Evidence, situation: Situation) -> 
         due = readable(earlier.due, earlier.entry.schedule.zone)
         notes.append(f"The last slot on record before that, {due}: {label(earlier)}.")
     notes += _resumptions(evidence, situation)
+    notes += _policy_notes(evidence.job)
     if evidence.issue:
         notes.append(f"The job's issue is #{evidence.issue}.")
     if situation.dispatcher.is_silent:
         notes.append(f"{situation.dispatcher.component.trouble_title}: {situation.dispatcher.last_heard}.")
+    return notes
+
+
+def _policy_notes(job: Job) -> list[str]:
+    notes = []
+    if job.options_from_policy:
+        notes.append(f"The policy gives this job {as_written(job.options_from_policy)}.")
+    if job.hourly_limit:
+        notes.append(f"The policy allows this job {count(job.hourly_limit, 'run')} an hour.")
     return notes
 
 
@@ -262,7 +275,7 @@ def _explain_not_yet_registered(
     first_seen = min(job.first_seen(entry.schedule) for entry in due_entries)
     when = readable(first_seen, slot.entry.schedule.zone)
     advice = filled_in(_IF_NEEDED, job, slot, evidence.nearby, is_frozen=_is_frozen(job, situation))
-    if slot.entry.options.paused:
+    if slot.entry.options.paused or slot.entry.why_day_off(slot.due):
         advice = NOTHING
     return Answer(
         reason=NoSlotReason.NOT_YET_REGISTERED,
@@ -277,9 +290,11 @@ def _explain_not_yet_recorded(job: Job, slot: Slot, situation: Situation) -> Ans
     if slot.due <= situation.now or situation.dispatcher.is_silent:
         advice = START_THE_DISPATCHER
     notes = []
-    pause = _why_paused(job, slot, situation)
-    if pause:
-        notes.append(f"It will be skipped: {pause}")
+    planned = as_it_will_be_planned(job, slot, situation.pauses)
+    if not planned.is_open:
+        notes.append(f"It will be skipped: {planned.detail}")
+    elif slot.entry.options.skip_unchanged_for:
+        notes.append("It may be skipped, if there is no new commit by then.")
     when = readable(slot.send_at, slot.entry.schedule.zone)
     return Answer(
         reason=NoSlotReason.NOT_YET_RECORDED,
@@ -294,14 +309,14 @@ def _explain_outage(evidence: Evidence, slot: Slot, situation: Situation) -> Ans
     """Say what the next dispatcher will record for a slot whose deadline passed while none was running."""
     job = evidence.job
     notes = ["This is not on record yet: the next dispatcher to start will record it."]
-    pause = _why_paused(job, slot, situation)
-    if pause:
+    planned = as_it_will_be_planned(job, slot, situation.pauses)
+    if not planned.is_open:
         return Answer(
-            state=State.SKIPPED,
-            reason=Reason.PAUSED,
-            detail=pause,
+            state=planned.state,
+            reason=planned.reason,
+            detail=planned.detail,
             advice=START_THE_DISPATCHER,
-            unrecorded=slot.closed(Reason.PAUSED, pause),
+            unrecorded=planned,
             notes=notes,
         )
     notes.append("If the ledger is a restored backup, it may have run. A backfill will first ask GitHub.")
@@ -315,16 +330,6 @@ def _explain_outage(evidence: Evidence, slot: Slot, situation: Situation) -> Ans
         unrecorded=slot.closed(Reason.DEADLINE, detail),
         notes=notes,
     )
-
-
-def _why_paused(job: Job, slot: Slot, situation: Situation) -> str | None:
-    """Return the detail with which a slot will be skipped, if it is paused."""
-    if slot.entry.options.paused:
-        return PAUSED_BY_ANNOTATION
-    pause = find_pause(situation.pauses, job, slot.due)
-    if pause:
-        return str(pause)
-    return None
 
 
 def _explain_unwritten() -> Answer:
@@ -347,25 +352,36 @@ def _explain_pruned(slot: Slot, situation: Situation) -> Answer:
     )
 
 
-def _explain_not_scheduled(job: Job, at: datetime, typed: str, now: datetime) -> Answer:
+def _explain_not_scheduled(job: Job, at: datetime, typed: str | None, now: datetime) -> Answer:
     previous = job.last_due(at)
     following = _first_firing_after(job, at)
-    before = readable(previous.due, previous.entry.schedule.zone)
-    after = readable(following.due, following.entry.schedule.zone)
-    nearest = min(previous.due, following.due, key=lambda due: abs(due - at))
+    detail = "nothing is due at that time"
+    if previous and following:
+        detail += f"; the nearest due times are {_due_in_words(previous)} and {_due_in_words(following)}"
+    elif previous:
+        detail += f"; the last due time of all was {_due_in_words(previous)}"
+    elif following:
+        detail += f"; the first due time of all is {_due_in_words(following)}"
+
+    advice = NOTHING
+    neighbours = [firing.due for firing in (previous, following) if firing]
+    if neighbours:
+        nearest = min(neighbours, key=lambda due: abs(due - at))
+        advice = Advice(in_shell=f"Ask about the nearer one, with --at {iso(nearest)}", on_github="Nothing.")
     notes = []
     for entry in job.entries:
-        notes += zone_hints(entry.schedule, at, typed, now)
+        notes += zone_hints(entry.schedule, at, typed or iso(at), now)
     return Answer(
-        reason=NoSlotReason.NOT_SCHEDULED,
-        detail=f"nothing is due at that time; the nearest due times are {before} and {after}",
-        advice=Advice(in_shell=f"Ask about the nearer one, with --at {iso(nearest)}", on_github="Nothing."),
-        entries=job.entries,
-        notes=notes,
+        reason=NoSlotReason.NOT_SCHEDULED, detail=detail, advice=advice, entries=job.entries, notes=notes
     )
 
 
-def _first_firing_after(job: Job, at: datetime) -> Firing:
+def _first_firing_after(job: Job, at: datetime) -> Firing | None:
     """Return the next firing. Unlike `Job.next_due`, this ignores when the schedules were registered."""
     firings = [Firing(entry.schedule.next_after(at), entry) for entry in job.entries]
-    return min(firings, key=lambda firing: firing.due)
+    coming = [firing for firing in firings if firing.due != NEVER]
+    return min(coming, key=lambda firing: firing.due, default=None)
+
+
+def _due_in_words(firing: Firing) -> str:
+    return readable(firing.due, firing.entry.schedule.zone)

@@ -1,13 +1,12 @@
 """Works out which job and instant `why` is asked about, and reads what the ledger holds on them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, tzinfo
 
 from cronium_lint.base.durations import DAY, SECOND
 from cronium_lint.model.entry import Entry
-from cronium_lint.schedule.zones import parse_time, start_of_day
+from cronium_lint.schedule.zones import is_bare_date, parse_time, start_of_day
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.departure import Departure
 from cronium_lint.server.model.health import JobState
@@ -17,7 +16,6 @@ from cronium_lint.server.model.slot import Kind, Slot, slots_at
 from cronium_lint.server.report.slots import has_gone_wrong
 
 _MICROSECOND = timedelta(microseconds=1)
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,7 +113,7 @@ def _candidate_instants(tx: Transaction, job: Job, typed: str | None, now: datet
     if not zones:
         zones = [UTC]
 
-    if _DATE.fullmatch(typed.strip()):
+    if is_bare_date(typed):
         day = parse_time(typed, UTC, now).date()
         last_instants = []
         for zone in zones:
@@ -137,8 +135,9 @@ def _latest_instant(job: Job, newest_slot: Slot | None, now: datetime) -> dateti
     instants = []
     if newest_slot:
         instants.append(newest_slot.due)
-    if job.entries:
-        instants.append(job.last_due(now).due)
+    last_due = job.last_due(now)
+    if last_due:
+        instants.append(last_due.due)
     return max(instants, default=now)
 
 
@@ -155,7 +154,7 @@ def _last_instant_of_day(
         last_so_far = job.last_due(min(now, last))
         last_of_all = job.last_due(last)
         for firing in (last_so_far, last_of_all):
-            if firing.due < first:
+            if firing is None or firing.due < first:
                 continue
             # What ran that day counts for more than a schedule that came later.
             has_fallen_due = job.first_seen(firing.entry.schedule) < firing.due <= now

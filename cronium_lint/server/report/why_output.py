@@ -85,7 +85,7 @@ def answer_facts(job: Job, at: datetime, answer: Answer) -> list[Fact]:
 def record_facts(job: Job, at: datetime, answer: Answer) -> list[Fact]:
     """Return the lines about the schedule, the time, and what is on record for it."""
     facts = []
-    for line, schedule in dict.fromkeys((entry.line, entry.schedule) for entry in answer.entries):
+    for line, schedule in dict.fromkeys((entry.line, entry.working_schedule) for entry in answer.entries):
         source = f"{job.path}:{line}"
         facts.append(("Source", f"{source}  {quoted(schedule.text)}  {in_words(schedule)}"))
     if answer.reason is not NoSlotReason.BROKEN:  # which holds for any time

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from cronium_lint.base.durations import DAY, HOUR
-from cronium_lint.base.instants import clock_time, iso
+from cronium_lint.base.instants import EPOCH, NEVER, clock_time, iso
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.schedule.zones import clocks_change_on, first_instant_from, instants_at, parse_time
 
@@ -28,7 +28,7 @@ def zone_hints(schedule: Schedule, at: datetime, typed: str, now: datetime) -> l
         hints.append(f"{typed_time} means {zone} here; that is {converted}. timezone= sets the zone.")
 
     for run in (schedule.last_before(at), schedule.next_after(at)):
-        if _has_moved_from(at, run, zone):
+        if run not in (EPOCH, NEVER) and _has_moved_from(at, run, zone):
             hints.append(
                 f"The clocks in {zone} have changed: {clock_time(run, zone)} there used to be "
                 f"{typed_time} {typed_zone}, and is {clock_time(run, typed_zone)} on that day."

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from cronium_lint.base.durations import HOUR, MINUTE, SECOND
 from cronium_lint.base.instants import EPOCH
 from cronium_lint.github.client import GitHub
+from cronium_lint.model.hourly_limit import allowed_runs
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger, Transaction
@@ -144,17 +145,27 @@ def _calls_for_queued(tx: Transaction, slot: Slot, repository: Repository, term_
 
 def _calls_for_slots(repositories: Iterable[Repository], now: datetime, extra_each: int) -> Counter[datetime]:
     """Count the calls that the slots of each instant need, from those that can still be sent on."""
+    calls: Counter[datetime] = Counter()
     calls_by_timing: Counter[_Timing] = Counter()
     for repository in repositories:
-        for entries in repository.workflows.values():
-            for entry in entries:
-                timing = _Timing(entry.schedule, entry.options.deadline + entry.options.spread)
+        for job in repository.jobs:
+            if job.hourly_limit:
+                calls.update(_calls_within_limit(job, job.hourly_limit, now, extra_each))
+                continue
+            for entry in job.entries:
+                timing = _Timing(entry.working_schedule, entry.options.deadline + entry.options.spread)
                 calls_by_timing[timing] += costs.calls_to_send(entry) + extra_each
 
-    calls: Counter[datetime] = Counter()
     for timing, calls_each_time in calls_by_timing.items():
         for due in timing.schedule.between(_start_for(timing, now), now + _SPAN):
             calls[due] += calls_each_time
+    return calls
+
+
+def _calls_within_limit(job: Job, limit: int, now: datetime, extra_each: int) -> Counter[datetime]:
+    calls: Counter[datetime] = Counter()
+    for due, entry in allowed_runs(job.entries, limit, now - HOUR, now + _SPAN):
+        calls[due] += costs.calls_to_send(entry) + extra_each
     return calls
 
 

@@ -85,6 +85,7 @@ def judge(slot: Slot, run: Run | None, artifacts: Sequence[Artifact], now: datet
         run_url=run.url,
         run_status=run.status,
         run_attempt=run.attempt,
+        commit=run.commit,
         conclusion=run.conclusion,
         started_at=_start_time(slot, run, now),
         verdict=None,  # it has these two if this is a re-run

@@ -9,6 +9,7 @@ from cronium_lint.model.names import owner_of
 from cronium_lint.server.model.health import Health
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.links import issue_url, workflow_url
+from cronium_lint.server.model.pause import planned_pauses
 from cronium_lint.server.model.slot import Slot
 from cronium_lint.server.model.trouble import Trouble, channel_subject
 from cronium_lint.server.report.status import JobStatus, Situation, pauses_in_force
@@ -57,6 +58,7 @@ class JobView:
 
 def overview_page(frame: Frame, snapshot: Snapshot, trends: Trends, query: Query) -> str:
     """Return the front page. All of it but the charts is about the jobs that the search finds."""
+    situation = frame.situation
     found = snapshot.statuses
     departed = []
     warnings = frame.warnings
@@ -80,7 +82,8 @@ def overview_page(frame: Frame, snapshot: Snapshot, trends: Trends, query: Query
         total=len(found),
         problems=sum(status.needs_attention for status in found),
         jobs_by_health={health: counts[health] for health in Health if counts[health]},  # worst first
-        pauses=pauses_in_force(found, frame.situation),
+        pauses=pauses_in_force(found, situation),
+        planned_pauses=planned_pauses(situation.pauses, [status.job for status in found], situation.now),
         trends=trends,
         lateness_chart=charts.lateness_chart(trends.last_week),
         load_chart=charts.load_chart(trends.coming_day),
@@ -120,6 +123,7 @@ def job_page(frame: Frame, view: JobView) -> str:
         issue=evidence.issue,
         issue_link=issue_link,
         pauses=[pause for pause in pauses if pause.covers(job, now, now)],
+        planned_pauses=planned_pauses(frame.situation.pauses, [job], now),
         past_pauses=past_pauses[:_MOST_PAST_PAUSES],
         history=history,
         chart=charts.history_chart(history[:ROWS_PER_PAGE], columns=ROWS_PER_PAGE),

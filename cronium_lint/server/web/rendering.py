@@ -1,5 +1,6 @@
 """Turns the page's templates into HTML, with the filters that they use."""
 
+from datetime import datetime
 from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -63,7 +64,11 @@ def _run_link(slot: Slot) -> str | None:
 
 
 def _schedules_in_words(job: Job) -> str:
-    return "; ".join(in_words(entry.schedule) for entry in job.entries)
+    return "; ".join(in_words(entry.working_schedule) for entry in job.entries)
+
+
+def _has_ended(job: Job, now: datetime) -> bool:
+    return all(entry.working_schedule.has_ended(now) for entry in job.entries)
 
 
 def _health_tone(health: Health) -> str:
@@ -110,6 +115,7 @@ _environment.filters.update(
     describe_starting=describe_starting,
     duration=format_duration,
     figure="{:,}".format,
+    has_ended=_has_ended,
     in_words=in_words,
     iso=iso,
     label=label,

@@ -105,7 +105,7 @@ class SnapshotCache:
         with self._ledger.read() as tx:
             last_day = tx.punctuality.between(now - DAY, now)
             last_week = tx.punctuality.between(now - 7 * DAY, now)
-        coming_day = forecast(jobs, now, self._limits)
+        coming_day = forecast(jobs, snapshot.situation.pauses, now, self._limits)
         return Trends(at=now, jobs=len(jobs), last_day=last_day, last_week=last_week, coming_day=coming_day)
 
 

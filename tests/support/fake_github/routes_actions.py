@@ -37,6 +37,7 @@ def dispatch_workflow(github, request):
 
     title = _run_title(workflow, inputs)
     run = github.add_run(repository, name, ref=ref, inputs=inputs, actor=request.login, title=title)
+    run.commit = repository.head_of(ref)
     if not request.body.get("return_run_details"):
         return Response(204)
     details = {
@@ -248,6 +249,7 @@ def _run_to_json(github, repository, run):
         "status": run.status,
         "conclusion": run.conclusion,
         "head_branch": run.ref,
+        "head_sha": run.commit,
         "actor": {"login": run.actor},
         "display_title": run.title,
         "created_at": format_time(run.created_at),

@@ -73,7 +73,11 @@ ROUTES.append(Route("GET", CONTENTS, _ROOT_FOLDER, get_contents))
 
 @route("GET", "/repos/{owner}/{repo}/commits")
 def list_commits(github, request):
-    return Response(200, [{"sha": request.repository.head}])
+    repository = request.repository
+    head = repository.head_of(request.query.get("sha", repository.default_branch))
+    if head is None:
+        return error(404, "Not Found")
+    return Response(200, [{"sha": head}])
 
 
 @route("GET", "/repos/{owner}/{repo}/git/blobs/{file_sha}")

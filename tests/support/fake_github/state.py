@@ -1,6 +1,7 @@
 """The data that the fake GitHub holds. Tests read and change it directly."""
 
 import hashlib
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -14,6 +15,7 @@ class Run:
     created_at: datetime
     event: str = "workflow_dispatch"
     ref: str = "main"
+    commit: str = "0" * 40
     inputs: dict = field(default_factory=dict)
     actor: str = "octo"
     title: str = "Nightly"
@@ -64,7 +66,8 @@ class Repository:
     commits: list = field(default_factory=list)  # newest first; tests/audit/fake_history.py serves them
     statuses: list = field(default_factory=list)  # as they were posted, with their commit under "sha"
     takes_statuses: bool = True  # whether the credential has the permission
-    pushes: int = 0
+    pushes: int = 0  # to the default branch; lowering it is a force push
+    pushes_by_ref: Counter = field(default_factory=Counter)  # to the other refs
     former_names: list = field(default_factory=list)
     archived: bool = False
     fork: bool = False
@@ -84,6 +87,14 @@ class Repository:
     def head(self):
         """The id of the default branch's newest commit."""
         return hashlib.sha1(f"{self.id} {self.pushes}".encode()).hexdigest()
+
+    def head_of(self, ref):
+        """Return the commit that a branch or tag is at, or None if there is no such ref."""
+        if ref in (self.default_branch, self.head):
+            return self.head
+        if ref in self.other_refs:
+            return hashlib.sha1(f"{self.id} {ref} {self.pushes_by_ref[ref]}".encode()).hexdigest()
+        return None
 
     @property
     def all_files(self):
