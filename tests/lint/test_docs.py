@@ -1,6 +1,7 @@
 """The manual's examples, run."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -33,8 +34,12 @@ def test_every_rule_has_a_section():
 def test_a_rules_examples(lint, repo, rule):
     shown = examples(rule)
     repo.commit(shown.get("At the base"))
-    assert lint.rules(shown["Reported"]) == [rule]
-    assert lint.rules(shown["Not reported"]) == []
+    arguments = []
+    if "With the settings" in shown:
+        Path("cronium.yml").write_text(shown["With the settings"])
+        arguments = ["--config", "cronium.yml"]
+    assert lint.rules(shown["Reported"], *arguments) == [rule]
+    assert lint.rules(shown["Not reported"], *arguments) == []
 
 
 def test_the_commands_under_base_unavailable(cronium, repo, tmp_path, monkeypatch):
@@ -66,6 +71,13 @@ def test_the_annotations_shown_are_accepted_or_refused_as_said(cronium, lint):
     for status, schedules in enumerate((accepted, refused)):
         for schedule in schedules:
             cronium("next", "--schedule", schedule, status=status)
+
+
+def test_the_calendars_and_the_policy_shown_are_accepted(lint):
+    (settings,) = re.findall(r"(?s)```yaml\n(.*?)```", page("policy.md"))
+    Path("cronium.yml").write_text(settings)
+    for example in re.findall(r"(?s)```yaml\n(.*?)```", page("calendars.md")):
+        assert lint(example, "--config", "cronium.yml", "--repo", "acme/billing-eu") == []
 
 
 def test_every_option_and_placeholder_is_described():
