@@ -52,7 +52,7 @@ class Version(NamedTuple):
         return own_entries == other_entries and list(self.native) == list(other.native)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RuleContext:
     """One workflow to check, with its version at the base if that differs."""
 

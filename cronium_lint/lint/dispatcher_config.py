@@ -32,7 +32,7 @@ class DispatcherConfig:
         before = context.before
         if before is not None:
             before = before._replace(entries=[policy.applied_to(entry) for entry in before.entries])
-        return replace(context, workflow=replace(context.workflow, schedules=schedules), before=before)
+        return replace(context, workflow=context.workflow._replace(schedules=schedules), before=before)
 
     def check(self, context: RuleContext) -> list[Problem]:
         """Return the warnings about a context that `with_defaults` has returned."""

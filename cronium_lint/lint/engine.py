@@ -233,7 +233,7 @@ def _with_root(workflow: Workflow, content: bytes) -> Workflow:
         tree = parse_source(workflow.source, len(content))
     except Unreadable:
         return workflow
-    return replace(workflow, root=tree.root)
+    return workflow._replace(root=tree.root)
 
 
 def _run_rules(context: RuleContext, file: _File, config: "DispatcherConfig | None") -> list[Problem]:

@@ -1,7 +1,6 @@
 """A schedule's calendar: its first and last day, and a rhythm such as every other week."""
 
 import re
-from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import NamedTuple
 
@@ -31,8 +30,7 @@ class Rhythm(NamedTuple):
         return f"{self.number}d"
 
 
-@dataclass(frozen=True)
-class Calendar:
+class Calendar(NamedTuple):
     """The local days on which a cron may fire. `start` and `end` are both included."""
 
     start: date = date.min

@@ -24,10 +24,10 @@ MACROS = {
 LAST = -1  # in place of a number, the last such weekday of the month
 
 _ITEM = re.compile(r"(?:\*|(?P<first>[0-9]+|[a-z]+)(?:-(?P<last>[0-9]+|[a-z]+))?)(?:/(?P<step>[0-9]+))?")
-# Syntax of other schedulers, recognised so that the error can name it.
-_EXTENSION = re.compile(r"\?|.*#.*|\+.*|l|lw|l-?[0-9]+|[0-9]+[lw]|(?:sun|mon|tue|wed|thu|fri|sat)l")
 _OCCURRENCES = {"1": 1, "2": 2, "3": 3, "4": 4, "5": 5, "l": LAST}  # by what follows a weekday's '#'
-_HASHED = re.compile(r"[hr](?:[(/].*)?")
+# Syntax of other schedulers, recognised so that the error can name it. Both are compiled on use.
+_EXTENSION = r"\?|.*#.*|\+.*|l|lw|l-?[0-9]+|[0-9]+[lw]|(?:sun|mon|tue|wed|thu|fri|sat)l"
+_HASHED = r"[hr](?:[(/].*)?"
 _LEAP_YEAR = 2028
 _SUNDAY_AS_SEVEN = 7  # it may also be written as 0
 
@@ -290,23 +290,30 @@ def _parse_item(item: str, field: _Field) -> range:
 
 
 def _match_item(item: str, field: _Field) -> re.Match[str]:
-    if _HASHED.fullmatch(item):
+    match = _ITEM.fullmatch(item)
+    if match and _has_only_values(match, field):
+        return match
+    if re.fullmatch(_HASHED, item):
         raise InvalidSchedule(
             "hashed-or-random",
             f"the hashed or random {field.name} {quoted(item.upper())} is not supported",
             "write a fixed time, and add spread=10m to scatter the load",
         )
-    if _EXTENSION.fullmatch(item):
+    if re.fullmatch(_EXTENSION, item):
         message = f"{quoted(item.upper())} is not supported in the {field.name} field"
         raise InvalidSchedule("unsupported-extension", message, _instead_of_extension(item, field))
 
-    match = _ITEM.fullmatch(item)
     if match:
-        return match
+        return match  # with an unknown word, which `_parse_value` reports
     fix = "write *, a value, a range (1-5), a step (*/15) or a list (1,15) without spaces"
     if not item:
         raise InvalidSchedule("syntax", f"a {field.name} is missing", fix)
     raise InvalidSchedule("syntax", f"can't read {quoted(item)} in the {field.name} field", fix)
+
+
+def _has_only_values(match: re.Match[str], field: _Field) -> bool:
+    words = [word for word in (match["first"], match["last"]) if word]
+    return all(word.isdigit() or word in field.names for word in words)
 
 
 def _instead_of_extension(item: str, field: _Field) -> str:

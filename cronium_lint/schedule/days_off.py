@@ -5,7 +5,6 @@ The holidays package is imported on use, because loading it takes about as long 
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
@@ -46,8 +45,7 @@ class DateRange(NamedTuple):
         return f"{self.first}..{self.last}"
 
 
-@dataclass(frozen=True)
-class DaysOff:
+class DaysOff(NamedTuple):
     """The local days on which a schedule's runs are skipped."""
 
     regions: tuple[Region, ...]

@@ -7,7 +7,6 @@ So where an old run and a new run stand for the same work, a change between the 
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import islice, pairwise
 from typing import NamedTuple
@@ -50,8 +49,7 @@ class Hazard(NamedTuple):
         return max(self.old, self.new)
 
 
-@dataclass
-class _Side:
+class _Side(NamedTuple):
     """The runs of either the old or the new schedules."""
 
     runs: list[datetime]

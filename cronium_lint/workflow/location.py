@@ -1,7 +1,5 @@
 """Problems with where a workflow lies: behind a symbolic link, or in a folder that its server ignores."""
 
-from dataclasses import replace
-
 from cronium_lint.model.forge import GITEA_FOLDER, GITHUB_FOLDER, Forge
 from cronium_lint.workflow.problem import Problem
 from cronium_lint.workflow.read import Workflow, read_workflow
@@ -12,7 +10,7 @@ def as_linked(workflow: Workflow) -> Workflow:
     """Return a workflow that was read through a symbolic link, with an error for that if it is annotated."""
     if not workflow.is_annotated:
         return workflow
-    return replace(workflow, errors=[link_problem(_first_span(workflow)), *workflow.errors])
+    return workflow._replace(errors=[link_problem(_first_span(workflow)), *workflow.errors])
 
 
 def link_problem(span: Span) -> Problem:

@@ -1,7 +1,7 @@
 """The reader of a whole workflow: its annotations, its schedules, and every error in them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from cronium_lint.model.entry import MOST_ANNOTATIONS, Entry
 from cronium_lint.model.forge import Forge
@@ -29,8 +29,7 @@ from cronium_lint.workflow.triggers import (
 _MOST_MARKERS = 50 * MOST_ANNOTATIONS  # room for those that turn out to be text in a script
 
 
-@dataclass(frozen=True)
-class Workflow:
+class Workflow(NamedTuple):
     """A workflow file, as far as it could be read."""
 
     source: Source

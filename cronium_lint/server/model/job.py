@@ -65,20 +65,22 @@ class Repository:
     @cached_property
     def workflows(self) -> dict[str, tuple[Entry, ...]]:
         """The entries of each workflow file, with the policy's defaults."""
-        workflows = dict(self.record.workflows)
-        for workflow, policy in self.job_policies.items():
-            if policy.defaults and workflow in workflows:
-                workflows[workflow] = tuple(policy.applied_to(entry) for entry in workflows[workflow])
+        if not self.policy.rules:
+            return self.record.workflows
+        workflows = {}
+        for workflow, entries in self.record.workflows.items():
+            policy = self.policy_for(workflow)
+            workflows[workflow] = tuple(policy.applied_to(entry) for entry in entries)
         return workflows
 
+    def policy_for(self, workflow: str) -> JobPolicy:
+        if not self.policy.rules:
+            return NO_JOB_POLICY
+        return self._own_rules.for_job(f"{self.name}/{workflow}")
+
     @cached_property
-    def job_policies(self) -> dict[str, JobPolicy]:
-        """What the policy says about each workflow file. It is empty if no rule concerns the repository."""
-        policy = self.policy.within(self.name)
-        if not policy.rules:
-            return {}
-        workflows = [*self.record.workflows, *self.errors]
-        return {workflow: policy.for_job(f"{self.name}/{workflow}") for workflow in workflows}
+    def _own_rules(self) -> Policy:
+        return self.policy.within(self.name)
 
     @property
     def jobs(self) -> list["Job"]:
@@ -123,7 +125,7 @@ class Job:
 
     @property
     def policy(self) -> JobPolicy:
-        return self.repository.job_policies.get(self.workflow, NO_JOB_POLICY)
+        return self.repository.policy_for(self.workflow)
 
     @property
     def options_from_policy(self) -> dict[str, OptionValue]:
