@@ -328,6 +328,8 @@ class Simulation:
             for series in job.series:
                 if down_since and series.schedule != series.known_schedule:
                     series.edited_away.update(self._no_longer_held(series, down_since))
+                if series.schedule is None:
+                    series.removed_at = self.clock()
                 if series.schedule is None and not job.workflows():
                     series.is_said_unhealthy = False  # an incident leaves with its job
                 series.known_schedule = series.schedule

@@ -98,6 +98,7 @@ class ModelSeries:
     unchanged: set = field(default_factory=set)  # those that cronium says were skipped for if-changed
     runs: dict = field(default_factory=lambda: defaultdict(list))  # by due instant, oldest first
 
+    removed_at: datetime = LONG_AGO  # if it comes back, it starts afresh
     healthy_at: datetime = LONG_AGO  # when it was last seen with nothing to report
     is_said_unhealthy: bool = False  # by the last alert about it
     last_told: dict = field(default_factory=dict)  # when, by whether it was said to be unhealthy
@@ -219,7 +220,7 @@ class ModelJob:
 
     def _last_wanted(self, series):
         for due in reversed(series.due):
-            if self._is_wanted(series, due):
+            if due > series.removed_at and self._is_wanted(series, due):
                 return due
         return None
 
