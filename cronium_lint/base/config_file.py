@@ -100,6 +100,11 @@ def _parse_yaml(content: bytes | str, origin: str) -> Any:
             where = f" at line {mark.line + 1}"
         if isinstance(error, DuplicateKeyError):
             raise CroniumError(f"{origin} repeats a key{where}", "keep one of the two") from None
+        if type(error) is ValueError:  # which comes with no line
+            message = f"{origin} has a date or a number that can't be read"
+            raise CroniumError(
+                message, "check its dates, such as 2027-12-31, or put the value in quotes"
+            ) from None
         raise CroniumError(
             f"{origin} is not valid YAML{where}",
             "save it as UTF-8, indent with spaces, and quote values that hold ': ' or start with a symbol",

@@ -11,10 +11,9 @@ from cronium_lint.base.instants import NEVER, Clock, iso, iso_or_none, readable
 from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count, one_line, printable
 from cronium_lint.cli.common import by_option, format_option, print_json, user_name
-from cronium_lint.cli.selection import matching_jobs
+from cronium_lint.cli.selection import matching_jobs, zone_of
 from cronium_lint.cli.shared_settings import with_settings
-from cronium_lint.schedule.hazards import common_zone
-from cronium_lint.schedule.zones import is_bare_date, parse_coming_time, start_of_day
+from cronium_lint.schedule.zones import is_bare_date, parse_coming_time, start_of_next_day
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import State
@@ -66,7 +65,7 @@ def command(
         with ledger.read() as tx:
             jobs = matching_jobs(tx, pattern)
         now = ledger.clock()
-        zone = common_zone(entry.schedule for job in jobs for entry in job.entries)
+        zone = zone_of(jobs)
         starts_at = _start_of_pause(start, zone, now)
         pause = Pause(
             pattern=pattern,
@@ -116,7 +115,7 @@ def _end_of_pause(typed: str | None, duration: str | None, zone: tzinfo, starts_
 
     ends_at = parse_coming_time(typed, zone, starts_at)
     if is_bare_date(typed):
-        ends_at = start_of_day(ends_at.astimezone(zone).date() + DAY, zone)
+        ends_at = start_of_next_day(ends_at, zone)
     if ends_at <= starts_at:
         message = (
             f"the pause would end on {readable(ends_at, zone)}, and begin on {readable(starts_at, zone)}"
@@ -162,7 +161,8 @@ def _headline(pause: Pause, jobs: Sequence[Job], zone: tzinfo, *, dry_run: bool)
     if dry_run:
         return f"This would pause {what} {pause.span_in_words(zone)}. Nothing was changed."
     if pause.is_planned:
-        return f"Planned a pause of {what} {pause.span_in_words(zone)}. 'cronium resume' cancels it."
+        how_to_cancel = "To cancel it, give 'cronium resume' the same pattern and --from."
+        return f"Planned a pause of {what} {pause.span_in_words(zone)}. {how_to_cancel}"
     if pause.until:
         return f"Paused {what} until {readable(pause.until, zone)}."
     return f"Paused {what} until resumed."
@@ -173,7 +173,7 @@ def _job_lines(pause: Pause, jobs: Sequence[Job], zone: tzinfo) -> list[str]:
     for job in jobs[:_MOST_JOBS_SHOWN]:
         due = _first_skipped(pause, job)
         if due:
-            lines.append(f"  {job.name}: from its run of {readable(due, zone)}")
+            lines.append(f"  {job.name}: first skips {readable(due, zone)}")
         else:
             lines.append(f"  {job.name}: it has no run in that time")
     if len(jobs) > _MOST_JOBS_SHOWN:

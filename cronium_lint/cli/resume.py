@@ -6,20 +6,25 @@ from datetime import datetime
 
 import click
 
-from cronium_lint.base.instants import NEVER, Clock
+from cronium_lint.base.durations import SECOND
+from cronium_lint.base.errors import Rejected
+from cronium_lint.base.instants import NEVER, Clock, readable
 from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count, one_line, printable, quoted
 from cronium_lint.cli.common import by_option, format_option, print_json, user_name
-from cronium_lint.cli.selection import matching_jobs
+from cronium_lint.cli.selection import matching_jobs, zone_of
 from cronium_lint.cli.shared_settings import with_settings
+from cronium_lint.schedule.zones import is_bare_date, parse_coming_time, start_of_next_day
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.pause import (
+    LATE_RESUME,
     Pause,
     Resumption,
     after_resume,
     find_pause,
     planned_pauses,
+    release,
     why_entry_is_paused,
 )
 from cronium_lint.server.report.status_output import pause_json
@@ -38,15 +43,24 @@ class _Result:
 
 @click.command("resume")
 @click.argument("pattern")
+@click.option(
+    "--from", "start", metavar="TIME", help="Cancel only the pause that is planned for this time or day."
+)
 @click.option("--reason", default="", metavar="TEXT", help="Why you do this, for 'cronium why' and the page.")
 @by_option
 @format_option
 @with_settings("state")
 @click.pass_obj
 def command(
-    clock: Clock, pattern: str, reason: str, who: str | None, output: str, settings: Settings
+    clock: Clock,
+    pattern: str,
+    start: str | None,
+    reason: str,
+    who: str | None,
+    output: str,
+    settings: Settings,
 ) -> None:
-    """Lift a freeze, or else cancel a planned one. 'cronium trigger' makes up for what was skipped.
+    """Lift a freeze, or cancel a planned one. 'cronium trigger' makes up for what was skipped.
 
     PATTERN is a job (owner/repo/file.yml), a repository, an owner, or a glob over job names.
     """
@@ -62,8 +76,11 @@ def command(
                 jobs = matching_jobs(tx, pattern)
         resumption = Resumption(now, user_name(who), one_line(reason) or None)
         with ledger.write() as tx:
-            before = tx.pauses.since(now)
-            changed = after_resume(before, pattern, jobs, all_jobs, resumption)
+            before = tx.pauses.since(now - LATE_RESUME)
+            if start is None:
+                changed = after_resume(before, pattern, jobs, all_jobs, resumption)
+            else:
+                changed = release(_planned_for(start, before, jobs, now), pattern, jobs, all_jobs, resumption)
             for pause in changed:
                 tx.pauses.save(pause)
             after = tx.pauses.since(now)
@@ -82,6 +99,20 @@ def command(
         print_json(_result_json(result))
     else:
         click.echo(_result_text(result, pattern))
+
+
+def _planned_for(typed: str, pauses: Sequence[Pause], jobs: Sequence[Job], now: datetime) -> list[Pause]:
+    """Return the jobs' planned pauses that begin at a time, or on a day. Raises Rejected if there is none."""
+    zone = zone_of(jobs)
+    first = parse_coming_time(typed, zone, now)
+    last = first
+    if is_bare_date(typed):
+        last = start_of_next_day(first, zone) - SECOND
+    planned = [pause for pause in planned_pauses(pauses, jobs, now) if first <= pause.starts_at <= last]
+    if not planned:
+        message = f"no pause is planned for {readable(first, zone)}"
+        raise Rejected(message, "'cronium status' lists the planned pauses")
+    return planned
 
 
 def _still_paused(jobs: Sequence[Job], pauses: Sequence[Pause], now: datetime) -> dict[str, str]:
@@ -116,6 +147,8 @@ def _result_text(result: _Result, pattern: str) -> str:
         lines.append(f"Cancelled for {quoted(pattern)}: {pause.plan_in_words()}")
     for pause in result.still_planned:
         lines.append(f"Still planned: {pause.plan_in_words()}")
+    if result.still_planned and not result.cancelled:
+        lines.append("To cancel a planned pause, give its start with --from.")
     if not lines:
         return "Nothing there was paused."
     return "\n".join(map(printable, lines))

@@ -1,8 +1,12 @@
 """Finds the ledger's jobs for a PATTERN or a JOB on the command line."""
 
+from collections.abc import Sequence
+from datetime import tzinfo
+
 from cronium_lint.base.errors import Rejected
 from cronium_lint.base.text import count, did_you_mean, listed, quoted
 from cronium_lint.model.names import without_folder
+from cronium_lint.schedule.hazards import common_zone
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.job import Job
 
@@ -31,6 +35,11 @@ def one_job(tx: Transaction, name: str) -> Job:
         return jobs[0]
     examples = listed([job.name for job in jobs[:_MOST_EXAMPLES]], "or")
     raise Rejected(f"{quoted(name)} matches {count(len(jobs), 'job')}", f"name one, such as {examples}")
+
+
+def zone_of(jobs: Sequence[Job]) -> tzinfo:
+    """Return the zone of a time that is typed for several jobs: theirs, or UTC if they differ."""
+    return common_zone(entry.schedule for job in jobs for entry in job.entries)
 
 
 def _suggestion(tx: Transaction, pattern: str) -> str:

@@ -1,6 +1,5 @@
 """The `cronium why` command."""
 
-from dataclasses import replace
 from datetime import UTC, datetime
 
 import click
@@ -48,7 +47,7 @@ def command(clock: Clock, name: str, typed: str | None, output: str, settings: S
                 error.message += ": only workflows that are annotated and synced are known"
             raise
         if settings.policy:  # in place of the dispatcher's, which the ledger has
-            job = replace(job, repository=replace(job.repository, policy=read_policy(settings.policy)))
+            job = job.under(read_policy(settings.policy))
         evidence = read_evidence(tx, job, typed, now)
         situation = read_situation(tx, now)
     answer = explain(evidence, situation, typed)

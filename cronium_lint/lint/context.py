@@ -45,6 +45,12 @@ class Version(NamedTuple):
         annotated = [entry.schedule for entry in self.entries]
         return [*annotated, *self.native]
 
+    def is_off_at(self, due: datetime) -> bool:
+        """Tell whether one of its due times is skipped as a day off."""
+        if not any(entry.options.days_off for entry in self.entries):
+            return False
+        return not any(schedule.holds(due) for schedule in self.working_schedules)
+
     def does_same_as(self, other: "Version") -> bool:
         """Tell whether two versions have the same schedules and options, on whichever lines."""
         own_entries = [(entry.schedule, entry.options) for entry in self.entries]
@@ -72,7 +78,12 @@ class RuleContext:
         """The coming runs that the change moves, and so could double or drop."""
         if self.before is None or self.workflow.errors:
             return []
-        return find_hazards(self.before.schedules, self.after.schedules, self.now)
+        # Days off are left out only afterwards, since an edit of them moves no run.
+        hazards = find_hazards(self.before.schedules, self.after.schedules, self.now)
+        before = self.before
+        return [
+            each for each in hazards if not before.is_off_at(each.old) and not self.after.is_off_at(each.new)
+        ]
 
     @property
     def native_schedule_key(self) -> Node | None:

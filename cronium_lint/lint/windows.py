@@ -47,6 +47,8 @@ def windows_in_words(
     ordinary_days = [day for day in days if day != clock_change]
     week = _typical_week(ordinary_days, hazards_by_day)
     repeats_weekly = all(day in hazards_by_day for day in ordinary_days if day.weekday() in week)
+    if len(hazards) == 1 and all(schedule.has_ended(hazards[0].end) for schedule in (*old, *new)):
+        return _between(hazards, zone, "date")
     if len(hazards_by_day) < _FEWEST_DAYS_IN_PATTERN or not repeats_weekly:
         return f"{_between(hazards[:1], zone, 'date')}, or in the same gap at a later run"
 

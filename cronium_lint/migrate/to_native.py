@@ -70,7 +70,7 @@ def as_native(scheduled: Scheduled) -> Schedule:
     for name in CALENDAR_OPTIONS:
         if name in scheduled.option_spans:
             message = f"on.schedule has nothing like {quoted(name)}, so it would run on other days too"
-            help = "remove it, and test the date in the workflow"
+            help = "remove start, end and every, and test the date in the workflow"
             raise Unreadable(Problem("not-expressible", scheduled.option_spans[name], message, help))
     if schedule.cron.nth_weekdays:
         message = "on.schedule has no way to say which of a month's weekdays is meant"

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from functools import lru_cache
 from heapq import merge
-from itertools import groupby, islice, takewhile
+from itertools import groupby, islice
 
 from cronium_lint.base.durations import HOUR, SECOND
-from cronium_lint.model.entry import Entry, Firing
+from cronium_lint.model.entry import Entry, Firing, entry_from_text
 
 
 def start_of_hour(instant: datetime) -> datetime:
@@ -29,20 +30,17 @@ def wanted_runs(entries: Sequence[Entry], after: datetime) -> Iterator[Firing]:
         yield from by_series.values()
 
 
-def allowed_runs(
-    entries: Sequence[Entry], limit: int, after: datetime, through: datetime
-) -> Iterator[Firing]:
-    """Yield the wanted runs in a stretch of time that are among the first `limit` of their hour."""
-    hour = start_of_hour(after)
-    while hour <= through:
-        for firing in islice(wanted_runs_in_hour(entries, hour), limit):
-            if after < firing.due <= through:
-                yield firing
-        hour += HOUR
+def allowed_runs(entries: Sequence[Entry], limit: int, after: datetime) -> Sequence[Firing]:
+    """Return the first `limit` wanted runs after an instant, in the hour that its next second lies in."""
+    return _allowed_runs(tuple(entry.text for entry in entries), limit, after)
 
 
-def wanted_runs_in_hour(entries: Sequence[Entry], hour: datetime) -> Iterator[Firing]:
-    return takewhile(lambda firing: firing.due < hour + HOUR, wanted_runs(entries, hour - SECOND))
+@lru_cache(maxsize=4096)  # each of an hour's slots asks, and many jobs have the same entries
+def _allowed_runs(entry_texts: tuple[str, ...], limit: int, after: datetime) -> Sequence[Firing]:
+    entries = [entry_from_text(text) for text in entry_texts]
+    next_hour = start_of_hour(after + SECOND) + HOUR
+    first_runs = islice(wanted_runs(entries, after), limit)
+    return tuple(firing for firing in first_runs if firing.due < next_hour)
 
 
 def _runs_of(entry: Entry, after: datetime) -> Iterator[Firing]:

@@ -1,7 +1,7 @@
 """Names of repositories and jobs, and patterns over them. GitHub ignores their letter case."""
 
 import re
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from functools import lru_cache
 
 from cronium_lint.model.forge import WORKFLOW_FOLDERS
@@ -39,7 +39,6 @@ def without_folder(text: str) -> str:
     return text
 
 
-@lru_cache(maxsize=4096)  # a pattern is tried on every job
 def normalize_pattern(pattern: str) -> str:
     """Return a pattern's standard spelling: in lower case, with no workflows folder and no trailing slash."""
     return without_folder(pattern.lower()).rstrip("/")
@@ -50,18 +49,11 @@ def matches(pattern: str, job: str) -> bool:
 
     A pattern is a job, a repository, an owner, or a glob in which * also matches /.
     """
+    return bool(compile_pattern(pattern).match(job.lower()))
+
+
+@lru_cache(maxsize=4096)  # a pattern is tried on every job
+def compile_pattern(pattern: str) -> re.Pattern[str]:
+    """Return the regular expression for the lower-case names of the jobs that a pattern covers."""
     pattern = normalize_pattern(pattern)
-    job = job.lower()
-    return job == pattern or job.startswith(pattern + "/") or fnmatchcase(job, pattern)
-
-
-def could_match_in(pattern: str, repository: str) -> bool:
-    """Return whether a pattern may cover a job of the repository, going by how the pattern begins."""
-    beginning = _before_wildcard(pattern)
-    prefix = repository.lower() + "/"
-    return prefix.startswith(beginning) or beginning.startswith(prefix)
-
-
-@lru_cache(maxsize=4096)
-def _before_wildcard(pattern: str) -> str:
-    return re.split(r"[*?\[]", normalize_pattern(pattern), maxsplit=1)[0]
+    return re.compile(rf"{re.escape(pattern)}(?:/|\Z)|{translate(pattern)}")

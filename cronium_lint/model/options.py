@@ -205,7 +205,7 @@ def _read_if_changed(text: str) -> bool | str:
     try:
         return _read_positive_duration(text)
     except InvalidValue as error:
-        fix = "write if-changed alone, or if-changed=7d to run at least that often"
+        fix = "write if-changed=true, or if-changed=7d to run at least that often"
         raise InvalidValue(error.message, fix) from None
 
 

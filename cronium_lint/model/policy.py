@@ -1,14 +1,17 @@
 """The policy: the operator's defaults and limits for many jobs at once."""
 
+import json
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property, lru_cache, reduce
 from typing import Any
 
 from cronium_lint.base.errors import CroniumError, InvalidValue
 from cronium_lint.base.text import did_you_mean, listed, quoted
 from cronium_lint.model.entry import Entry
-from cronium_lint.model.names import could_match_in, matches
+from cronium_lint.model.names import compile_pattern
 from cronium_lint.model.options import (
     CALENDAR_OPTIONS,
     DEFAULT_CHANNEL,
@@ -56,23 +59,29 @@ class PolicyRule:
     pattern: str
     says: JobPolicy
 
+    @cached_property
+    def regex(self) -> re.Pattern[str]:
+        return compile_pattern(self.pattern)
+
 
 @dataclass(frozen=True)
 class Policy:
     """The rules in order. Where several match a job, the later ones win."""
 
     rules: Sequence[PolicyRule]
+    # A large registry is read again and again, and its jobs' names seldom change.
+    _by_job: dict[str, JobPolicy] = field(default_factory=dict, compare=False, repr=False)
 
     def for_job(self, name: str) -> JobPolicy:
-        combined = NO_JOB_POLICY
-        for rule in self.rules:
-            if matches(rule.pattern, name):
-                combined = combined.overridden_by(rule.says)
-        return combined
+        if name not in self._by_job:
+            self._by_job[name] = self._combine_rules(name.lower())
+        return self._by_job[name]
 
-    def within(self, repository: str) -> "Policy":
-        """Return the rules that may match a repository's jobs, which spares trying the rest on each."""
-        return Policy([rule for rule in self.rules if could_match_in(rule.pattern, repository)])
+    def _combine_rules(self, name: str) -> JobPolicy:
+        matching = [rule.says for rule in self.rules if rule.regex.match(name)]
+        if not matching:
+            return NO_JOB_POLICY
+        return reduce(JobPolicy.overridden_by, matching)
 
 
 NO_POLICY = Policy([])
@@ -95,11 +104,14 @@ def read_policy(setting: Sequence[Mapping[str, Any]], channels: Collection[str] 
     return Policy(rules)
 
 
-def policy_to_json(policy: Policy) -> list[Any]:
-    return [[rule.pattern, rule.says.defaults, rule.says.max_runs_per_hour] for rule in policy.rules]
+def policy_to_json(policy: Policy) -> str:
+    rules = [[rule.pattern, rule.says.defaults, rule.says.max_runs_per_hour] for rule in policy.rules]
+    return json.dumps(rules)
 
 
-def policy_from_json(stored: Sequence[Any]) -> Policy:
+@lru_cache(maxsize=1)  # so that it keeps what it has worked out for each job
+def policy_from_json(text: str) -> Policy:
+    stored = json.loads(text)
     return Policy([PolicyRule(pattern, JobPolicy(defaults, limit)) for pattern, defaults, limit in stored])
 
 
@@ -115,18 +127,15 @@ def _read_rule(written: Mapping[str, Any]) -> PolicyRule:
 
 
 def _check_may_be_default(name: str) -> None:
+    fix = "write it in the annotation instead"
     if name == "idempotent":
-        message = "only a workflow's owners can vouch that it is idempotent"
-    elif name in _OWNERS_OPTIONS or name.startswith(INPUT_PREFIX):
-        message = f"{quoted(name)} can't be a default"
-    elif name not in _DEFAULTABLE_OPTIONS:
-        fix = f"the defaults can be {listed(_DEFAULTABLE_OPTIONS)}"
-        raise InvalidValue(
-            f"unknown option {quoted(name)}", did_you_mean(likely_meant(name), _DEFAULTABLE_OPTIONS, fix)
-        )
-    else:
-        return
-    raise InvalidValue(message, "write it in the annotation instead")
+        raise InvalidValue("only a workflow's owners can vouch that it is idempotent", fix)
+    if name in _OWNERS_OPTIONS or name.startswith(INPUT_PREFIX):
+        raise InvalidValue(f"{quoted(name)} can't be a default", fix)
+    if name not in _DEFAULTABLE_OPTIONS:
+        otherwise = f"the defaults can be {listed(_DEFAULTABLE_OPTIONS)}"
+        fix = did_you_mean(likely_meant(name), _DEFAULTABLE_OPTIONS, otherwise)
+        raise InvalidValue(f"unknown option {quoted(name)}", fix)
 
 
 def _as_in_annotation(value: object) -> object:

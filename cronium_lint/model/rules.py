@@ -145,6 +145,12 @@ RULES: Mapping[str, Rule] = {
         "Its end has passed, so it starts nothing. That is harmless, unless the date is wrong.",
         "Remove it, or give it a later end.",
     ),
+    "shared-day": Rule(
+        "warning",
+        "One schedule starts on the day that another ends",
+        "start and end are both included, so the workflow runs by both schedules on that day.",
+        "Start the later one a day later.",
+    ),
     "clock-change": Rule(
         "warning",
         "A clock change moves, drops or repeats a run",

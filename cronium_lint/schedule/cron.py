@@ -194,6 +194,8 @@ def _split_fields(text: str) -> tuple[str, ...]:
         fix = "give the zone after the schedule, as timezone=ZONE"
     elif len(fields) == 5:
         return fields
+    elif "=" in text:
+        fix = "give only the five fields here; an annotation takes options after the quotes"
     elif len(fields) in (6, 7):
         without_seconds = " ".join(fields[1:6])
         fix = f"if the first field is seconds, write {quoted(without_seconds)}"
@@ -222,6 +224,12 @@ def _parse_days(text: str) -> tuple[int, ...]:
 @lru_cache(maxsize=1024)  # most fields are one of a few texts
 def _parse_weekdays(text: str) -> tuple[tuple[int, ...], tuple[NthWeekday, ...]]:
     """Return the weekdays of every week, and those that are picked with '#'."""
+    if "#" in text and re.search(r"#.,[1-5l](?:,|$)", text):
+        raise InvalidSchedule(
+            "syntax",
+            f"in {quoted(text.upper())}, what follows the comma could be a weekday or belong to the '#'",
+            "repeat the weekday, as in MON#1,MON#3, or give the other weekday by name",
+        )
     weekdays: set[int] = set()
     nth_weekdays = set()
     for item in _split_list(text, _WEEKDAY):

@@ -16,6 +16,7 @@ from cronium_lint.schedule.calendar import parse_date
 NO_DAYS_OFF = "none"  # the value of `except` that overrides a wider one
 
 _MOST_ITEMS = 200
+_MOST_LISTED_DAYS = 1000
 _LONGEST_HINT = 300
 _REGION = r"(?a)(?P<country>[A-Za-z]{2})(?:-(?P<subdivision>\w{1,30}))?"  # compiled on use
 _ADVICE = "list countries, regions, dates and ranges, as in except=JP,DE-BY,2027-12-24,2027-12-29..2028-01-03"
@@ -38,6 +39,10 @@ class DateRange(NamedTuple):
 
     first: date
     last: date
+
+    @property
+    def length(self) -> int:
+        return (self.last - self.first).days + 1
 
     def __str__(self) -> str:
         if self.first == self.last:
@@ -85,6 +90,9 @@ def parse_days_off(text: str) -> DaysOff | None:
             ranges.append(_parse_range(item))
         else:
             regions.append(_parse_region(item))
+    if sum(dates.length for dates in ranges) > _MOST_LISTED_DAYS:
+        fix = "check its years, and remove what has passed; for a long break, use end= and a line with start="
+        raise InvalidValue(f"except lists more than {_MOST_LISTED_DAYS:,} days", fix)
     return DaysOff(tuple(regions), tuple(ranges))
 
 
@@ -119,7 +127,10 @@ def _parse_region(item: str) -> Region:
 
 
 def _advice_on(word: str) -> str:
-    """Return what to write for a word that may be a country's name, or its three-letter code."""
+    """Return what to write for a word that may be a weekday, a country's name or its three-letter code."""
+    if re.fullmatch(r"(?i)weekends?|sat|sun|mon|tue|wed|thu|fri|\w+day", word):
+        return "leave weekdays out in the cron's last field, as in '0 8 * * MON-FRI'"
+
     from holidays.registry import COUNTRIES
 
     codes = {}

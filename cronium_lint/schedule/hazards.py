@@ -81,6 +81,7 @@ def find_hazards(old: Collection[Schedule], new: Collection[Schedule], now: date
     """Return the hazards that end after `now` and start within the horizon, earliest first."""
     # A line that has run its course and is given new dates starts new work.
     old = [schedule for schedule in old if not _ended_before_today(schedule, now)]
+    new = [schedule for schedule in new if not _ended_before_today(schedule, now)]
     if not old or not new or set(old) == set(new):
         return []
     if any(_is_always_frequent(schedule) for schedule in (*old, *new)):
@@ -203,10 +204,9 @@ def _pair_runs_by_cycle(old: _Side, before: Schedule, new: _Side, after: Schedul
     """Pair runs in order, in each old cycle of `every` and the new cycle that is nearest to it."""
     assert before.calendar and before.calendar.every and after.calendar
     cycle = before.calendar.every.cycle
-    shift = after.calendar.start - before.calendar.start
-    whole_cycles = round(shift / cycle)
+    shift = _nearest_shift(after.calendar.start - before.calendar.start, cycle)
     old_by_cycle = old.unpaired_by_cycle(before, before.calendar.start, cycle)
-    new_by_cycle = new.unpaired_by_cycle(after, after.calendar.start - whole_cycles * cycle, cycle)
+    new_by_cycle = new.unpaired_by_cycle(after, before.calendar.start + shift, cycle)
 
     hazards = []
     for number, old_runs in old_by_cycle.items():
@@ -215,6 +215,15 @@ def _pair_runs_by_cycle(old: _Side, before: Schedule, new: _Side, after: Schedul
             for old_run, new_run in zip(old_runs, new_runs, strict=True):
                 hazards.append(_pair(old, old_run, new, new_run))
     return hazards
+
+
+def _nearest_shift(moved_by: timedelta, cycle: timedelta) -> timedelta:
+    """Return the shortest move with the same effect. Half a cycle goes the way that `start` has moved."""
+    later = moved_by % cycle
+    earlier = later - cycle
+    if later == -earlier and moved_by < timedelta():
+        return earlier
+    return min(later, earlier, key=abs)
 
 
 def _pair_nearby_runs(old: _Side, new: _Side) -> list[Hazard]:

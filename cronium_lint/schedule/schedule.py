@@ -151,18 +151,14 @@ class Schedule:
 
     def _matching_days(self, start: date, direction: timedelta) -> Iterator[date]:
         """Yield the days on which the schedule fires, beginning with `start` if it is one."""
-        calendar = self.calendar or _ALWAYS
-        if direction == _FORWARDS:
-            day = max(start, calendar.start)
-        else:
-            day = min(start, calendar.end)
-        days_without_run = 0
-        while calendar.start <= day <= calendar.end and days_without_run < _LONGEST_GAP_DAYS:
-            if self.fires_on(day):
-                yield day
-                days_without_run = 0
-            else:
-                days_without_run += 1
+        day = start
+        while True:
+            if not self.fires_on(day):
+                nearest = _nearest_day(self, day, direction)
+                if nearest is None:
+                    return
+                day = nearest
+            yield day
             day += direction
 
 
@@ -176,3 +172,20 @@ def runs_after(schedules: Iterable[Schedule], instant: datetime) -> Iterator[dat
 @lru_cache(maxsize=4096)  # thousands of jobs share a schedule, and all ask at the same instant
 def _next_after(schedule: Schedule, instant: datetime) -> datetime:
     return next(schedule.after(instant), NEVER)
+
+
+@lru_cache(maxsize=4096)  # a frequent schedule asks at each slot of a day off
+def _nearest_day(schedule: Schedule, start: date, direction: timedelta) -> date | None:
+    """Return the first day from `start` on which the schedule fires, in either direction, if there is one."""
+    calendar = schedule.calendar or _ALWAYS
+    if direction == _FORWARDS:
+        day = max(start, calendar.start)
+    else:
+        day = min(start, calendar.end)
+    for _ in range(_LONGEST_GAP_DAYS):
+        if not calendar.start <= day <= calendar.end:
+            break
+        if schedule.fires_on(day):
+            return day
+        day += direction
+    return None

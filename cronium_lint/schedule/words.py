@@ -10,7 +10,7 @@ from datetime import timedelta
 from functools import lru_cache
 from itertools import pairwise
 
-from cronium_lint.base.durations import DAY, HOUR, MINUTE, SECOND, WEEK
+from cronium_lint.base.durations import DAY, HOUR, MINUTE, SECOND
 from cronium_lint.base.text import count, listed
 from cronium_lint.schedule.calendar import Calendar
 from cronium_lint.schedule.cron import LAST, Cron, NthWeekday
@@ -44,9 +44,7 @@ def in_words(schedule: Schedule) -> str:
         words = _explain(f"{clock} {day} {month} {weekday}")
 
     if schedule.calendar:
-        if schedule.calendar.every or schedule.calendar.start == schedule.calendar.end:
-            words = words.removesuffix(" every day")
-        words += f", {_calendar_in_words(schedule.calendar)}"
+        words = _with_calendar(words, cron, schedule.calendar)
     if schedule.days_off:
         words += f", except {_days_off_in_words(schedule.days_off)}"
     return f"{words} ({schedule.zone_name})"
@@ -66,18 +64,27 @@ def duration_in_words(duration: timedelta) -> str:
     return " ".join(parts[:2])
 
 
-def _calendar_in_words(calendar: Calendar) -> str:
+def _with_calendar(words: str, cron: Cron, calendar: Calendar) -> str:
+    """Add a calendar to the words for a cron."""
     if calendar.start == calendar.end:
-        return f"only on {calendar.start}"
+        return f"{words.removesuffix(' every day')}, only on {calendar.start}"
     parts = []
-    if calendar.every:
-        unit = "week" if calendar.every.unit == WEEK else "day"
-        parts.append(f"every {count(calendar.every.number, unit).removeprefix('1 ')}")
+    if calendar.every and calendar.every.number > 1:
+        number = calendar.every.number
+        if calendar.every.unit == DAY and cron.every_day_of_its_months:
+            words = words.removesuffix(" every day")
+            parts.append(f"every {number} days")
+        elif calendar.every.unit == DAY:
+            parts.append(f"but only on one day of every {number}")
+        elif len(cron.weekdays) == 1:
+            parts.append(f"every {number} weeks")
+        else:
+            parts.append(f"but only in one week of every {number}")
     if calendar.has_start:
         parts.append(f"from {calendar.start}")
     if calendar.has_end:
         parts.append(f"through {calendar.end}")
-    return " ".join(parts)
+    return f"{words}, {' '.join(parts)}"
 
 
 def _days_off_in_words(days_off: DaysOff) -> str:
@@ -85,7 +92,7 @@ def _days_off_in_words(days_off: DaysOff) -> str:
     if days_off.regions:
         parts.append(f"on public holidays in {listed(map(str, days_off.regions))}")
     if len(days_off.ranges) > _MOST_LISTED_DATES:
-        days = sum((dates.last - dates.first).days + 1 for dates in days_off.ranges)
+        days = sum(dates.length for dates in days_off.ranges)
         parts.append(f"on {count(days, 'listed day')}")
         return listed(parts)
     for dates in days_off.ranges:

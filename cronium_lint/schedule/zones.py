@@ -88,6 +88,10 @@ def start_of_day(day: date, zone: tzinfo) -> datetime:
     return first_instant_from(datetime.combine(day, time()), zone)
 
 
+def start_of_next_day(instant: datetime, zone: tzinfo) -> datetime:
+    return start_of_day(instant.astimezone(zone).date() + DAY, zone)
+
+
 def clocks_change_on(day: date, zone: tzinfo) -> bool:
     first = datetime.combine(day, time(), zone)
     last = datetime.combine(day, time(23, 59, 59, fold=1), zone)

@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from itertools import takewhile
 
 from cronium_lint.base.instants import EPOCH
 from cronium_lint.base.text import count
@@ -25,7 +26,7 @@ from cronium_lint.server.model.job import Job, JobKey, Repository
 from cronium_lint.server.model.matching import LOOK_BACK, Matches, look_back_to, match_runs
 from cronium_lint.server.model.once_per import once_per_period, uses_up_period
 from cronium_lint.server.model.outcome import Reason, State
-from cronium_lint.server.model.skips import Facts, skip_if_unwanted
+from cronium_lint.server.model.skips import SkipFacts, skip_if_unwanted
 from cronium_lint.server.model.slot import Kind, Slot
 
 log = logging.getLogger(__name__)
@@ -180,22 +181,20 @@ def _excuse_if_once_per(job: Job, slot: Slot, last_used: Slot | None) -> Slot:
     first, _ = once_per_period(slot)
     if last_used is None or last_used.due < first:
         return slot
-    return skip_if_unwanted(slot, Facts(job, same_period=[last_used]))
+    return skip_if_unwanted(slot, SkipFacts(job, same_period=[last_used]))
 
 
 def _excuse_if_unchanged(
     tx: Transaction, job: Job, oldest_first: Sequence[Slot], series: str, head: str | None
 ) -> list[Slot]:
     """Skip a series' missed slots, up to the first that `if-changed` would have let run."""
-    slots = list(oldest_first)
-    facts = None
-    for index, slot in enumerate(oldest_first):
-        if slot.entry.series != series or slot.state is State.SKIPPED:
-            continue
-        if slot.state is not State.MISSED:
-            break
-        facts = facts or Facts(job, baseline=tx.baseline_for(slot), head=head)
-        slots[index] = skip_if_unwanted(slot, facts)
-        if slots[index] is slot:
-            break
-    return slots
+    wanted = [
+        slot for slot in oldest_first if slot.entry.series == series and slot.state is not State.SKIPPED
+    ]
+    missed = list(takewhile(lambda slot: slot.state is State.MISSED, wanted))
+    if not missed:
+        return list(oldest_first)
+    facts = SkipFacts(job, baseline=tx.baseline_for(missed[0]), head=head)
+    decided = (skip_if_unwanted(slot, facts) for slot in missed)
+    excused = {slot.id: slot for slot in takewhile(lambda slot: slot.state is State.SKIPPED, decided)}
+    return [excused.get(slot.id, slot) for slot in oldest_first]

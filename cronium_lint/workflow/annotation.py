@@ -150,6 +150,13 @@ def _parse_quoted_schedule(text: str, start: int, end: int) -> Word:
     if rest and rest[0] in QUOTES:
         raise _wrong_quotes_error("schedule", text, Span(start, schedule_end + 1))
 
+    stray_blank = re.match(rf"(\s+)#[1-5Ll]\S*{opening}", rest)
+    if stray_blank:
+        span = Span(schedule_end, schedule_end + stray_blank.end(1))
+        raise malformed(
+            span, "there is a blank before the weekday's '#'", "write it like TUE#2", Edit(span, "")
+        )
+
     span = Span(start, schedule_end)
     is_closed_later = rest.count(opening) == 1 and re.search(rf"[^=]{opening}(?!\S)", rest)
     if is_closed_later:

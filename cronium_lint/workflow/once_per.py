@@ -21,9 +21,12 @@ _MANY_SCHEDULES = 10
 
 def sample_start(schedule: Schedule) -> datetime:
     """Return the instant after which to look at a schedule's runs, to judge it whatever the day is."""
-    if schedule.calendar and schedule.calendar.has_start:
-        return start_of_day(schedule.calendar.start, schedule.zone) - SECOND
-    return _SAMPLE_FROM
+    calendar = schedule.calendar
+    if calendar is None:
+        return _SAMPLE_FROM
+    if calendar.has_start:
+        return start_of_day(calendar.start, schedule.zone) - SECOND
+    return min(_SAMPLE_FROM, start_of_day(calendar.end, schedule.zone) - _SAMPLE_LENGTH)
 
 
 def would_skip(entry: Entry, period: str, entries: Sequence[Entry]) -> bool:

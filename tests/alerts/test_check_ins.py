@@ -542,18 +542,32 @@ def test_a_calendar_raises_the_alarm_for_a_lost_run_and_on_no_other_day(site, sc
     assert site.troubles() == {}
 
 
+def test_a_day_without_a_run_neither_hides_a_lost_run_nor_ends_its_alarm(site):
+    site.start(entry(every="7d", start="2027-03-01", deadline="1d"))
+    for time in ("02:01", "2027-03-02 02:01", "2027-03-03 02:01"):
+        site.step(time)
+    assert len(site.monitor.alarms()) == 1
+
+
 @at_healthchecks
 def test_healthchecks_is_told_of_nth_weekdays_in_its_own_spelling(site, monitor):
     site.start(entry("0 2 * * TUE#2,FRI#L"))
     assert monitor.only["schedule"] == "0 2 * * 2#2,5L"
 
 
-def test_the_check_of_a_schedule_that_has_ended_is_deleted_with_no_alarm(site, monitor):
+def test_a_check_is_deleted_for_good_as_soon_as_its_last_run_is_sent(site, monitor):
     site.start(entry(end="2027-03-01"))
     site.record("02:00")
-    for time in ("02:00", "2027-03-02 02:00", "2027-03-02 12:00", "2027-03-03 00:01"):
-        site.step(time)
-        assert monitor.alarms() == []
+    assert (site.step(), monitor.checks) == (["02:00"], {})
+    site.restart()
+    assert (site.step("02:01"), monitor.checks) == (["02:00"], {})
+
+
+def test_the_check_of_a_last_run_that_was_lost_is_deleted_after_its_alarm(site, monitor):
+    site.start(entry(end="2027-03-01"))
+    site.step("2027-03-02 02:00")
+    assert len(monitor.alarms()) == 1
+    site.step("2027-03-02 03:00")
     assert monitor.checks == {}
 
 

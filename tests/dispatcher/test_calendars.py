@@ -85,12 +85,13 @@ def test_a_late_run_does_not_give_way_to_a_day_off(world):
     assert ("23:00", "sent", None) in world.dispatch("2027-03-02 23:30")
 
 
-def test_a_repair_does_not_give_way_to_a_day_off(world):
+def test_a_repair_waits_for_a_working_day(world):
     world.start("'0 23 * * *' except=2027-03-02 idempotent")
     world.dispatch("23:00")
     world.dispatch("2027-03-02 23:00")
     world.runs[0].finish("failure")
-    assert world.watch("23:10")["repair_queued"]
+    assert not world.watch("23:10")["repair_queued"]
+    assert world.watch("2027-03-03 00:10")["repair_queued"]
 
 
 def test_a_moved_start_is_a_new_schedule_and_repeats_nothing(world):

@@ -70,7 +70,7 @@ def test_a_dry_run_lists_what_it_would_skip_and_changes_nothing(world, pause):
     world.start("'0 2 20 * *'", job="acme/app/monthly.yml")
     assert pause("--from", "2027-03-01 02:00", "--for", "2d", "--dry-run").stdout.splitlines()[1:] == [
         "  acme/app/monthly.yml: it has no run in that time",
-        f"  {JOB}: from its run of Mon 2027-03-01 02:00 UTC",
+        f"  {JOB}: first skips Mon 2027-03-01 02:00 UTC",
     ]
     assert nights(world, 1) == [SENT]
 
@@ -119,3 +119,54 @@ def test_a_clock_that_is_set_back_does_not_bring_it_forward(world, pause):
         world.clock.advance(minutes=-10)
         rig.run_until(world.clock() + timedelta(hours=2))
     assert len(world.runs) == 1
+
+
+def planned_days(cronium):
+    return [pause["since"][5:10] for pause in cronium.json("status")["planned_pauses"]]
+
+
+@pytest.mark.parametrize("how_it_ended", [["--for", "1h"], []])
+def test_a_resume_that_comes_late_or_twice_cancels_nothing(world, pause, cronium, how_it_ended):
+    pause("--from", "2027-12-20")
+    pause(*how_it_ended)
+    world.clock.advance(hours=2)
+    cronium("resume", "acme")
+    assert "--from" in cronium("resume", "acme").stdout
+    assert planned_days(cronium) == ["12-20"]
+
+
+def test_of_several_only_the_one_that_is_named_is_cancelled(world, pause, cronium):
+    pause("--from", "2027-11-24", "--for", "2d")
+    pause("--from", "2027-12-20 18:00", "--for", "2w")
+    cronium("resume", "acme")
+    assert "no pause is planned" in cronium("resume", "acme", "--from", "2027-12-21", status=1).stderr
+    assert planned_days(cronium) == ["11-24", "12-20"]
+
+    pause()
+    cronium("resume", "acme", "--from", "2027-12-20", status=0)
+    assert planned_days(cronium) == ["11-24"]
+    assert nights(world, 1) == [PAUSED]
+
+
+def test_the_end_of_an_incident_during_it_leaves_it_in_force(world, pause, cronium):
+    pause("--from", "2027-03-01 01:00")
+    world.clock.set("01:30")
+    pause()
+    assert "is still paused" in cronium("resume", "acme").stdout
+    assert nights(world, 1) == [PAUSED]
+    cronium("resume", "acme")
+    assert nights(world, 2) == [SENT]
+
+
+def test_a_backfill_is_warned_of_it(pause, cronium):
+    pause("--from", "04:00", "--for", "1h")
+    warnings = cronium.json("trigger", JOB, "--from", "2027-02-25", "--dry-run")["warnings"]
+    assert any("Mon 2027-03-01 04:00 UTC" in warning and "cancels" in warning for warning in warnings)
+
+
+def test_cancelling_it_lifts_no_other_pause(world, pause, cronium):
+    pause(pattern=JOB)
+    pause("--from", "2027-12-20")
+    cronium("resume", "acme")
+    assert planned_days(cronium) == []
+    assert nights(world, 1) == [PAUSED]

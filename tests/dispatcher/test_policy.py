@@ -1,6 +1,7 @@
 """The policy: its defaults and its hourly limit, from the settings to every command."""
 
 import json
+from collections import Counter
 from datetime import timedelta
 from pathlib import Path
 
@@ -46,7 +47,7 @@ def test_slots_beyond_the_limit_are_skipped_and_the_owners_told_once(world, eith
         assert [(each.channel, each.alert.title) for each in tx.outbox.pending()] == [("data", OVER_LIMIT)]
 
 
-def test_an_edit_earns_no_more_runs_and_a_new_word_if_it_is_still_too_much(world):
+def test_an_edit_that_is_still_too_much_earns_no_more_runs_and_is_told_again(world):
     for annotation in ("'*/10 * * * *'", "'*/5 * * * *'"):
         world.clock.advance(seconds=1)
         world.schedule(annotation)
@@ -56,12 +57,48 @@ def test_an_edit_earns_no_more_runs_and_a_new_word_if_it_is_still_too_much(world
     assert world.alerts() == [OVER_LIMIT, OVER_LIMIT]
 
 
-def test_what_is_skipped_anyway_takes_nothing_of_the_limit(world, cronium):
+def test_paused_slots_take_nothing_of_the_limit(world, cronium):
     world.start("'*/10 * * * *'")
     cronium("pause", JOB, "--reason", "test", "--for", "25m", status=0)
     with world.rig(policy=[limit(2)]) as rig:
         rig.run_until(world.clock() + timedelta(minutes=55))
     assert minutes_sent(world) == ["00:30", "00:40"]
+
+
+def test_a_new_line_over_the_limit_is_told_too(world):
+    lines = ["'*/10 * * * *'", "'*/10 * * * *' input.task=backup"]
+    for number in (1, 2):
+        world.schedule(*lines[:number], inputs=TASK)
+        with world.rig(policy=[limit(1)]) as rig:
+            rig.run_until(world.clock() + timedelta(minutes=25))
+    assert world.alerts() == [OVER_LIMIT, OVER_LIMIT]
+
+
+def test_a_slot_over_the_limit_displaces_neither_a_late_run_nor_a_repair(world):
+    world.schedule("'* * * * *' deadline=30m idempotent")
+    world.dispatch("00:59:30", *config(limit(1)))
+    assert ("01:00", "sent", None) in world.dispatch("01:02", *config(limit(1)))
+    world.runs[0].finish("failure")
+    assert world.watch("01:20")["repair_queued"]
+
+
+def test_the_limit_holds_through_days_of_downtime(world):
+    world.schedule("'*/10 * * * *'")
+    for time in ("00:25", "2027-03-04 00:25"):
+        world.dispatch(time, *config(limit(2)))
+    missed = Counter(slot.due.replace(minute=0) for slot in world.slots() if slot.state == "missed")
+    assert set(missed.values()) == {2}
+
+
+@pytest.mark.parametrize(
+    ("rule", "reason"),
+    [(defaults(paused=True), "paused"), (defaults(except_="2027-03-01"), "excepted"), (limit(1), "policy")],
+)
+def test_a_new_policy_is_not_retroactive(world, rule, reason):
+    world.schedule("'0,30 2 * * *' idempotent")
+    world.dispatch(None, *config(rule))
+    assert world.dispatch("12:00")[-1] == ("02:30", "skipped", reason)
+    assert world.dispatch("2027-03-02 02:30")[-1] == ("02:30", "sent", None)
 
 
 def test_a_flood_takes_nothing_from_the_rest_of_the_organization(world, cronium, clock):
@@ -189,6 +226,20 @@ def test_a_bad_policy_stops_the_command(world, cronium, repo, command, rule, err
     assert not Path("cronium.db").exists()
 
 
+def test_the_check_names_a_rule_that_matches_no_job(world, cronium):
+    world.schedule("'0 2 * * *'")
+    checks = cronium.json("dispatch", "--check", *config(limit(5, "acme/app"), limit(1, "acme/ap")))["checks"]
+    assert [(check["result"], check["detail"]) for check in checks if check["subject"] == "policy"] == [
+        ("ok", "2 rules understood"),
+        ("note", "the rule for 'acme/ap' matches no job in the registry"),
+    ]
+
+
+def test_a_day_that_does_not_exist_is_not_blamed_on_the_encoding(cronium, repo):
+    Path("cronium.yml").write_text("policy: [{match: acme, defaults: {except: 2027-12-32}}]")
+    assert "date" in cronium("lint", repo.path, "--config", "cronium.yml", status=2).stderr
+
+
 class TestLint:
     @pytest.fixture
     def findings(self, cronium, repo):
@@ -218,6 +269,7 @@ class TestLint:
             (["'0 9 1 1 *'"], [defaults(except_="JP")], ["policy"]),
             (["'0 9 1 1 *' except=none"], [defaults(except_="JP")], []),
             (["'0 * * * *'"], [defaults(**{"once-per": "day"})], ["policy"]),
+            (["'0 9 * * *'"], [defaults(paused=True)], ["policy"]),
             (["'0 9 * * *' notify=dta"], [], ["unknown-channel"]),
         ],
     )

@@ -21,6 +21,9 @@ SKIPPED = "reschedule-skipped-run"
         ("'0 8 * * *' except=JP,,US", "missing from the list", "except=JP,DE-BY"),
         ("'0 8 * * *' except=31.12.2027", "not a date", "write 2027-12-31"),
         ("'0 8 * * *' except=2028-01-03..2027-12-29", "runs backwards", "swap"),
+        ("'0 8 * * *' except=2027-12-29..2208-01-03", "more than 1,000 days", "check its years"),
+        ("'0 8 * * *' except=SAT,SUN", "neither", "MON-FRI"),
+        ("'0 8 * * *' except=weekends", "neither", "MON-FRI"),
         ("'0 8 * * *' end=1.2.2027", "not a date", "write 2027-02-01"),
         ("'0 8 * * *' end=12/31/2027", "not a date", "2027-12-31"),
         ("'0 8 * * *' start=2027-02-29", "there is no day 2027-02-29", "month and day"),
@@ -92,6 +95,8 @@ def test_an_older_annotation_may_have_if_changed_as_a_value(cronium, repo):
         ("MON' every=4w start=2026-03-02", "MON' every=4w start=2027-03-08", DOUBLE, ("03-01", "03-08")),
         ("1-5' every=2w start=2027-03-01", "1-5' every=2w start=2027-03-08", DOUBLE, ("03-01", "03-08")),
         ("*' every=2d start=2027-03-01", "*' every=2d start=2027-03-02", DOUBLE, ("03-01", "03-02")),
+        ("MON' every=2w start=2027-01-18", "MON' every=2w start=2027-03-08", DOUBLE, ("03-01", "03-08")),
+        ("MON' every=2w start=2027-02-01", "MON' every=2w start=2027-03-08", DOUBLE, ("03-01", "03-08")),
         ("TUE#2'", "TUE#3'", DOUBLE, ("03-09", "03-16")),
         ("FRI#L'", "FRI#1'", SKIPPED, ("03-05", "03-26")),
         (
@@ -171,3 +176,47 @@ def test_a_native_nth_weekday_is_held_since_github_never_ran_it(cronium, repo):
     path = repo.write(workflow().replace("on:\n", "on:\n  schedule:\n    - cron: '0 9 * * 2#2'\n", 1))
     held = cronium("migrate", path, "--write", status=1)
     assert "GitHub rejects" in held.stdout + held.stderr
+
+
+def test_a_blank_before_the_hash_is_not_taken_for_a_remark(lint):
+    assert lint.apply_fixes(workflow("'0 9 * * TUE #2' paused")) == workflow("'0 9 * * TUE#2' paused")
+
+
+@pytest.mark.parametrize(
+    ("annotations", "rules"),
+    [
+        (["'0 9 * * *' end=2027-03-10", "'0 10 * * *' start=2027-03-10"], ["shared-day"]),
+        (["'0 9 * * *' end=2027-03-10", "'0 10 * * *' start=2027-03-11"], []),
+        (["'0 9 * * MON' end=2027-03-10", "'0 10 * * *' start=2027-03-10"], []),
+        (["'0 9 * * MON' end=2027-03-08", "'0 9 * * *' start=2027-03-08"], []),
+        (["'0 9 * * *'", "'0 10 * * *'", "start=2027-03-10 end=2027-03-10"], []),
+        (["'0 9 1 * *' every=2w start=2027-01-11"], ["uneven-step"]),
+        (["'0 9 * * MON' every=3d start=2027-01-11"], ["uneven-step"]),
+        (["'0 9 * * MON' every=14d start=2027-01-11"], []),
+        (["'0 9 * * MON-FRI' every=2w start=2027-01-11"], []),
+    ],
+)
+def test_calendars_that_do_not_mean_what_they_seem_to(lint, annotations, rules):
+    assert lint.rules(workflow(*annotations)) == rules
+
+
+def test_an_end_may_come_before_a_working_day(lint):
+    assert lint(workflow("'0 9 * * MON-FRI' end=2027-01-03 except=US"), "--now", "2026-09-01") == []
+
+
+def test_a_frequent_line_that_has_ended_hides_no_hazard(lint, repo):
+    ended = "'*/5 * * * *' end=2027-01-01 ignore=schedule-ended"
+    repo.commit(workflow("'0 2 * * *'", ended))
+    assert lint.rules(workflow("'0 3 * * *'", ended)) == [DOUBLE]
+
+
+def test_a_day_off_has_no_window(lint, repo):
+    repo.commit(workflow("'0 9 * * *' except=2027-03-01..2027-03-05"))
+    finding = lint.only(workflow("'0 10 * * *' except=2027-03-01..2027-03-05"))
+    assert finding["windows"][0]["start"] == "2027-03-06T09:00:00Z"
+
+
+def test_a_one_off_has_one_window_and_none_in_the_past(lint, repo):
+    repo.commit(workflow("'0 9 * * *' start=2027-03-05 end=2027-03-05"))
+    assert "later run" not in lint.only(workflow("'0 9 * * *' start=2027-03-09 end=2027-03-09"))["message"]
+    assert lint.rules(workflow("'0 9 * * *' start=2027-02-26 end=2027-02-26")) == ["schedule-ended"]

@@ -95,7 +95,7 @@ def test_calendars_agree_with_a_walk(zone, start, length, every, weekdays, clock
 
     due = expected(lambda day: False)
     runs = expected(lambda day: day in vacation or day in public)
-    text = f"{clock.minute} {clock.hour} * * {','.join(sorted(weekdays))}"
+    text = f"{clock.minute} {clock.hour} * * {','.join(sorted(sorted(weekdays), key=len))}"
     try:
         parsed = entry(text, timezone=zone, start=start, end=end, every=every, except_=listed)
     except InvalidCalendar:
@@ -178,6 +178,8 @@ def test_sessions_follow_the_rhythm_also_at_its_ends(options, last, following):
         ("0 9 * * TUE#6", "#1 to #5 or #L"),
         ("0 9 * * MON-FRI#1", "one weekday"),
         ("0 9 * * MON#1#2", "one weekday"),
+        ("0 9 * * MON#1,3", "MON#1,MON#3"),
+        ("0 9 * * MON every=2w", "after the quotes"),
         ("0 9 * * #1", "one weekday"),
         ("0 9 * * TUESDAY#2", "three letters"),
         ("0 9 * * *,TUE#2", "* alone"),
@@ -204,6 +206,11 @@ def test_refusals_name_the_cure(text, fix):
             "0 9 * * *",
             {"every": "3d", "start": "2027-01-11"},
             "At 09:00, every 3 days from 2027-01-11",
+        ),
+        (
+            "0 9 * * *",
+            {"every": "2w", "start": "2027-01-11"},
+            "At 09:00 every day, but only in one week of every 2 from 2027-01-11",
         ),
         (
             "0 9 * * *",

@@ -10,7 +10,9 @@ from cronium_lint.lint.rules.calendar import (
     either_day,
     every_minute,
     schedule_ended,
+    shared_day,
     short_month,
+    uneven_rhythm,
     uneven_step,
 )
 from cronium_lint.lint.rules.clock_change import clock_change
@@ -31,9 +33,11 @@ CHECKS: tuple[Callable[[RuleContext], Iterable[Problem]], ...] = (
     duplicate_schedule,
     either_day,
     uneven_step,
+    uneven_rhythm,
     every_minute,
     short_month,
     schedule_ended,
+    shared_day,
     clock_change,
     risky_deadline,
     oversized_workflow,

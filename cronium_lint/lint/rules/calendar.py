@@ -3,11 +3,14 @@
 import re
 from calendar import day_name, month_name, monthrange
 from collections.abc import Iterator, Sequence
+from datetime import date, datetime
 from itertools import islice
 from typing import NamedTuple
 
+from cronium_lint.base.durations import DAY, WEEK
 from cronium_lint.base.text import count, listed, quoted
 from cronium_lint.lint.context import RuleContext
+from cronium_lint.model.entry import Entry
 from cronium_lint.schedule.cron import WEEKDAYS, Cron
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.workflow.problem import Problem
@@ -39,11 +42,9 @@ def either_day(context: RuleContext) -> Iterator[Problem]:
             continue
         day = _day_field(schedule.cron)
         weekdays = listed(_weekday_name(weekday) for weekday in schedule.cron.weekdays)
-        runs = islice(schedule.after(context.now), _RUNS_SHOWN)
-        dates = dict.fromkeys(f"{run.astimezone(schedule.zone):%a %Y-%m-%d}" for run in runs)
         message = (
             f"this runs on day {day} of the month and also on every {weekdays}, not only when both match\n"
-            f"it next runs on {listed(dates)}"
+            f"it next runs on {_next_days(schedule, context.now)}"
         )
         yield Problem("either-day", scheduled.span, message, _either_day_help(schedule.cron))
 
@@ -65,6 +66,49 @@ def uneven_step(context: RuleContext) -> Iterator[Problem]:
                     f"so one gap is {count(gap, field.unit)} instead of {step}"
                 )
                 yield Problem("uneven-step", scheduled.span, message, _uneven_step_help(field))
+                break
+
+
+def uneven_rhythm(context: RuleContext) -> Iterator[Problem]:
+    """Report an `every` that drifts against the cron's days, so that they meet only now and then."""
+    for scheduled in context.workflow.schedules:
+        schedule = scheduled.entry.schedule
+        every = scheduled.entry.options.every
+        if every is None or every.number == 1 or schedule.cron.every_day_of_its_months:
+            continue
+        is_weekly_cron = _day_field(schedule.cron) == "*" and not schedule.cron.nth_weekdays
+        is_whole_weeks = not every.cycle % WEEK
+        if (is_weekly_cron and is_whole_weeks) or schedule.has_ended(context.now):
+            continue
+        message = (
+            f"every={every} doesn't keep step with the cron's days, so this runs only when both match\n"
+            f"it next runs on {_next_days(schedule, context.now)}"
+        )
+        help = "use every=2w with weekdays, every=3d with * in both day fields, or the cron's month field"
+        yield Problem("uneven-step", scheduled.option_spans["every"], message, help)
+
+
+def shared_day(context: RuleContext) -> Iterator[Problem]:
+    """Report a line that takes over on the last day of another, so that both run on that day."""
+    entries = context.workflow.entries
+    for scheduled in context.workflow.schedules:
+        later = scheduled.entry
+        day = later.options.start
+        if (
+            day is None
+            or day == later.options.end
+            or day < context.now.astimezone(later.schedule.zone).date()
+        ):
+            continue
+        for earlier in entries:
+            if (
+                earlier.options.end == day
+                and earlier.series == later.series
+                and _both_run(earlier, later, day)
+            ):
+                message = f"this starts on the day that line {earlier.line} ends, so both run on {day}"
+                help = f"start and end are both included, so write start={day + DAY}"
+                yield Problem("shared-day", scheduled.option_spans["start"], message, help)
                 break
 
 
@@ -115,6 +159,19 @@ def schedule_ended(context: RuleContext) -> Iterator[Problem]:
         if entry.options.end and entry.schedule.has_ended(context.now):
             message = f"this schedule has no run left: its last day is {entry.options.end}"
             yield Problem("schedule-ended", scheduled.span, message, "remove it, or give it a later end")
+
+
+def _next_days(schedule: Schedule, now: datetime) -> str:
+    runs = islice(schedule.after(now), _RUNS_SHOWN)
+    return listed(dict.fromkeys(f"{run.astimezone(schedule.zone):%a %Y-%m-%d}" for run in runs))
+
+
+def _both_run(first: Entry, second: Entry, day: date) -> bool:
+    """Tell whether two entries run at different times of a day. At the same time, they make one run."""
+    if any(entry.options.paused or not entry.working_schedule.fires_on(day) for entry in (first, second)):
+        return False
+    is_same_zone = first.schedule.zone is second.schedule.zone
+    return not is_same_zone or first.schedule.wall_times(day) != second.schedule.wall_times(day)
 
 
 def _either_day_help(cron: Cron) -> str:

@@ -45,7 +45,7 @@ def over_limit(context: RuleContext, limit: int | None) -> Iterator[Problem]:
 
 
 def harmful_defaults(context: RuleContext) -> Iterator[Problem]:
-    """Report a default of the policy's that would be an error in the annotation itself."""
+    """Report a default of the policy's that takes runs from a schedule."""
     entries = context.workflow.entries
     for scheduled in context.workflow.schedules:
         entry = scheduled.entry
@@ -54,6 +54,10 @@ def harmful_defaults(context: RuleContext) -> Iterator[Problem]:
                 f"this schedule never runs: the policy's except={entry.options.days_off} covers its days"
             )
             yield Problem("policy", scheduled.span, message, "add except=none")
+        if entry.options.paused and "paused" not in scheduled.option_spans:
+            yield Problem(
+                "policy", scheduled.span, "the policy pauses this schedule", "add paused=false to run it"
+            )
         period = entry.options.once_per
         if period and "once-per" not in scheduled.option_spans and would_skip(entry, period, entries):
             message = f"the policy's once-per={period} skips some of this schedule's runs"

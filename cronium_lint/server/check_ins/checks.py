@@ -16,6 +16,7 @@ from cronium_lint.server.check_ins.notation import is_same_zone
 from cronium_lint.server.model.job import Job, Repository, schedule_key
 
 _GRACE_MARGIN = 3 * MINUTE  # for finding the run of an unanswered send, and for the ping itself
+_CLOCK_SKEW = 30 * SECOND  # a service dates a ping by its own clock
 _QUEUE_ROUNDING = 5 * MINUTE  # so that a growing registry seldom changes every check's grace time
 
 
@@ -80,14 +81,10 @@ def desired_checks(
     prefix: str,
     repositories: Sequence[Repository],
     dispatches_per_minute: int,
-    now: datetime,
     *,
     knows_nth_weekdays: bool,
 ) -> list[DesiredCheck]:
-    """Return a check for each schedule of each job, in the repositories whose GitHub id is known.
-
-    One that has ended keeps its check for a day more, so that a last run which was lost raises the alarm.
-    """
+    """Return a check for each schedule of each job, in the repositories whose GitHub id is known."""
     jobs = []
     for repository in repositories:
         if repository.github_id is not None:
@@ -100,10 +97,23 @@ def desired_checks(
         grace = _round_up(_longest_delay(job) + queue_time + _GRACE_MARGIN, MINUTE)
         distinct_schedules = dict.fromkeys(entry.schedule for entry in job.entries)
         for schedule in distinct_schedules:
-            if not schedule.has_ended(now - grace - DAY):
-                expected = _as_plain_cron(schedule, keep_nth_weekdays=knows_nth_weekdays)
-                checks.append(DesiredCheck(_slug(prefix, job, schedule), job, schedule, expected, grace))
+            expected = _as_plain_cron(schedule, keep_nth_weekdays=knows_nth_weekdays)
+            checks.append(DesiredCheck(_slug(prefix, job, schedule), job, schedule, expected, grace))
     return checks
+
+
+def awaits_run(desired: DesiredCheck, check: Check | None, now: datetime) -> bool:
+    """Return whether the check has had no ping since its schedule was last due."""
+    if check is None or check.pinged_at is None:
+        return False
+    return check.pinged_at + _CLOCK_SKEW < desired.schedule.last_before(now + timedelta.resolution)
+
+
+def is_finished(desired: DesiredCheck, check: Check | None, now: datetime) -> bool:
+    """Return whether its schedule has ended. If the last run was lost, the alarm first gets a day."""
+    if awaits_run(desired, check, now):
+        return desired.schedule.has_ended(now - desired.grace - DAY)
+    return desired.schedule.has_ended(now)
 
 
 def _as_plain_cron(schedule: Schedule, *, keep_nth_weekdays: bool) -> Schedule:

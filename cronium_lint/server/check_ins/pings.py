@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from cronium_lint.base.durations import DAY, MINUTE, SECOND
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import EPOCH
-from cronium_lint.server.check_ins.checks import DesiredCheck, Status
+from cronium_lint.server.check_ins.checks import DesiredCheck, Status, awaits_run
 from cronium_lint.server.check_ins.reconciler import Reconciler
 from cronium_lint.server.check_ins.service import CheckNotFound, Service
 from cronium_lint.server.ledger.ledger import Ledger
@@ -104,6 +104,8 @@ class Pinger:
     def _queue_pings_without_slots(self, now: datetime) -> None:
         """Queue a ping for each check whose latest expected time is no due time of its schedule."""
         for desired in self._expecting_more:
+            if awaits_run(desired, self._reconciler.checks.get(desired.slug), now):
+                continue  # a ping would hide that the run was lost
             expected_at = desired.expected.last_before(now + timedelta.resolution)
             if self._needs_ping(desired.slug, expected_at, now) and not desired.schedule.holds(expected_at):
                 expires_at = desired.expected.next_after(expected_at)

@@ -8,7 +8,7 @@ from cronium_lint.base.durations import MINUTE, SECOND
 from cronium_lint.base.instants import EPOCH, Clock, system_clock
 from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count, listed
-from cronium_lint.server.check_ins.checks import desired_checks, repository_id_in
+from cronium_lint.server.check_ins.checks import DesiredCheck, desired_checks, is_finished, repository_id_in
 from cronium_lint.server.check_ins.healthchecks import Healthchecks
 from cronium_lint.server.check_ins.honeybadger import Honeybadger
 from cronium_lint.server.check_ins.pings import Pinger
@@ -57,7 +57,6 @@ class CheckIns:
         self._repositories: list[Repository] | None = None
         self._pauses: list[Pause] = []
         self._is_registry_loaded = False
-        self._day = EPOCH.date()  # schedules end with no edit, so the checks are worked out anew each day
         self._repositories_read_at = EPOCH
         self._read_interval = timedelta()
 
@@ -84,10 +83,9 @@ class CheckIns:
         is_registry_loaded = now - started_at >= _REGISTRY_LOAD_TIME
         repositories = self._read_repositories_if_due(now)
 
-        if repositories is not self._repositories or now.date() != self._day:
-            self._day = now.date()
+        if repositories is not self._repositories:
             for account in self._accounts:
-                account.set_schedules(repositories, self._dispatches_per_minute, now)
+                account.set_schedules(repositories, self._dispatches_per_minute)
         elif pauses == self._pauses and is_registry_loaded == self._is_registry_loaded:
             return
         self._repositories = repositories
@@ -143,17 +141,17 @@ class _Account:
         self._reconciler = Reconciler(service)
         self._pinger = Pinger(self.key, service, self._reconciler, ledger)
         self._unwatched: _Findings = {}  # about schedules that have no check
+        self._ending: list[DesiredCheck] = []  # those whose schedules have an end
 
-    def set_schedules(
-        self, repositories: Sequence[Repository], dispatches_per_minute: int, now: datetime
-    ) -> None:
+    def set_schedules(self, repositories: Sequence[Repository], dispatches_per_minute: int) -> None:
+        service = self._service
         desired = desired_checks(
-            self._service.prefix,
-            repositories,
-            dispatches_per_minute,
-            now,
-            knows_nth_weekdays=self._service.knows_nth_weekdays,
+            service.prefix, repositories, dispatches_per_minute, knows_nth_weekdays=service.knows_nth_weekdays
         )
+        self._set_desired(desired)
+
+    def _set_desired(self, desired: Sequence[DesiredCheck]) -> None:
+        self._ending = [each for each in desired if each.schedule.calendar and each.schedule.calendar.has_end]
         self._reconciler.set_desired(desired)
         self._pinger.set_desired(desired)
         self._note_unwatched(f"{self.key}/inexpressible", "can't express", self._reconciler.inexpressible)
@@ -172,6 +170,7 @@ class _Account:
     def step(self, now: datetime) -> None:
         self._reconciler.list_if_due(now)
         self._pinger.send(now)
+        self._drop_finished(now)
         has_tried = self._reconciler.reconcile(now)
         if not has_tried:
             return
@@ -189,6 +188,17 @@ class _Account:
             findings[key] = Trouble(key, title, failure, alert_after=_ALERT_AFTER)
         findings.update(self._unwatched)
         return findings
+
+    def _drop_finished(self, now: datetime) -> None:
+        """Stop wanting the checks of schedules that have ended, which takes no edit."""
+        if not self._reconciler.has_listed:
+            return
+        checks = self._reconciler.checks
+        finished = {each.slug for each in self._ending if is_finished(each, checks.get(each.slug), now)}
+        if finished:
+            self._set_desired(
+                [each for each in self._reconciler.desired.values() if each.slug not in finished]
+            )
 
     def _note_unwatched(self, key: str, verb: str, reasons: Mapping[str, str]) -> None:
         """Note one trouble, however many schedules go unwatched. `reasons` says why they do, by slug."""

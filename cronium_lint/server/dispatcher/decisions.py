@@ -19,7 +19,7 @@ from cronium_lint.server.model.matching import APPEARS_WITHIN, Matches
 from cronium_lint.server.model.outcome import Obstacle, Reason, State
 from cronium_lint.server.model.pause import Pause, find_pause, why_entry_is_paused
 from cronium_lint.server.model.series import Series
-from cronium_lint.server.model.skips import Facts, skip_if_unwanted
+from cronium_lint.server.model.skips import SkipFacts, skip_if_unwanted
 from cronium_lint.server.model.slot import Kind, Slot, dispatch_id, slots_at
 
 _BACKFILL_POLL = 15 * SECOND
@@ -52,7 +52,7 @@ def plan(
     for due, entry in old_job.due_between(after, through):
         due_entries[due].append(entry)
 
-    facts = Facts(job, pauses=pauses)
+    facts = SkipFacts(job, pauses=pauses)
     if job is not old_job:
         facts = facts._replace(before_edit=old_job)
     for due, old_entries in sorted(due_entries.items()):
@@ -65,7 +65,7 @@ def plan(
             yield [_removed_slot(slot) for slot in slots_at(old_job, due, old_entries)]
 
 
-def _new_slot(slot: Slot, facts: Facts, now: datetime) -> Slot:
+def _new_slot(slot: Slot, facts: SkipFacts, now: datetime) -> Slot:
     slot = skip_if_unwanted(slot, facts)
     if slot.is_open and slot.is_too_late(now):
         late = format_duration(now - slot.send_at)
@@ -125,7 +125,7 @@ def _close_if_too_late(slot: Slot, job: Job, now: datetime) -> Slot:
 def _superseded_at(slot: Slot, job: Job) -> datetime:
     """Return when the slot gives way to a newer one. A repair gives way to any schedule of its series."""
     if slot.kind is Kind.REPAIR:
-        return Series(job, slot.entry.series).next_due(slot.due)
+        return Series(job, slot.entry.series).next_run(slot.due)
     return slot.superseded_at
 
 
@@ -225,7 +225,7 @@ def after_overlap_check(
     if slot.kind is Kind.BACKFILL:
         detail = f"waiting for {blocker.label} to finish"
         return slot._replace(retry_at=now + _BACKFILL_POLL, detail=detail, obstacle=None)
-    skipped = skip_if_unwanted(slot, Facts(job, unfinished_run=blocker.label))
+    skipped = skip_if_unwanted(slot, SkipFacts(job, unfinished_run=blocker.label))
     return skipped._replace(blocked_since=blocker.began_at or slot.send_at)
 
 

@@ -17,7 +17,7 @@ from cronium_lint.server.dispatcher.calls import CallPool, GitHubCalls
 from cronium_lint.server.dispatcher.catalog import Catalog, Changes
 from cronium_lint.server.dispatcher.clock_change import rewind_ledger
 from cronium_lint.server.dispatcher.credentials import CredentialTroubles
-from cronium_lint.server.dispatcher.planner import Planner
+from cronium_lint.server.dispatcher.planner import FormerPolicy, Planner
 from cronium_lint.server.dispatcher.prechecks import PrecheckPolicy
 from cronium_lint.server.dispatcher.receiver import Receiver
 from cronium_lint.server.dispatcher.recorder import SlotRecorder
@@ -65,9 +65,9 @@ class Dispatcher:
         self._connected_for: datetime | None = None  # a due instant
         now = self._clock()
 
-        policy = _put_policy_in_force(lease, settings)
+        former_policy = _put_in_force(read_policy(settings.policy), lease, now)
         with lease.ledger.read() as tx:
-            self.catalog = Catalog(tx.repositories.all(), policy)
+            self.catalog = Catalog(tx.repositories.all(), tx.repositories.policy())
         with lease.write() as tx:
             planned_through = _planned_through(tx, now)
             unwritten_gap = tx.timestamps.unwritten_history()
@@ -78,7 +78,7 @@ class Dispatcher:
         self._log = SlotLog(dry_run=github.is_dry_run)
         self._recorder = SlotRecorder(self.catalog, self._log)
         self._planner = Planner(
-            lease.ledger, self.catalog, settings.retention, planned_through, unwritten_gap
+            lease.ledger, self.catalog, settings.retention, planned_through, unwritten_gap, former_policy
         )
         self._sender = Sender(
             lease, self.catalog, self._recorder, self._prechecks, github, pool, settings, runs_once=runs_once
@@ -265,14 +265,18 @@ class Dispatcher:
         self._planner.start_from(now)
 
 
-def _put_policy_in_force(lease: Lease, settings: Settings) -> Policy:
-    """Store the settings' policy in the ledger, from which the watchdog and every command take it."""
-    policy = read_policy(settings.policy)
+def _put_in_force(policy: Policy, lease: Lease, now: datetime) -> FormerPolicy | None:
+    """Store a policy in the ledger, from which every command takes it. Return the one that it replaces."""
     with lease.write() as tx:
-        if policy != tx.repositories.policy():
-            log.info("the policy has changed, and now has %s", count(len(policy.rules), "rule"))
-            tx.repositories.save_policy(policy)
-    return policy
+        former = tx.repositories.policy()
+        if policy == former:
+            return None
+        tx.repositories.save_policy(policy)
+    if policy.rules:
+        log.info("the policy has changed, and now has %s", count(len(policy.rules), "rule"))
+    else:
+        log.warning("this dispatcher's settings have no policy, so the last one's no longer applies")
+    return FormerPolicy(former, replaced_at=now)
 
 
 def _planned_through(tx: Transaction, now: datetime) -> datetime:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from cronium_lint.base.durations import DAY, MINUTE, SECOND
 from cronium_lint.base.instants import NEVER
 from cronium_lint.model.hourly_limit import start_of_hour
+from cronium_lint.model.policy import Policy
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.server.dispatcher import decisions
 from cronium_lint.server.dispatcher.catalog import Catalog, Changes
@@ -19,7 +20,7 @@ from cronium_lint.server.model.matching import LOOK_BACK
 from cronium_lint.server.model.once_per import once_per_period
 from cronium_lint.server.model.outcome import State
 from cronium_lint.server.model.pause import Pause
-from cronium_lint.server.model.skips import Facts, skip_if_unwanted
+from cronium_lint.server.model.skips import SkipFacts, skip_if_unwanted
 from cronium_lint.server.model.slot import Slot
 
 _SHORTEST_GAP = 10 * MINUTE  # the history of a shorter one is written at once
@@ -31,6 +32,13 @@ class _History(NamedTuple):
 
     job: Job
     gap: Gap
+
+
+class FormerPolicy(NamedTuple):
+    """The policy that this dispatcher's has replaced. It still bears on what was due before."""
+
+    policy: Policy
+    replaced_at: datetime
 
 
 class Planner:
@@ -47,7 +55,9 @@ class Planner:
         retention: timedelta,
         planned_through: datetime,
         unwritten_gap: Gap | None,
+        former_policy: FormerPolicy | None,
     ) -> None:
+        self._former_policy = former_policy
         self._ledger = ledger
         self._catalog = catalog
         self._retention = retention
@@ -138,8 +148,8 @@ class Planner:
         longest_reach = max(entry.options.deadline + entry.options.spread for entry in job.entries)
         # Slots that are only just too late are made now, so that no later slot takes their runs for its own.
         too_late_through = now - 2 * longest_reach - LOOK_BACK
-        if job.hourly_limit:  # each hour's slots must be made in order
-            too_late_through = start_of_hour(too_late_through) - SECOND
+        if job.binding_limit or self._former_policy:
+            too_late_through = _end_of_hour_before(too_late_through)
         if too_late_through <= after:
             return after
         self._history[job.key] = _History(job, Gap(after, too_late_through))
@@ -151,7 +161,8 @@ class Planner:
     def _take_part(self, now: datetime) -> _History:
         """Remove and return the oldest days of some job's history."""
         key, (job, gap) = self._history.popitem()
-        end = max(gap.after, now - self._retention) + _LONGEST_PART
+        start = max(gap.after, now - self._retention)
+        end = _end_of_hour_before(start + _LONGEST_PART)
         if end >= gap.through:
             return _History(job, gap)
         self._history[key] = _History(job, Gap(end, gap.through))
@@ -167,13 +178,17 @@ class Planner:
     def _plan(
         self, old_job: Job, job: Job, gap: Gap, pauses: Sequence[Pause], now: datetime
     ) -> Iterator[list[Slot]]:
+        former = self._former_policy
+        if former and gap.after < former.replaced_at:  # like an edit, a new policy is never retroactive
+            old_job = old_job.under(former.policy)
         instants = decisions.plan(old_job, job, gap.after, gap.through, now, pauses)
-        if job.hourly_limit:
-            instants = self._within_hourly_limit(job, instants)
+        limited = old_job if old_job.binding_limit else job
+        if limited.binding_limit:
+            instants = self._within_limit(limited, limited.binding_limit, instants)
         for slots in instants:
             yield [self._excuse_if_once_per(job, slot) for slot in slots]
 
-    def _within_hourly_limit(self, job: Job, instants: Iterable[list[Slot]]) -> Iterator[list[Slot]]:
+    def _within_limit(self, job: Job, limit: int, instants: Iterable[list[Slot]]) -> Iterator[list[Slot]]:
         """Skip the slots beyond the policy's limit. Missed ones count, so that no more are reported."""
         hour = None
         runs_in_hour = 0
@@ -186,7 +201,7 @@ class Planner:
             decided = []
             for slot in slots:
                 if slot.state is not State.SKIPPED:
-                    slot = skip_if_unwanted(slot, Facts(job, runs_in_hour=runs_in_hour))
+                    slot = skip_if_unwanted(slot, SkipFacts(job, is_over_limit=runs_in_hour >= limit))
                     runs_in_hour += 1
                 decided.append(slot)
             yield decided
@@ -198,7 +213,12 @@ class Planner:
         first, last = once_per_period(slot)
         with self._ledger.read() as tx:
             same_period = tx.slots.of_job(slot.job, first, last)
-        return skip_if_unwanted(slot, Facts(job, same_period=same_period))
+        return skip_if_unwanted(slot, SkipFacts(job, same_period=same_period))
+
+
+def _end_of_hour_before(instant: datetime) -> datetime:
+    """Return where to cut a job's history, since an hourly limit needs each hour's slots made in order."""
+    return start_of_hour(instant) - SECOND
 
 
 class _Timers:

@@ -34,7 +34,7 @@ from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.job import Job, Repository
 from cronium_lint.server.model.matching import APPEARS_WITHIN, Matches, look_back_to, match_runs
 from cronium_lint.server.model.outcome import Obstacle, Reason, State
-from cronium_lint.server.model.skips import Facts, skip_if_unwanted
+from cronium_lint.server.model.skips import SkipFacts, skip_if_unwanted
 from cronium_lint.server.model.slot import Kind, Slot
 from cronium_lint.server.model.trouble import credential_trouble
 from cronium_lint.server.restores import settle_by_runs
@@ -122,7 +122,7 @@ class Receiver:
         if runs.latest is not None and slot.is_open:
             slot = self._after_overlap_check(tx, job, slot, runs.latest, now)
         if runs.baseline and slot.is_open:
-            slot = skip_if_unwanted(slot, Facts(job, baseline=runs.baseline, head=runs.head))
+            slot = skip_if_unwanted(slot, SkipFacts(job, baseline=runs.baseline, head=runs.head))
         return slot
 
     def _after_overlap_check(

@@ -49,8 +49,10 @@ class SlotRecorder:
 
 
 def _tell_of_hourly_limit(tx: Transaction, job: Job, slot: Slot, now: datetime) -> None:
-    """Tell a job's owners that it exceeds the limit, once until its schedules or the limit change."""
-    key = timestamps.over_limit_key(job.key, job.policy.max_runs_per_hour)
+    """Tell a job's owners that it exceeds the limit, once until its lines or the limit change."""
+    if job.binding_limit is None:  # it was over a limit that has been lifted since
+        return
+    key = timestamps.over_limit_key(job.key, job.binding_limit, lines=len(job.entries))
     told_at = tx.timestamps.get(key)
     if told_at and all(job.first_seen(entry.schedule) <= told_at for entry in job.entries):
         return

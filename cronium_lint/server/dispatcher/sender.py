@@ -36,7 +36,7 @@ from cronium_lint.server.model.job import Job, JobKey
 from cronium_lint.server.model.once_per import once_per_period
 from cronium_lint.server.model.outcome import Reason, State
 from cronium_lint.server.model.pause import Pause
-from cronium_lint.server.model.skips import Facts, skip_if_unwanted
+from cronium_lint.server.model.skips import SkipFacts, skip_if_unwanted
 from cronium_lint.server.model.slot import Kind, Slot, dispatch_id
 
 _REVIEW_EVERY = SECOND
@@ -442,7 +442,7 @@ def _claim(tx: Transaction, job: Job, slot: Slot, unsaved: Sequence[Slot], now: 
     if slot.kind is Kind.SCHEDULED and slot.entry.options.once_per:
         first, last = once_per_period(slot)
         same_period = _slots_due_between(tx, unsaved, job.key, first, last)
-        slot = skip_if_unwanted(slot, Facts(job, same_period=same_period))
+        slot = skip_if_unwanted(slot, SkipFacts(job, same_period=same_period))
         if not slot.is_open:
             return slot
 

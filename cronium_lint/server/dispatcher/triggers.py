@@ -12,7 +12,7 @@ from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Transaction
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.outcome import State
-from cronium_lint.server.model.pause import Pause, find_pause, why_entry_is_paused
+from cronium_lint.server.model.pause import Pause, find_pause, planned_pauses, why_entry_is_paused
 from cronium_lint.server.model.silence import DISPATCHER
 from cronium_lint.server.model.slot import Kind, Slot, requested, slots_at, work_of
 from cronium_lint.server.model.upcoming import as_it_will_be_planned
@@ -97,6 +97,10 @@ def _plan_job(tx: Transaction, job: Job, request: Request, pauses: Sequence[Paus
     warnings = []
     if slots and request.is_backfill:
         warnings = _backfill_warnings(tx, job, slots)
+        planned = planned_pauses(pauses, [job], now)
+        if planned:
+            begins = readable(planned[0].starts_at)
+            warnings.append(f"A planned pause begins on {begins}, and cancels what is still waiting then.")
     return JobPlan(
         job,
         slots,
@@ -112,7 +116,10 @@ def _paused_error(job: Job, pauses: Sequence[Pause], now: datetime) -> Rejected:
     pause = find_pause(pauses, job, now)
     if pause:
         return Rejected(f"{job.name} is {pause}", "lift that with 'cronium resume' first")
-    return Rejected(f"{job.name} is paused: {why_entry_is_paused(job)}", "remove that word first")
+    fix = "remove that word first"
+    if job.options_from_policy.get("paused"):
+        fix = "change the policy first, or add paused=false to the annotation"
+    return Rejected(f"{job.name} is paused: {why_entry_is_paused(job)}", fix)
 
 
 def _as_requested(slot: Slot, request: Request, now: datetime) -> Slot:

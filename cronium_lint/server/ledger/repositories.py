@@ -64,12 +64,12 @@ class Repositories(Queries):
         rules = self._connection.scalar(select(tables.policy.c.rules))
         if rules is None:
             return NO_POLICY
-        return policy_from_json(json.loads(rules))
+        return policy_from_json(rules)
 
     def save_policy(self, policy: Policy) -> None:
         self._connection.execute(tables.policy.delete())
         if policy.rules:
-            self._connection.execute(tables.policy.insert(), {"rules": json.dumps(policy_to_json(policy))})
+            self._connection.execute(tables.policy.insert(), {"rules": policy_to_json(policy)})
 
 
 def _literal_owner(pattern: str) -> str:

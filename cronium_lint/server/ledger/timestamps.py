@@ -25,7 +25,7 @@ WATCH_COMMAND_RAN = "watch-command"
 # Prefixes, which a credential's scope or the key of a repository or a job follows.
 HOLD = "hold/"  # GitHub's rate limit on the credential lasts until then
 ACTIONS_DISABLED = "actions-disabled/"  # when the job was last refused because Actions was switched off
-OVER_LIMIT = "over-limit/"  # when the job's owners were told that it exceeds the limit which ends the key
+OVER_LIMIT = "over-limit/"  # when the job's owners were told that so many lines exceed such a limit
 UNSEEN_SINCE = "unseen/"  # since when the watchdog has failed to see some of the repository's runs
 WORKFLOW_STATES_READ = "workflow-states/"  # when the watchdog last asked which of its workflows are enabled
 
@@ -46,8 +46,8 @@ def actions_disabled_key(job: JobKey) -> str:
     return f"{ACTIONS_DISABLED}{job.repository}/{job.workflow}"
 
 
-def over_limit_key(job: JobKey, limit: int | None) -> str:
-    return f"{OVER_LIMIT}{job.repository}/{job.workflow}/{limit}"
+def over_limit_key(job: JobKey, limit: int, lines: int) -> str:
+    return f"{OVER_LIMIT}{job.repository}/{job.workflow}/{limit}/{lines}"
 
 
 class Timestamps(Queries):

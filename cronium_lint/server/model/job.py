@@ -2,17 +2,17 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from hashlib import sha256
 from typing import NamedTuple
 
-from cronium_lint.base.durations import SECOND
+from cronium_lint.base.durations import HOUR, SECOND
 from cronium_lint.base.instants import EPOCH, NEVER
 from cronium_lint.model.entry import Entry, Firing, entry_from_json
 from cronium_lint.model.forge import GITHUB_FOLDER
-from cronium_lint.model.hourly_limit import may_exceed
+from cronium_lint.model.hourly_limit import allowed_runs, may_exceed, start_of_hour
 from cronium_lint.model.options import OptionValue
 from cronium_lint.model.policy import NO_JOB_POLICY, NO_POLICY, JobPolicy, Policy
 from cronium_lint.model.workflow_error import WorkflowError
@@ -76,11 +76,7 @@ class Repository:
     def policy_for(self, workflow: str) -> JobPolicy:
         if not self.policy.rules:
             return NO_JOB_POLICY
-        return self._own_rules.for_job(f"{self.name}/{workflow}")
-
-    @cached_property
-    def _own_rules(self) -> Policy:
-        return self.policy.within(self.name)
+        return self.policy.for_job(f"{self.name}/{workflow}")
 
     @property
     def jobs(self) -> list["Job"]:
@@ -136,7 +132,7 @@ class Job:
         return options
 
     @property
-    def hourly_limit(self) -> int | None:
+    def binding_limit(self) -> int | None:
         """The policy's `max-runs-per-hour`, if its schedules may exceed that."""
         limit = self.policy.max_runs_per_hour
         if limit is None or not may_exceed(self.entries, limit):
@@ -162,6 +158,10 @@ class Job:
     def is_paused(self) -> bool:
         """Whether all its annotations say `paused`. An operator's pause is a Pause instead."""
         return _are_all_paused(self.entries)
+
+    def under(self, policy: Policy) -> "Job":
+        """Return the job as it would be under another policy."""
+        return Job(replace(self.repository, policy=policy), self.workflow)
 
     def has_paused(self, entry: Entry) -> bool:
         """Return whether its annotations pause the work of an entry, which may have been edited since.
@@ -196,18 +196,47 @@ class Job:
 
     def next_due(self, after: datetime) -> Firing | None:
         """Return the next firing, or None if its schedules have ended or it has left the registry."""
-        firings = [Firing(self.next_due_of(entry, after), entry) for entry in self.entries]
-        coming = [firing for firing in firings if firing.due != NEVER]
-        return min(coming, key=lambda firing: firing.due, default=None)
+        return earliest(Firing(self.next_due_of(entry, after), entry) for entry in self.entries)
 
     def next_due_of(self, entry: Entry, after: datetime) -> datetime:
         start = max(after, self.first_seen(entry.schedule))
         return entry.schedule.next_after(start)
 
     def next_run_of(self, entry: Entry, after: datetime) -> datetime:
-        """Like `next_due_of`, but not on a day off."""
-        start = max(after, self.first_seen(entry.schedule))
-        return entry.working_schedule.next_after(start)
+        """Like `next_due_of`, but past the due times that a day off or the hourly limit skips."""
+        return self.run_after(entry, max(after, self.first_seen(entry.schedule)))
+
+    def run_after(self, entry: Entry, instant: datetime) -> datetime:
+        """Like `next_run_of`, whether or not the entry was registered by then."""
+        due = entry.working_schedule.next_after(instant)
+        if due == NEVER or self.binding_limit is None:
+            return due
+        for allowed in self.allowed_in_hour_of(due):
+            if allowed.due >= due and allowed.entry.series == entry.series:
+                return allowed.due
+        return entry.working_schedule.next_after(start_of_hour(due) + HOUR - SECOND)
+
+    def allowed_in_hour_of(self, instant: datetime) -> Sequence[Firing]:
+        """Return the runs that its limit leaves in an hour, going by its schedules alone. It must have one.
+
+        The planner goes by the ledger instead, which also knows of pauses and edits.
+        """
+        limit = self.policy.max_runs_per_hour
+        assert limit
+        hour = start_of_hour(instant)
+        first_seen = min(self.first_seen(entry.schedule) for entry in self.entries)
+        if hour <= first_seen < instant:
+            return allowed_runs(self.entries, limit, first_seen)
+        return allowed_runs(self.entries, limit, hour - SECOND)
+
+    def allowed_between(self, after: datetime, through: datetime) -> Iterator[Firing]:
+        """Yield the same for a stretch of time."""
+        hour = start_of_hour(after)
+        while hour <= through:
+            for allowed in self.allowed_in_hour_of(hour + HOUR - SECOND):
+                if after < allowed.due <= through:
+                    yield allowed
+            hour += HOUR
 
     def last_due(self, through: datetime) -> Firing | None:
         """Return the last firing by the current schedules, if any, whether or not they were registered."""
@@ -233,6 +262,12 @@ class Job:
         position = int.from_bytes(digest[:8])  # evenly spread below 2**64
         spread_seconds = entry.options.spread // SECOND
         return timedelta(seconds=position * spread_seconds // 2**64)
+
+
+def earliest(firings: Iterable[Firing]) -> Firing | None:
+    """Return the first of some coming firings, or None if they are all NEVER."""
+    coming = [firing for firing in firings if firing.due != NEVER]
+    return min(coming, key=lambda firing: firing.due, default=None)
 
 
 def _are_all_paused(entries: Sequence[Entry]) -> bool:

@@ -4,9 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
 
+from cronium_lint.base.durations import DAY
 from cronium_lint.base.instants import NEVER, readable
 from cronium_lint.model.names import is_glob, matches, normalize_pattern
 from cronium_lint.server.model.job import Job, JobKey
+
+LATE_RESUME = DAY  # for so long after a pause has ended, a resume is taken to be meant for it
 
 _EVERY_WORKFLOW = ""  # stands for the workflow in a key that pins a whole repository
 
@@ -140,17 +143,30 @@ def after_resume(
 ) -> list[Pause]:
     """Return the pauses that resuming `jobs` by `pattern` changes, as they are afterwards.
 
-    A resume cancels planned pauses only if it ends none that is in force: the end of an incident must not
-    cancel next month's freeze.
+    `pauses` include those that ended within LATE_RESUME. The end of an incident must not lift a planned
+    freeze, so that is touched only if the resume can mean nothing else.
     """
     now = resumption.at
-    in_force = [pause for pause in pauses if pause.starts_at <= now < pause.ends_at]
+    same_pattern = [pause for pause in pauses if pause.has_pattern(pattern)]
+    if any(max(now, pause.starts_at) < pause.ends_at for pause in same_pattern):
+        pauses = same_pattern
+    begun = [pause for pause in pauses if pause.starts_at <= min(now, pause.ends_at)]
+    in_force = [pause for pause in begun if now < pause.ends_at]
+    changed = release(in_force, pattern, jobs, all_jobs, resumption)
+    if changed:
+        unplanned = [pause for pause in changed if not pause.is_planned]
+        return unplanned or changed
+
+    if any(find_pause(begun, job, now - LATE_RESUME, now) for job in jobs):
+        return []
     planned = [pause for pause in pauses if now < pause.starts_at < pause.ends_at]
-    changed = _release(in_force, pattern, jobs, all_jobs, resumption)
-    return changed or _release(planned, pattern, jobs, all_jobs, resumption)
+    cancelled = release(planned, pattern, jobs, all_jobs, resumption)
+    if len(cancelled) > 1:
+        return []
+    return cancelled
 
 
-def _release(
+def release(
     pauses: Sequence[Pause],
     pattern: str,
     jobs: Sequence[Job],

@@ -46,8 +46,8 @@ class Series:
         due_then = [entry for entry in self.entries if entry.schedule.holds(instant)]
         return bool(due_then) and all(entry.options.paused for entry in due_then)
 
-    def next_due(self, after: datetime) -> datetime:
-        """Return when it is next due by a schedule that isn't paused, days off aside. That may be NEVER."""
+    def next_run(self, after: datetime) -> datetime:
+        """Return when it next runs by a schedule that isn't paused, or NEVER."""
         running = [entry for entry in self.entries if not entry.options.paused]
         return min((self.job.next_run_of(entry, after) for entry in running), default=NEVER)
 

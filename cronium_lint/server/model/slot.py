@@ -50,7 +50,7 @@ class Slot(NamedTuple):
     detail: str = ""  # for people to read; nothing is decided by it
     is_open: bool = True  # the dispatcher has more to do for it
     expires_at: datetime = NEVER  # its deadline
-    superseded_at: datetime = NEVER  # when its schedule's next slot is to be sent, days off aside
+    superseded_at: datetime = NEVER  # when its schedule's next run is to be sent
     retry_at: datetime | None = None  # of the next try, or of the next search for its run
     attempts: int = 0  # how often it has been marked `sending`
     unanswered: int = 0  # how many of those attempts may have started a run
@@ -162,7 +162,7 @@ def slots_at(job: Job, due: datetime, entries: Iterable[Entry]) -> list[Slot]:
             send_at=due + delay,
             variant=len(by_work),
             expires_at=due + delay + entry.options.deadline,
-            superseded_at=entry.working_schedule.next_after(due) + delay,
+            superseded_at=job.run_after(entry, due) + delay,
         )
         work = work_of(job, slot)
         if work in by_work:
@@ -185,9 +185,9 @@ def _merge(first: Slot, second: Slot) -> Slot:
     if first.entry.options.idempotent and not second.entry.options.idempotent:
         kept = second
     entry = kept.entry
-    for options in (first.entry.options, second.entry.options):
-        if options.skip_unchanged_for < entry.options.skip_unchanged_for:
-            entry = entry.with_options({"if-changed": options.written.get("if-changed", False)})
+    readier = min(first.entry.options, second.entry.options, key=lambda options: options.skip_unchanged_for)
+    if readier.skip_unchanged_for != entry.options.skip_unchanged_for:
+        entry = entry.with_options({"if-changed": readier.written.get("if-changed", False)})
     return kept._replace(
         entry=entry,
         variant=first.variant,

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from cronium_lint.base.durations import SECOND, format_duration
 from cronium_lint.base.instants import EPOCH, NEVER
 from cronium_lint.model.entry import Entry
-from cronium_lint.model.hourly_limit import allowed_runs, start_of_hour
+from cronium_lint.model.hourly_limit import start_of_hour
 from cronium_lint.model.run import in_plain_words
 from cronium_lint.server.model.health import Health, JobState, SeriesState
 from cronium_lint.server.model.job import Job
@@ -97,7 +97,7 @@ def assess_series(
 
 def _why_waiting(series: Series, now: datetime) -> str:
     if all(entry.working_schedule.has_ended(now) for entry in series.entries):
-        return "its schedule has ended"
+        return "its schedule has ended, with no run on record"
     return "no slot has been due yet"
 
 
@@ -261,7 +261,7 @@ def _latest_unrecorded(series: Series, circumstances: Circumstances) -> Slot | N
 def _last_run_before(job: Job, entry: Entry, before: datetime, seen_through: datetime) -> datetime:
     """Return the entry's last due time that neither a day off nor the hourly limit skips, or EPOCH."""
     due = entry.working_schedule.last_before(before)
-    if job.hourly_limit is None or due <= seen_through:
+    if job.binding_limit is None or due <= seen_through:
         return due
-    in_its_hour = allowed_runs(job.entries, job.hourly_limit, start_of_hour(due) - SECOND, due)
+    in_its_hour = job.allowed_between(start_of_hour(due) - SECOND, due)
     return max((firing.due for firing in in_its_hour if firing.entry.series == entry.series), default=EPOCH)

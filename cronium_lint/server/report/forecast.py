@@ -5,7 +5,7 @@ Inside this module, most instants are whole seconds since 1970, because there ca
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -15,7 +15,6 @@ from cronium_lint.base.errors import InvalidValue
 from cronium_lint.base.instants import EPOCH
 from cronium_lint.base.settings import Settings
 from cronium_lint.base.sliding_window import SlidingWindow
-from cronium_lint.model.hourly_limit import allowed_runs
 from cronium_lint.model.names import owner_of
 from cronium_lint.model.policy import Policy
 from cronium_lint.registry.document import Document, read_record, record_id
@@ -238,8 +237,9 @@ def _demand_by_credential(
 def _loads_of(
     job: Job, credential: str, pauses: Sequence[Pause], due_times: _DueTimes
 ) -> Iterator[_ScheduleLoad]:
-    if job.hourly_limit:
-        left_out = _due_times_over_limit(job, job.hourly_limit, due_times)
+    left_out: Mapping[int, Set[int]]
+    if job.binding_limit:
+        left_out = _due_times_over_limit(job, due_times)
     else:
         left_out = _merged_due_times(job, due_times)
     paused = []
@@ -262,15 +262,16 @@ def _loads_of(
         )
 
 
-def _due_times_over_limit(job: Job, limit: int, due_times: _DueTimes) -> dict[int, set[int]]:
+def _due_times_over_limit(job: Job, due_times: _DueTimes) -> dict[int, frozenset[int]]:
     """Return, by each entry's index, the due times at which it gets no run of its own within the limit."""
-    entries = job.entries
-    longest_spread = max(entry.options.spread for entry in entries)
+    longest_spread = max(entry.options.spread for entry in job.entries)
+    allowed = defaultdict(set)  # by the entry's text
+    for due, entry in job.allowed_between(due_times.start - longest_spread, due_times.start + DAY):
+        allowed[entry.text].add(_to_seconds(due))
     left_out = {}
-    for index, entry in enumerate(entries):
-        left_out[index] = set(due_times.of(entry.working_schedule, entry.options.spread))
-    for due, entry in allowed_runs(entries, limit, due_times.start - longest_spread, due_times.start + DAY):
-        left_out[entries.index(entry)].discard(_to_seconds(due))
+    for index, entry in enumerate(job.entries):
+        all_due_times = frozenset(due_times.of(entry.working_schedule, entry.options.spread))
+        left_out[index] = all_due_times - allowed.pop(entry.text, set())
     return left_out
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from cronium_lint.base.durations import format_duration
-from cronium_lint.base.instants import NEVER, iso, readable
+from cronium_lint.base.instants import iso, readable
 from cronium_lint.base.text import count
 from cronium_lint.model.entry import Entry, Firing
 from cronium_lint.model.options import as_written
@@ -15,7 +15,7 @@ from cronium_lint.server.model.alert import Fact
 from cronium_lint.server.model.branch import error_facts
 from cronium_lint.server.model.departure import EXPLANATIONS, Departure
 from cronium_lint.server.model.health import Health
-from cronium_lint.server.model.job import Job
+from cronium_lint.server.model.job import Job, earliest
 from cronium_lint.server.model.outcome import Advice, NewerReason, Reason, State
 from cronium_lint.server.model.pause import find_pause
 from cronium_lint.server.model.series import Series
@@ -156,8 +156,8 @@ def _policy_notes(job: Job) -> list[str]:
     notes = []
     if job.options_from_policy:
         notes.append(f"The policy gives this job {as_written(job.options_from_policy)}.")
-    if job.hourly_limit:
-        notes.append(f"The policy allows this job {count(job.hourly_limit, 'run')} an hour.")
+    if job.binding_limit:
+        notes.append(f"The policy allows this job {count(job.binding_limit, 'run')} an hour.")
     return notes
 
 
@@ -290,15 +290,17 @@ def _explain_not_yet_recorded(job: Job, slot: Slot, situation: Situation) -> Ans
     if slot.due <= situation.now or situation.dispatcher.is_silent:
         advice = START_THE_DISPATCHER
     notes = []
+    when = readable(slot.send_at, slot.entry.schedule.zone)
+    detail = f"it is to be sent at {when}, and hasn't been taken up yet"
     planned = as_it_will_be_planned(job, slot, situation.pauses)
     if not planned.is_open:
+        detail = "it hasn't been taken up yet"
         notes.append(f"It will be skipped: {planned.detail}")
     elif slot.entry.options.skip_unchanged_for:
         notes.append("It may be skipped, if there is no new commit by then.")
-    when = readable(slot.send_at, slot.entry.schedule.zone)
     return Answer(
         reason=NoSlotReason.NOT_YET_RECORDED,
-        detail=f"it is to be sent at {when}, and hasn't been taken up yet",
+        detail=detail,
         advice=advice,
         unrecorded=slot,
         notes=notes,
@@ -354,7 +356,8 @@ def _explain_pruned(slot: Slot, situation: Situation) -> Answer:
 
 def _explain_not_scheduled(job: Job, at: datetime, typed: str | None, now: datetime) -> Answer:
     previous = job.last_due(at)
-    following = _first_firing_after(job, at)
+    # Unlike `Job.next_due`, this ignores when the schedules were registered.
+    following = earliest(Firing(entry.schedule.next_after(at), entry) for entry in job.entries)
     detail = "nothing is due at that time"
     if previous and following:
         detail += f"; the nearest due times are {_due_in_words(previous)} and {_due_in_words(following)}"
@@ -374,13 +377,6 @@ def _explain_not_scheduled(job: Job, at: datetime, typed: str | None, now: datet
     return Answer(
         reason=NoSlotReason.NOT_SCHEDULED, detail=detail, advice=advice, entries=job.entries, notes=notes
     )
-
-
-def _first_firing_after(job: Job, at: datetime) -> Firing | None:
-    """Return the next firing. Unlike `Job.next_due`, this ignores when the schedules were registered."""
-    firings = [Firing(entry.schedule.next_after(at), entry) for entry in job.entries]
-    coming = [firing for firing in firings if firing.due != NEVER]
-    return min(coming, key=lambda firing: firing.due, default=None)
 
 
 def _due_in_words(firing: Firing) -> str:

@@ -12,7 +12,7 @@ from typing import Any, Literal
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import Clock, readable
 from cronium_lint.base.settings import Settings, is_postgresql_url
-from cronium_lint.base.text import count
+from cronium_lint.base.text import count, quoted
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import workflow_states
 from cronium_lint.github.errors import GitHubError, NoAnswer, RateLimited
@@ -20,7 +20,9 @@ from cronium_lint.github.repositories import identify
 from cronium_lint.github.rest import PAGE_SIZE
 from cronium_lint.github.summaries import Detail, NoGraphQL, Summary, summarize
 from cronium_lint.github.transport import Exchange, Reply
+from cronium_lint.model.names import matches
 from cronium_lint.model.options import DEFAULT_CHANNEL
+from cronium_lint.model.policy import Policy, read_policy
 from cronium_lint.registry.document import empty_registry, read_record
 from cronium_lint.registry.export import jobs_in
 from cronium_lint.registry.stores import open_store, read_existing
@@ -84,6 +86,7 @@ def run_checks(options: DispatchOptions, clock: Clock) -> list[Check]:
     registry_check, records = _check_registry(options)
     local_checks = [registry_check, _attempt("ledger", partial(_try_ledger, settings.state, clock))]
     local_checks += _check_alerting(settings)
+    local_checks += _check_policy(read_policy(settings.policy), records)
     if options.listen:
         local_checks.append(_attempt("listen", _try_page))
     for name, record in records.items():
@@ -155,6 +158,19 @@ def _check_alerting(settings: Settings) -> list[Check]:
             checks.append(Check("channels", "problem", f"none is called {DEFAULT_CHANNEL}, so {consequence}"))
     if settings.check_ins:
         checks.append(_attempt("check-ins", partial(try_services, settings)))
+    return checks
+
+
+def _check_policy(policy: Policy, records: Mapping[str, object]) -> list[Check]:
+    if not policy.rules:
+        return []
+    jobs = jobs_in({"repositories": records})
+    unmatched = {rule.pattern for rule in policy.rules if not any(matches(rule.pattern, job) for job in jobs)}
+    checks = [Check("policy", "ok", f"{count(len(policy.rules), 'rule')} understood")]
+    for pattern in sorted(unmatched):
+        checks.append(
+            Check("policy", "note", f"the rule for {quoted(pattern)} matches no job in the registry")
+        )
     return checks
 
 

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from cronium_lint.base.durations import HOUR, MINUTE, SECOND
 from cronium_lint.base.instants import EPOCH
 from cronium_lint.github.client import GitHub
-from cronium_lint.model.hourly_limit import allowed_runs
 from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger, Transaction
@@ -149,8 +148,9 @@ def _calls_for_slots(repositories: Iterable[Repository], now: datetime, extra_ea
     calls_by_timing: Counter[_Timing] = Counter()
     for repository in repositories:
         for job in repository.jobs:
-            if job.hourly_limit:
-                calls.update(_calls_within_limit(job, job.hourly_limit, now, extra_each))
+            if job.binding_limit:
+                for due, entry in job.allowed_between(now - HOUR, now + _SPAN):
+                    calls[due] += costs.calls_to_send(entry) + extra_each
                 continue
             for entry in job.entries:
                 timing = _Timing(entry.working_schedule, entry.options.deadline + entry.options.spread)
@@ -159,13 +159,6 @@ def _calls_for_slots(repositories: Iterable[Repository], now: datetime, extra_ea
     for timing, calls_each_time in calls_by_timing.items():
         for due in timing.schedule.between(_start_for(timing, now), now + _SPAN):
             calls[due] += calls_each_time
-    return calls
-
-
-def _calls_within_limit(job: Job, limit: int, now: datetime, extra_each: int) -> Counter[datetime]:
-    calls: Counter[datetime] = Counter()
-    for due, entry in allowed_runs(job.entries, limit, now - HOUR, now + _SPAN):
-        calls[due] += costs.calls_to_send(entry) + extra_each
     return calls
 
 

@@ -173,7 +173,7 @@ def _series_that_reports_disabled(
         if state.of(series.key).problem is Health.DISABLED:
             return series.key
     disabled = [series for series in all_series if verdicts[series.key].health is Health.DISABLED]
-    return min(disabled, key=lambda series: series.next_due(now), default=all_series[0]).key
+    return min(disabled, key=lambda series: series.next_run(now), default=all_series[0]).key
 
 
 def _verdicts_for_incident(
@@ -221,7 +221,7 @@ def _advance_incident(
     # Yesterday's failure doesn't make today a bad day while today's run is still to come.
     day = today
     is_known_problem = due is not None and due == state.problem_due
-    if is_known_problem and state.last_bad_day and _local_day(series, series.next_due(now)) == today:
+    if is_known_problem and state.last_bad_day and _local_day(series, series.next_run(now)) == today:
         day = state.last_bad_day
     return advance(state, verdict, day, now, series.alert_after)
 

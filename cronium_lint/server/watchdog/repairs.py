@@ -66,6 +66,9 @@ def _reason_in_timing(
     pause = find_pause(circumstances.pauses, series.job, slot.due, circumstances.now)
     if pause or series.job.has_paused(slot.entry):
         return "the job has been paused since"
-    if series.next_due(slot.due) <= circumstances.now:
+    days_off = slot.entry.options.days_off
+    if days_off and days_off.reason_for(today):
+        return "today is a day off"
+    if series.next_run(slot.due) <= circumstances.now:
         return "a newer slot is due"
     return None
