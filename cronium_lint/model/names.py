@@ -49,11 +49,11 @@ def matches(pattern: str, job: str) -> bool:
 
     A pattern is a job, a repository, an owner, or a glob in which * also matches /.
     """
-    return bool(compile_pattern(pattern).match(job.lower()))
+    return bool(_compile_pattern(pattern).match(job.lower()))
 
 
 @lru_cache(maxsize=4096)  # a pattern is tried on every job
-def compile_pattern(pattern: str) -> re.Pattern[str]:
+def _compile_pattern(pattern: str) -> re.Pattern[str]:
     """Return the regular expression for the lower-case names of the jobs that a pattern covers."""
     pattern = normalize_pattern(pattern)
     return re.compile(rf"{re.escape(pattern)}(?:/|\Z)|{translate(pattern)}")

@@ -11,7 +11,7 @@ from typing import Any
 from cronium_lint.base.errors import CroniumError, InvalidValue
 from cronium_lint.base.text import did_you_mean, listed, quoted
 from cronium_lint.model.entry import Entry
-from cronium_lint.model.names import compile_pattern
+from cronium_lint.model.names import matches, normalize_pattern
 from cronium_lint.model.options import (
     CALENDAR_OPTIONS,
     DEFAULT_CHANNEL,
@@ -60,8 +60,10 @@ class PolicyRule:
     says: JobPolicy
 
     @cached_property
-    def regex(self) -> re.Pattern[str]:
-        return compile_pattern(self.pattern)
+    def fixed_part(self) -> str:
+        """The longest text that every matching name has. Looking for it rules out most names quickly."""
+        before_brackets, _, _ = normalize_pattern(self.pattern).partition("[")
+        return max(re.split("[*?]", before_brackets), key=len)
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,9 @@ class Policy:
         return self._by_job[name]
 
     def _combine_rules(self, name: str) -> JobPolicy:
-        matching = [rule.says for rule in self.rules if rule.regex.match(name)]
+        matching = [
+            rule.says for rule in self.rules if rule.fixed_part in name and matches(rule.pattern, name)
+        ]
         if not matching:
             return NO_JOB_POLICY
         return reduce(JobPolicy.overridden_by, matching)
