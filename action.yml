@@ -74,6 +74,7 @@ runs:
       run: bash "$GITHUB_ACTION_PATH/hooks/action/install"
       env:
         PYTHON: ${{ steps.runner.outputs.python || steps.supplied.outputs.python }}
+        INPUT_CONFIG: ${{ inputs.config }}
 
     - id: cronium
       name: Run cronium

@@ -178,7 +178,8 @@ def test_the_input_config_applies_the_policy(act, pull_request):
     clone.write(workflow("'*/2 * * * *'"), "poll.yml")
     inputs = {"config": "our policy.yml", "paths": ".github/workflows/poll.yml"}
     job = act(clone, "cronium-lint.yml", "pull_request", payload, inputs)
-    assert "the policy allows 12" in job.commands("warning")[0]["arg"], job.log
+    assert job.outputs == ["0", "1", "true"], job.log
+    assert "the policy allows 12" in job.commands("warning")[0]["arg"]
 
 
 def test_nothing_is_left_in_the_checkout_when_no_python_can_be_had(act, pull_request, no_python, tmp_path):
