@@ -18,7 +18,6 @@ from cronium_lint.lint.findings import Change, Finding, Report, locate
 from cronium_lint.lint.folders import FolderUse, use_of
 from cronium_lint.lint.ignores import is_ignored, unused_ignores
 from cronium_lint.lint.rules import CHECKS
-from cronium_lint.lint.rules.reschedule import unprevented_hazards
 from cronium_lint.model.rules import RULES
 from cronium_lint.workflow.location import as_linked
 from cronium_lint.workflow.paths import (
@@ -101,9 +100,9 @@ def lint(
             else:
                 findings.append(locate(problem, file.path, workflow.source))
 
-        before = context.before
-        if before is not None and not workflow.errors and not before.does_same_as(context.after):
-            changes.append(Change(file.path, before, context.after, unprevented_hazards(context)))
+        change = _change_in(context, file)
+        if change:
+            changes.append(change)
 
     for base_error in dict.fromkeys(base_errors):
         if base_error not in reported_base_errors:
@@ -251,6 +250,16 @@ def _run_rules(context: RuleContext, file: _File, config: "DispatcherConfig | No
         warnings.append(folder_problem)
     distinct_warnings = list(dict.fromkeys(warnings))
     return [*workflow.errors, *distinct_warnings, *unused_ignores(distinct_warnings, workflow)]
+
+
+def _change_in(context: RuleContext, file: _File) -> Change | None:
+    """Return how a workflow's schedules differ from the base's, if it is valid and they do."""
+    before = context.before
+    if before is None or context.workflow.errors or before.does_same_as(context.after):
+        return None
+    from cronium_lint.lint.rules.reschedule import unprevented_hazards  # only a changed file loads it
+
+    return Change(file.path, before, context.after, unprevented_hazards(context))
 
 
 def _is_silenced(problem: Problem, workflow: Workflow, ignore: Collection[str]) -> bool:

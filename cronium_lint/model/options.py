@@ -34,7 +34,7 @@ _COMMON_MISTAKES = {
 }
 _WORDS_FOR_PAUSED = ("disable", "disabled", "off", "stop", "stopped", "suspend", "suspended", "frozen")
 _MOST_RUNS_BEFORE_ALERT = 100
-_NOT_IN_A_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|\$\{|//|^[-/.]|[/.]$|\.lock$")
+_NOT_IN_A_REF = r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|\$\{|//|^[-/.]|[/.]$|\.lock$"  # compiled on use
 
 
 @dataclass(frozen=True)
@@ -154,7 +154,7 @@ def _read_period(text: str) -> str:
 
 
 def _read_ref(text: str) -> str:
-    if not text or _NOT_IN_A_REF.search(text):
+    if not text or re.search(_NOT_IN_A_REF, text):
         raise InvalidValue(f"{quoted(text)} is not a branch or tag name", "write it like ref=release/2.0")
     if re.fullmatch("[0-9a-f]{40}", text):
         raise InvalidValue("GitHub can't dispatch a commit by its SHA", "tag the commit and give the tag")

@@ -16,6 +16,7 @@ FIRST_YEAR = 1971
 LAST_YEAR = 2999
 
 _DATA = Path(tzdata.__file__).parent
+_LAST_SECOND = time(23, 59, 59, fold=1)  # of a day: the later one, if the clocks show it twice
 _ABBREVIATIONS = {
     "aest": "Australia/Sydney",
     "bst": "Europe/London",
@@ -93,8 +94,8 @@ def start_of_next_day(instant: datetime, zone: tzinfo) -> datetime:
 
 
 def clocks_change_on(day: date, zone: tzinfo) -> bool:
-    first = datetime.combine(day, time(), zone)
-    last = datetime.combine(day, time(23, 59, 59, fold=1), zone)
+    first = datetime.combine(day, time.min, zone)
+    last = datetime.combine(day, _LAST_SECOND, zone)
     return first.utcoffset() != last.utcoffset()
 
 

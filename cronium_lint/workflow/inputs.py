@@ -13,7 +13,7 @@ MOST_INPUTS = 25
 
 _LONGEST_INPUTS = 65_535
 _MOST_CHOICES_SHOWN = 10
-_NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"  # compiled on use
 
 
 def read_input(name: str, value: str, declared: Mapping[str, Input]) -> tuple[str, str]:
@@ -25,7 +25,7 @@ def read_input(name: str, value: str, declared: Mapping[str, Input]) -> tuple[st
             message = f"the input {quoted(name)} is a boolean, not {quoted(value)}"
             raise InvalidValue(message, "use true or false")
         return declaration.name, value.lower()
-    if declaration.type == "number" and not _NUMBER.fullmatch(value):
+    if declaration.type == "number" and not re.fullmatch(_NUMBER, value):
         message = f"the input {quoted(name)} is a number, not {quoted(value)}"
         raise InvalidValue(message, "give a number, or make it a string")
     if declaration.type == "choice" and value not in declaration.choices:

@@ -181,6 +181,7 @@ def test_a_file_without_annotations_loads_no_parser_and_no_server_code(repo):
         "jsonschema",
         "urllib3",
         "sqlalchemy",
+        "cronium_lint.lint.rules.reschedule",
         "cronium_lint.server",
     ):
         assert f" {heavy}\n" not in imports

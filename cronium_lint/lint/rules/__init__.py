@@ -21,13 +21,21 @@ from cronium_lint.lint.rules.native import native_schedule, schedule_event_check
 from cronium_lint.lint.rules.needs_dispatcher import needs_dispatcher
 from cronium_lint.lint.rules.oversized_workflow import oversized_workflow
 from cronium_lint.lint.rules.paused_channel import paused_channel
-from cronium_lint.lint.rules.reschedule import reschedule
 from cronium_lint.lint.rules.risky_deadline import risky_deadline
 from cronium_lint.lint.rules.schedule_removed import schedule_removed
 from cronium_lint.workflow.problem import Problem
 
+
+def _reschedule(context: RuleContext) -> Iterable[Problem]:
+    if context.before is None:
+        return ()
+    from cronium_lint.lint.rules.reschedule import reschedule  # imported late, as most files are unchanged
+
+    return reschedule(context, context.before)
+
+
 CHECKS: tuple[Callable[[RuleContext], Iterable[Problem]], ...] = (
-    reschedule,
+    _reschedule,
     native_schedule,
     schedule_event_check,
     duplicate_schedule,

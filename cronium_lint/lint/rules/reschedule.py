@@ -25,17 +25,15 @@ _SKIPPED_RUN = "reschedule-skipped-run"
 _ALL_DAYS_OF_MONTH = 31
 
 
-def reschedule(context: RuleContext) -> Iterator[Problem]:
+def reschedule(context: RuleContext, before: Version) -> Iterator[Problem]:
     """Report the runs that move later as one problem, and those that move earlier as another."""
-    if context.before is None:
-        return
     hazards = unprevented_hazards(context)
     doubling = [hazard for hazard in hazards if hazard.doubles]
     skipping = [hazard for hazard in hazards if not hazard.doubles]
     if doubling:
-        yield _double_run(context, context.before, _prefer_unignored(context, _DOUBLE_RUN, doubling))
+        yield _double_run(context, before, _prefer_unignored(context, _DOUBLE_RUN, doubling))
     if skipping:
-        yield _skipped_run(context, context.before, _prefer_unignored(context, _SKIPPED_RUN, skipping))
+        yield _skipped_run(context, before, _prefer_unignored(context, _SKIPPED_RUN, skipping))
 
 
 def unprevented_hazards(context: RuleContext) -> list[Hazard]:
