@@ -15,11 +15,12 @@ from cronium_lint.cli.common import by_option, format_option, print_json, user_n
 from cronium_lint.cli.selection import matching_jobs, zone_of
 from cronium_lint.cli.shared_settings import with_settings
 from cronium_lint.schedule.zones import is_bare_date, parse_coming_time, start_of_next_day
-from cronium_lint.server.ledger.ledger import Ledger
+from cronium_lint.server.ledger.ledger import Ledger, Transaction
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.pause import (
     LATE_RESUME,
     Pause,
+    ResumeRequest,
     Resumption,
     after_resume,
     find_pause,
@@ -66,39 +67,35 @@ def command(
     """
     with Ledger(settings.state, clock) as ledger:
         with ledger.read() as tx:
-            now = ledger.clock()
-            all_jobs = tx.repositories.jobs()
-            # A pause can be lifted by its own pattern even when its jobs have been renamed or removed.
-            same_pattern = [pause for pause in tx.pauses.since(now) if pause.has_pattern(pattern)]
-            if same_pattern:
-                jobs = [job for job in all_jobs if find_pause(same_pattern, job, now, NEVER)]
-            else:
-                jobs = matching_jobs(tx, pattern)
-        resumption = Resumption(now, user_name(who), one_line(reason) or None)
+            resumption = Resumption(ledger.clock(), user_name(who), one_line(reason) or None)
+            request = _read_request(tx, pattern, resumption)
         with ledger.write() as tx:
-            before = tx.pauses.since(now - LATE_RESUME)
+            before = tx.pauses.since(resumption.at - LATE_RESUME)
             if start is None:
-                changed = after_resume(before, pattern, jobs, all_jobs, resumption)
+                changed = after_resume(before, request)
             else:
-                changed = release(_planned_for(start, before, jobs, now), pattern, jobs, all_jobs, resumption)
+                changed = release(_planned_for(start, before, request.jobs, resumption.at), request)
             for pause in changed:
                 tx.pauses.save(pause)
-            after = tx.pauses.since(now)
+            after = tx.pauses.since(resumption.at)
 
-    changed_ids = {pause.id for pause in changed}
-    were_changed = [pause for pause in before if pause.id in changed_ids]
-    still_paused = _still_paused(jobs, after, now)
-    result = _Result(
-        ended=[pause for pause in were_changed if pause.starts_at <= now and pause.has_pattern(pattern)],
-        resumed=[job.name for job in jobs if job.name not in still_paused and find_pause(before, job, now)],
-        still_paused=still_paused,
-        cancelled=[pause for pause in were_changed if now < pause.starts_at],
-        still_planned=planned_pauses(after, jobs, now),
-    )
+    result = _result_of(request, before, changed, after)
     if output == "json":
         print_json(_result_json(result))
     else:
         click.echo(_result_text(result, pattern))
+
+
+def _read_request(tx: Transaction, pattern: str, resumption: Resumption) -> ResumeRequest:
+    now = resumption.at
+    all_jobs = tx.repositories.jobs()
+    # A pause can be lifted by its own pattern even when its jobs have been renamed or removed.
+    same_pattern = [pause for pause in tx.pauses.since(now) if pause.has_pattern(pattern)]
+    if same_pattern:
+        jobs = [job for job in all_jobs if find_pause(same_pattern, job, now, NEVER)]
+    else:
+        jobs = matching_jobs(tx, pattern)
+    return ResumeRequest(pattern, jobs, all_jobs, resumption)
 
 
 def _planned_for(typed: str, pauses: Sequence[Pause], jobs: Sequence[Job], now: datetime) -> list[Pause]:
@@ -113,6 +110,32 @@ def _planned_for(typed: str, pauses: Sequence[Pause], jobs: Sequence[Job], now: 
         message = f"no pause is planned for {readable(first, zone)}"
         raise Rejected(message, "'cronium status' lists the planned pauses")
     return planned
+
+
+def _result_of(
+    request: ResumeRequest, before: Sequence[Pause], changed: Sequence[Pause], after: Sequence[Pause]
+) -> _Result:
+    now = request.resumption.at
+    changed_ids = {pause.id for pause in changed}
+    ended = []
+    cancelled = []
+    for pause in before:
+        if pause.id not in changed_ids:
+            continue
+        if now < pause.starts_at:
+            cancelled.append(pause)
+        elif pause.has_pattern(request.pattern):
+            ended.append(pause)
+
+    were_paused = [job.name for job in request.jobs if find_pause(before, job, now)]
+    still_paused = _still_paused(request.jobs, after, now)
+    return _Result(
+        ended=ended,
+        resumed=[name for name in were_paused if name not in still_paused],
+        still_paused=still_paused,
+        cancelled=cancelled,
+        still_planned=planned_pauses(after, request.jobs, now),
+    )
 
 
 def _still_paused(jobs: Sequence[Job], pauses: Sequence[Pause], now: datetime) -> dict[str, str]:

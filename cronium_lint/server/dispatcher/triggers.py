@@ -117,7 +117,7 @@ def _paused_error(job: Job, pauses: Sequence[Pause], now: datetime) -> Rejected:
     if pause:
         return Rejected(f"{job.name} is {pause}", "lift that with 'cronium resume' first")
     fix = "remove that word first"
-    if job.options_from_policy.get("paused"):
+    if job.is_paused_by_policy:
         fix = "change the policy first, or add paused=false to the annotation"
     return Rejected(f"{job.name} is paused: {why_entry_is_paused(job)}", fix)
 

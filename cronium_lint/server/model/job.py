@@ -159,6 +159,11 @@ class Job:
         """Whether all its annotations say `paused`. An operator's pause is a Pause instead."""
         return _are_all_paused(self.entries)
 
+    @property
+    def is_paused_by_policy(self) -> bool:
+        """Whether the option `paused` comes from the policy, for at least one of its annotations."""
+        return bool(self.options_from_policy.get("paused"))
+
     def under(self, policy: Policy) -> "Job":
         """Return the job as it would be under another policy."""
         return Job(replace(self.repository, policy=policy), self.workflow)

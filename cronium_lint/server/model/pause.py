@@ -32,6 +32,16 @@ class Resumption:
 
 
 @dataclass(frozen=True)
+class ResumeRequest:
+    """What a use of `resume` asks for."""
+
+    pattern: str
+    jobs: Sequence[Job]  # those to resume
+    all_jobs: Sequence[Job]
+    resumption: Resumption
+
+
+@dataclass(frozen=True)
 class Pause:
     """A stretch of time in which the slots of some jobs are skipped."""
 
@@ -53,6 +63,13 @@ class Pause:
         if self.ends_at == NEVER:
             return None
         return self.ends_at
+
+    def is_in_force(self, now: datetime) -> bool:
+        return self.starts_at <= now < self.ends_at
+
+    def is_coming(self, now: datetime) -> bool:
+        """Return whether it has yet to begin, and hasn't been cancelled."""
+        return now < self.starts_at < self.ends_at
 
     def has_pattern(self, pattern: str) -> bool:
         """Return whether it was made with this pattern, in any spelling."""
@@ -118,7 +135,7 @@ def planned_pauses(pauses: Iterable[Pause], jobs: Sequence[Job], now: datetime) 
 
 def why_entry_is_paused(job: Job) -> str:
     """Say where a job's option `paused` comes from."""
-    if job.options_from_policy.get("paused"):
+    if job.is_paused_by_policy:
         return "the policy says 'paused'"
     return "its annotation says 'paused'"
 
@@ -134,64 +151,61 @@ def keys_to_pin(pattern: str, jobs: Iterable[Job]) -> frozenset[JobKey]:
     return frozenset(keys)
 
 
-def after_resume(
-    pauses: Sequence[Pause],
-    pattern: str,
-    jobs: Sequence[Job],
-    all_jobs: Sequence[Job],
-    resumption: Resumption,
-) -> list[Pause]:
-    """Return the pauses that resuming `jobs` by `pattern` changes, as they are afterwards.
+def after_resume(pauses: Sequence[Pause], request: ResumeRequest) -> list[Pause]:
+    """Return the pauses that a resume changes, as they are afterwards.
 
     `pauses` include those that ended within LATE_RESUME. The end of an incident must not lift a planned
     freeze, so that is touched only if the resume can mean nothing else.
     """
-    now = resumption.at
-    same_pattern = [pause for pause in pauses if pause.has_pattern(pattern)]
-    if any(max(now, pause.starts_at) < pause.ends_at for pause in same_pattern):
+    now = request.resumption.at
+    same_pattern = [pause for pause in pauses if pause.has_pattern(request.pattern)]
+    if any(pause.is_in_force(now) or pause.is_coming(now) for pause in same_pattern):
         pauses = same_pattern
-    begun = [pause for pause in pauses if pause.starts_at <= min(now, pause.ends_at)]
-    in_force = [pause for pause in begun if now < pause.ends_at]
-    changed = release(in_force, pattern, jobs, all_jobs, resumption)
-    if changed:
-        unplanned = [pause for pause in changed if not pause.is_planned]
-        return unplanned or changed
+    return _lift_in_force(pauses, request) or _cancel_only_plan(pauses, request)
 
-    if any(find_pause(begun, job, now - LATE_RESUME, now) for job in jobs):
+
+def _lift_in_force(pauses: Sequence[Pause], request: ResumeRequest) -> list[Pause]:
+    """Release the jobs from the pauses in force. Those that were planned count only if there is no other."""
+    in_force = [pause for pause in pauses if pause.is_in_force(request.resumption.at)]
+    lifted = release(in_force, request)
+    unplanned = [pause for pause in lifted if not pause.is_planned]
+    return unplanned or lifted
+
+
+def _cancel_only_plan(pauses: Sequence[Pause], request: ResumeRequest) -> list[Pause]:
+    """Release the jobs from their coming pause, unless they have several, or one has only just ended."""
+    now = request.resumption.at
+    was_just_paused = any(find_pause(pauses, job, now - LATE_RESUME, now) for job in request.jobs)
+    if was_just_paused:
         return []
-    planned = [pause for pause in pauses if now < pause.starts_at < pause.ends_at]
-    cancelled = release(planned, pattern, jobs, all_jobs, resumption)
+    coming = [pause for pause in pauses if pause.is_coming(now)]
+    cancelled = release(coming, request)
     if len(cancelled) > 1:
         return []
     return cancelled
 
 
-def release(
-    pauses: Sequence[Pause],
-    pattern: str,
-    jobs: Sequence[Job],
-    all_jobs: Sequence[Job],
-    resumption: Resumption,
-) -> list[Pause]:
+def release(pauses: Sequence[Pause], request: ResumeRequest) -> list[Pause]:
     """Let jobs out of pauses, and return those that have changed.
 
     Where a pause was made with this very pattern, only that one ends: the end of an organization's freeze
     must not restart a job that someone stopped for another reason.
     """
+    resumption = request.resumption
     now = resumption.at
-    same_pattern = [pause for pause in pauses if pause.has_pattern(pattern)]
+    same_pattern = [pause for pause in pauses if pause.has_pattern(request.pattern)]
     if same_pattern:
         return [replace(pause, ends_at=now, ended_by=resumption) for pause in same_pattern]
 
-    chosen = {job.key for job in jobs}
+    chosen = {job.key for job in request.jobs}
     changed = []
     for pause in pauses:
-        paused = {job.key for job in all_jobs if pause.covers(job, now, NEVER)}
+        paused = {job.key for job in request.all_jobs if pause.covers(job, now, NEVER)}
         released = paused & chosen
         if not released:
             continue
         # A narrower resume leaves a wider pause standing, for the jobs that are yet to come.
-        is_as_wide = _depth(pattern) <= _depth(pause.pattern)
+        is_as_wide = _depth(request.pattern) <= _depth(pause.pattern)
         if released == paused and is_as_wide:
             changed.append(replace(pause, ends_at=now, ended_by=resumption))
         else:

@@ -103,7 +103,7 @@ def advise(job: Job, slot: Slot, nearby: Sequence[Slot], *, is_overdue: bool, is
     if slot.is_open:
         return _while_open(slot)
     if slot.reason is Reason.PAUSED and job.has_paused(slot.entry):
-        if job.options_from_policy.get("paused"):
+        if job.is_paused_by_policy:
             return _PAUSED_BY_POLICY
         return _PAUSED_BY_ANNOTATION
     if is_overdue:
