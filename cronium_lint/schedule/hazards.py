@@ -80,8 +80,8 @@ class _Side(NamedTuple):
 def find_hazards(old: Collection[Schedule], new: Collection[Schedule], now: datetime) -> list[Hazard]:
     """Return the hazards that end after `now` and start within the horizon, earliest first."""
     # A line that has run its course and is given new dates starts new work.
-    old = [schedule for schedule in old if not _ended_before_today(schedule, now)]
-    new = [schedule for schedule in new if not _ended_before_today(schedule, now)]
+    old = _not_ended(old, now)
+    new = _not_ended(new, now)
     if not old or not new or set(old) == set(new):
         return []
     if any(_is_always_frequent(schedule) for schedule in (*old, *new)):
@@ -102,10 +102,7 @@ def find_hazards(old: Collection[Schedule], new: Collection[Schedule], now: date
     for unit in ("day", "week", "month", "year"):
         hazards += _pair_runs_by_period(old_side, new_side, unit, zone)
 
-    moved_runs = {hazard.new for hazard in hazards}
-    added_runs = sorted(set(new_runs) - set(old_runs) - moved_runs)
-    hazards = [hazard for hazard in hazards if not _is_made_up(hazard, old_spacings[hazard.old], added_runs)]
-
+    hazards = _without_late_runs(hazards, old_spacings, set(new_runs) - set(old_runs))
     upcoming = [hazard for hazard in hazards if hazard.end > now and hazard.start < now + HORIZON]
     return sorted(upcoming, key=lambda hazard: hazard.start)
 
@@ -118,10 +115,14 @@ def common_zone(schedules: Iterable[Schedule]) -> tzinfo:
     return UTC
 
 
-def _ended_before_today(schedule: Schedule, now: datetime) -> bool:
-    if schedule.calendar is None:
-        return False
-    return schedule.calendar.end < now.astimezone(schedule.zone).date()
+def _not_ended(schedules: Iterable[Schedule], now: datetime) -> list[Schedule]:
+    """Return the schedules whose last day, if they have one, is today or later."""
+    current = []
+    for schedule in schedules:
+        today = now.astimezone(schedule.zone).date()
+        if schedule.calendar is None or schedule.calendar.end >= today:
+            current.append(schedule)
+    return current
 
 
 def _is_always_frequent(schedule: Schedule) -> bool:
@@ -262,6 +263,15 @@ def _pair(old: _Side, old_run: datetime, new: _Side, new_run: datetime) -> Hazar
     del old.unpaired[old_run]
     del new.unpaired[new_run]
     return Hazard(old_run, new_run)
+
+
+def _without_late_runs(
+    hazards: list[Hazard], old_spacings: dict[datetime, timedelta], only_new_runs: set[datetime]
+) -> list[Hazard]:
+    """Leave out the hazards whose missed run is made up for by a run that the change adds."""
+    moved_runs = {hazard.new for hazard in hazards}
+    added_runs = sorted(only_new_runs - moved_runs)
+    return [hazard for hazard in hazards if not _is_made_up(hazard, old_spacings[hazard.old], added_runs)]
 
 
 def _is_made_up(hazard: Hazard, old_spacing: timedelta, added_runs: list[datetime]) -> bool:

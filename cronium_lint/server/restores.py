@@ -10,7 +10,6 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
-from itertools import takewhile
 
 from cronium_lint.base.instants import EPOCH
 from cronium_lint.base.text import count
@@ -188,13 +187,17 @@ def _excuse_if_unchanged(
     tx: Transaction, job: Job, oldest_first: Sequence[Slot], series: str, head: str | None
 ) -> list[Slot]:
     """Skip a series' missed slots, up to the first that `if-changed` would have let run."""
-    wanted = [
-        slot for slot in oldest_first if slot.entry.series == series and slot.state is not State.SKIPPED
-    ]
-    missed = list(takewhile(lambda slot: slot.state is State.MISSED, wanted))
-    if not missed:
-        return list(oldest_first)
-    facts = SkipFacts(job, baseline=tx.baseline_for(missed[0]), head=head)
-    decided = (skip_if_unwanted(slot, facts) for slot in missed)
-    excused = {slot.id: slot for slot in takewhile(lambda slot: slot.state is State.SKIPPED, decided)}
-    return [excused.get(slot.id, slot) for slot in oldest_first]
+    slots = list(oldest_first)
+    facts = None
+    for index, slot in enumerate(slots):
+        if slot.entry.series != series or slot.state is State.SKIPPED:
+            continue
+        if slot.state is not State.MISSED:
+            break
+        if facts is None:  # the first missed slot's baseline stands for them all
+            facts = SkipFacts(job, baseline=tx.baseline_for(slot), head=head)
+        excused = skip_if_unwanted(slot, facts)
+        if excused.state is not State.SKIPPED:
+            break
+        slots[index] = excused
+    return slots

@@ -185,9 +185,10 @@ def _merge(first: Slot, second: Slot) -> Slot:
     if first.entry.options.idempotent and not second.entry.options.idempotent:
         kept = second
     entry = kept.entry
-    readier = min(first.entry.options, second.entry.options, key=lambda options: options.skip_unchanged_for)
-    if readier.skip_unchanged_for != entry.options.skip_unchanged_for:
-        entry = entry.with_options({"if-changed": readier.written.get("if-changed", False)})
+    both_options = (first.entry.options, second.entry.options)
+    skips_least = min(both_options, key=lambda options: options.skip_unchanged_for)
+    if skips_least.skip_unchanged_for != entry.options.skip_unchanged_for:
+        entry = entry.with_options({"if-changed": skips_least.written.get("if-changed", False)})
     return kept._replace(
         entry=entry,
         variant=first.variant,

@@ -66,13 +66,12 @@ def overview_page(frame: Frame, snapshot: Snapshot, trends: Trends, query: Query
         search = Search(query.search)
         found = [status for status in found if search.finds(status.job.name, _channels_of(status.job))]
         departed = [(job, left) for job, left in snapshot.departed if search.finds(job.name, left.channels)]
-        warnings = _bearing_on(warnings, [status.job for status in found])
+        warnings = _bearing_on(warnings, _jobs_of(found))
 
     listed = [status for status in found if query.health in ("", status.health)]
     pages = max(ceil(len(listed) / ROWS_PER_PAGE), 1)
     page = min(query.page, pages)
     first_row = (page - 1) * ROWS_PER_PAGE
-    counts = Counter(status.health for status in found)
 
     return render(
         "overview.html",
@@ -81,9 +80,9 @@ def overview_page(frame: Frame, snapshot: Snapshot, trends: Trends, query: Query
         query=query,
         total=len(found),
         problems=sum(status.needs_attention for status in found),
-        jobs_by_health={health: counts[health] for health in Health if counts[health]},  # worst first
+        jobs_by_health=_count_by_health(found),
         pauses=pauses_in_force(found, situation),
-        planned_pauses=planned_pauses(situation.pauses, [status.job for status in found], situation.now),
+        planned_pauses=planned_pauses(situation.pauses, _jobs_of(found), situation.now),
         trends=trends,
         lateness_chart=charts.lateness_chart(trends.last_week),
         load_chart=charts.load_chart(trends.coming_day),
@@ -134,6 +133,16 @@ def job_page(frame: Frame, view: JobView) -> str:
 
 def error_page(title: str, advice: str) -> str:
     return render("error.html", title=title, advice=advice, frame=None)
+
+
+def _jobs_of(statuses: Iterable[JobStatus]) -> list[Job]:
+    return [status.job for status in statuses]
+
+
+def _count_by_health(statuses: Iterable[JobStatus]) -> dict[Health, int]:
+    """Return how many jobs have each health that occurs, worst first."""
+    counts = Counter(status.health for status in statuses)
+    return {health: counts[health] for health in Health if counts[health]}
 
 
 def _channels_of(job: Job) -> list[str]:
