@@ -21,6 +21,16 @@ COUNT: Schema = {"description": "a whole number of 1 or more", "type": ["integer
 
 SWITCH: Schema = {"description": "true or false", "type": ["boolean", "string"]}
 
+APP_ID: Schema = {"description": "the App's ID or client ID", "type": ["integer", "string"], "minLength": 1}
+
+ADDRESS: Schema = {"description": "a port, or HOST:PORT", "type": ["integer", "string"]}
+
+OWNERS: Schema = {
+    "description": "an organization's name, or a list of them",
+    "type": ["string", "array"],
+    "items": string("an organization's name, in quotes if it is a number"),
+}
+
 CHANNELS: Schema = {
     "description": "a mapping of channel names to Apprise URLs",
     "type": "object",

@@ -4,7 +4,6 @@ A setting comes from its flag, else from CRONIUM_<NAME>, else from the settings 
 Each is declared once, as a field of Settings. Its flag, its variable and the file's schema follow from that.
 """
 
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, fields
@@ -13,97 +12,15 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from cronium_lint.base import config_file
+from cronium_lint.base import setting_parsers as parsers
 from cronium_lint.base import setting_schemas as schemas
-from cronium_lint.base.durations import DAY, parse_duration
-from cronium_lint.base.errors import CroniumError, InvalidValue
+from cronium_lint.base.durations import DAY
+from cronium_lint.base.errors import CroniumError
+from cronium_lint.base.locations import Address, is_git_url
 from cronium_lint.base.redaction import keep_password_secret, keep_secret
 from cronium_lint.base.setting_schemas import Schema
 
 _T = TypeVar("_T")
-
-_GIT_URL = re.compile(r"(?:https?|ssh|file)://|[\w.-]+@[\w.-]+:")
-_WEB_URL = r"https?://(?:[^/\s]*@)?(?:[\w.-]+|\[[\da-f:]+\])(?::\d{1,5})?(?:[/?]\S*)?"
-
-
-def is_git_url(location: str) -> bool:
-    return bool(_GIT_URL.match(location))
-
-
-def is_postgresql_url(state: str) -> bool:
-    return state.startswith(("postgresql://", "postgres://"))
-
-
-# Each parser returns a setting's value, or raises a ValueError that says what it expects. The error never
-# quotes the value, which may be a credential.
-
-
-def _parse_count(value: object) -> int:
-    text = str(value)
-    if not re.fullmatch("[0-9]{1,9}", text) or int(text) < 1:
-        raise ValueError("a whole number of 1 or more")
-    return int(text)
-
-
-def _parse_switch(value: object) -> bool:
-    word = str(value).lower()
-    if word in ("true", "on", "yes", "1"):
-        return True
-    if word in ("false", "off", "no", "0"):
-        return False
-    raise ValueError("true or false")
-
-
-def _parse_web_url(value: str) -> str:
-    if not re.fullmatch(_WEB_URL, value):
-        raise ValueError("a URL that starts with https:// or http://")
-    return value
-
-
-def _parse_api_url(value: str) -> str:
-    return _parse_web_url(value).rstrip("/")
-
-
-def _parse_public_url(value: str) -> str:
-    if re.search("[@?#]", _parse_web_url(value)):  # everyone who reads an issue would see a login
-        raise ValueError("the page's plain address, with no login, query or fragment")
-    return value.rstrip("/")
-
-
-def _parse_registry(value: str) -> str:
-    if "://" in value and not is_git_url(value):
-        raise ValueError("a file path, or a git URL (https://, http://, ssh://, git@… or file://)")
-    return value
-
-
-def _parse_registry_path(value: str) -> str:
-    path = value.removeprefix("./")
-    for part in path.split("/"):
-        if part in ("", ".", "..", ".git"):
-            raise ValueError("a file's path inside the repository, such as cronium-registry.json")
-    return path
-
-
-def _parse_state(value: str) -> str:
-    if "://" in value and not is_postgresql_url(value):
-        raise ValueError("a SQLite file's path or a postgresql:// URL")
-    return value
-
-
-def _parse_retention(value: object) -> timedelta:
-    expected = "a duration of a day or more, such as 90d"
-    try:
-        retention = parse_duration(str(value))
-    except InvalidValue:
-        raise ValueError(expected) from None
-    if retention < DAY:
-        raise ValueError(expected)
-    return retention
-
-
-def _parse_log_format(value: str) -> str:
-    if value not in ("text", "json"):
-        raise ValueError("text or json")
-    return value
 
 
 class Declaration(NamedTuple):
@@ -114,6 +31,7 @@ class Declaration(NamedTuple):
     metavar: str | None  # None for a switch, whose flags are --name and --no-name
     help: str
     may_be_path: bool  # a path in the settings file is relative to that file
+    is_repeatable: bool  # its flag can be given several times
     fallback_variable: str | None  # read if the setting is given nowhere else
 
     @property
@@ -130,10 +48,11 @@ def _setting(
     metavar: str | None,
     help: str,
     may_be_path: bool = False,
+    is_repeatable: bool = False,
     fallback_variable: str | None = None,
 ) -> _T:
     """Return a dataclass field that carries a Declaration. Like `field`, it is typed as the value."""
-    declaration = Declaration(parse, schema, metavar, help, may_be_path, fallback_variable)
+    declaration = Declaration(parse, schema, metavar, help, may_be_path, is_repeatable, fallback_variable)
     return field(default_factory=lambda: copy(default), metadata={"declaration": declaration})
 
 
@@ -143,7 +62,7 @@ class Settings:
 
     registry: str = _setting(
         default="cronium-registry.json",
-        parse=_parse_registry,
+        parse=parsers.parse_registry,
         schema=schemas.non_empty_string("a file path or a git URL"),
         metavar="FILE|URL",
         help="The registry: a file or a git URL. Default: cronium-registry.json.",
@@ -151,7 +70,7 @@ class Settings:
     )
     registry_path: str = _setting(
         default="cronium-registry.json",
-        parse=_parse_registry_path,
+        parse=parsers.parse_registry_path,
         schema=schemas.string("the registry's path inside its git repository"),
         metavar="PATH",
         help="The registry's path in its git repository. Default: cronium-registry.json.",
@@ -165,7 +84,7 @@ class Settings:
     )
     state: str = _setting(
         default="cronium.db",
-        parse=_parse_state,
+        parse=parsers.parse_state,
         schema=schemas.non_empty_string("a SQLite file's path or a postgresql:// URL"),
         metavar="FILE|URL",
         help="The ledger: a SQLite file or a postgresql:// URL. Default: cronium.db.",
@@ -173,29 +92,67 @@ class Settings:
     )
     api_url: str = _setting(
         default="https://api.github.com",
-        parse=_parse_api_url,
+        parse=parsers.parse_api_url,
         schema=schemas.string("the base URL of GitHub's REST API"),
         metavar="URL",
         help="GitHub's REST API. Default: GITHUB_API_URL, else github.com's.",
         fallback_variable="GITHUB_API_URL",
     )
+    app_id: str | None = _setting(
+        default=None,
+        parse=str,
+        schema=schemas.APP_ID,
+        metavar="ID",
+        help="The GitHub App to sign in as. Without one, GITHUB_TOKEN is used.",
+    )
+    app_private_key_file: str | None = _setting(
+        default=None,
+        parse=str,
+        schema=schemas.non_empty_string("the path of the App's .pem file"),
+        metavar="FILE",
+        help="The App's private key.",
+        may_be_path=True,
+    )
+    scan: bool = _setting(
+        default=False,
+        parse=parsers.parse_switch,
+        schema=schemas.SWITCH,
+        metavar=None,
+        help="Find annotations by reading every repository each 3 minutes. Default: off.",
+    )
+    org: Sequence[str] = _setting(
+        default=(),
+        parse=parsers.parse_owners,
+        schema=schemas.OWNERS,
+        metavar="ORG",
+        help="An organization to scan. Can be repeated. Default: all that have installed the App.",
+        is_repeatable=True,
+    )
+    listen: Address | None = _setting(  # noqa: RUF009 (ruff can't tell that this returns a field)
+        default=None,
+        parse=parsers.parse_address,
+        schema=schemas.ADDRESS,
+        metavar="[HOST:]PORT",
+        help="Serve the status page, /metrics and /healthz. Default host: loopback. "
+        "Needs the 'server' extra.",
+    )
     dispatches_per_minute: int = _setting(
         default=150,
-        parse=_parse_count,
+        parse=parsers.parse_count,
         schema=schemas.COUNT,
         metavar="N",
         help="The pace for each credential. Default: 150.",
     )
     concurrency: int = _setting(
         default=20,
-        parse=_parse_count,
+        parse=parsers.parse_count,
         schema=schemas.COUNT,
         metavar="N",
         help="Dispatches in flight at once. Default: 20.",
     )
     verify: bool | None = _setting(
         default=None,
-        parse=_parse_switch,
+        parse=parsers.parse_switch,
         schema=schemas.SWITCH,
         metavar=None,
         help="Run what default branches say, not what the registry says. Default: on for git.",
@@ -210,28 +167,28 @@ class Settings:
     )
     issues: bool = _setting(
         default=True,
-        parse=_parse_switch,
+        parse=parsers.parse_switch,
         schema=schemas.SWITCH,
         metavar=None,
         help="Open an issue for each unhealthy job. Default: on.",
     )
     commit_statuses: bool = _setting(
         default=False,
-        parse=_parse_switch,
+        parse=parsers.parse_switch,
         schema=schemas.SWITCH,
         metavar=None,
         help="Post a commit status when annotations have changed. Needs --scan or --verify. Default: off.",
     )
     public_url: str | None = _setting(
         default=None,
-        parse=_parse_public_url,
+        parse=parsers.parse_public_url,
         schema=schemas.string("the URL at which people reach the status page"),
         metavar="URL",
         help="Where people reach the status page. Alerts, issues and statuses link to it.",
     )
     heartbeat_url: str | None = _setting(
         default=None,
-        parse=_parse_web_url,
+        parse=parsers.parse_web_url,
         schema=schemas.string("a URL to ping while the dispatcher is healthy"),
         metavar="URL",
         help="Pinged while the dispatcher is healthy. Safer in the environment.",
@@ -252,14 +209,14 @@ class Settings:
     )
     retention: timedelta = _setting(  # noqa: RUF009 (ruff can't tell that this returns a field)
         default=90 * DAY,
-        parse=_parse_retention,
+        parse=parsers.parse_retention,
         schema=schemas.string("a duration such as 90d"),
         metavar="DURATION",
         help="How long the ledger keeps slots. Default: 90d.",
     )
     log_format: str | None = _setting(
         default=None,
-        parse=_parse_log_format,
+        parse=parsers.parse_log_format,
         schema=schemas.string("text or json"),
         metavar="text|json",
         help="Default: as --format.",
@@ -289,6 +246,11 @@ DECLARATIONS: Mapping[str, Declaration] = {
     setting.name.replace("_", "-"): setting.metadata["declaration"] for setting in fields(Settings)
 }
 SETTING_NAMES = tuple(DECLARATIONS)
+
+
+def variable_of(name: str) -> str:
+    """Return the environment variable for a setting."""
+    return "CRONIUM_" + name.upper().replace("-", "_")
 
 
 def file_schema() -> Schema:
@@ -344,10 +306,10 @@ class _Sources:
 
     def find(self, name: str) -> _Given | None:
         """Return the value from the first place that has one. An empty flag or variable doesn't count."""
-        if self._flags.get(name) not in (None, ""):
+        if self._flags.get(name) not in (None, "", ()):
             return _Given(self._flags[name], origin=f"--{name}")
 
-        variable = "CRONIUM_" + name.upper().replace("-", "_")
+        variable = variable_of(name)
         if self._environ.get(variable):
             return _Given(self._environ[variable].strip(), origin=variable)
 

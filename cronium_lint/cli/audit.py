@@ -20,7 +20,7 @@ from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count, quoted
 from cronium_lint.cli.common import format_option, print_json, whole_number
 from cronium_lint.cli.reserve import beside_dispatcher
-from cronium_lint.cli.shared_settings import with_settings
+from cronium_lint.cli.shared_settings import GITHUB, with_settings
 from cronium_lint.git.checkout import find_checkout
 from cronium_lint.github.auth import NoCredentials
 from cronium_lint.github.client import GitHub
@@ -42,7 +42,7 @@ _plan = partial(plan, with_notes=False)
     "--days", type=whole_number(_MOST_DAYS), default=30, metavar="N", help="How far back. Default: 30."
 )
 @format_option
-@with_settings("api-url", "state")
+@with_settings(*GITHUB, "state")
 @click.pass_obj
 def command(
     clock: Clock, repository: str | None, organization: str | None, days: int, output: str, settings: Settings
@@ -115,16 +115,16 @@ def _origin_name(api_url: str) -> str:
 
 
 def _client(settings: Settings, clock: Clock) -> GitHub:
-    github = _connect(settings.api_url, clock)
+    github = _connect(settings, clock)
     return WaitingGitHub(beside_dispatcher(github, settings))
 
 
-def _connect(api_url: str, clock: Clock) -> GitHub:
-    """Connect with the credentials in the environment, or else with the token of `gh`."""
+def _connect(settings: Settings, clock: Clock) -> GitHub:
+    """Connect with the credentials that are set, or else with the token of `gh`."""
     try:
-        return GitHub.connect(api_url, os.environ, clock)
+        return GitHub.connect(settings, os.environ, clock)
     except NoCredentials as error:
-        token = gh_token(api_url)
+        token = gh_token(settings.api_url)
         if token:
-            return GitHub.connect(api_url, {"GITHUB_TOKEN": token}, clock)
+            return GitHub.connect(settings, {"GITHUB_TOKEN": token}, clock)
         raise CroniumError(error.message, "set GITHUB_TOKEN, or sign in with `gh auth login`") from error

@@ -1,32 +1,24 @@
 """`cronium dispatch`."""
 
-import re
+import logging
+import os
 import sys
-from collections.abc import Sequence
 from dataclasses import replace
 
 import click
 
 from cronium_lint.base.instants import Clock
-from cronium_lint.base.settings import SETTING_NAMES, Settings
+from cronium_lint.base.settings import SETTING_NAMES, Settings, variable_of
 from cronium_lint.cli.common import format_option
 from cronium_lint.cli.shared_settings import with_settings
 from cronium_lint.model.policy import read_policy
 from cronium_lint.server.service.options import DispatchOptions
 from cronium_lint.server.service.supervisor import Supervisor
-from cronium_lint.server.web.listener import Address
 
-_ADDRESS = re.compile(r"(?:\[?(?P<host>.*?)\]?:)?(?P<port>[0-9]{1,5})")
-_HIGHEST_PORT = 65535
+log = logging.getLogger(__name__)
 
-
-def _parse_address(context: click.Context, option: click.Parameter, text: str | None) -> Address | None:
-    if text is None:
-        return None
-    match = _ADDRESS.fullmatch(text)
-    if not match or int(match["port"]) > _HIGHEST_PORT:
-        raise click.BadParameter("write it like 8080, :8080 or 0.0.0.0:8080")
-    return Address(match["host"] or "127.0.0.1", int(match["port"]))
+_COMMAND_LINE = click.core.ParameterSource.COMMANDLINE
+_FLAGS_WITHOUT_SETTING = ("once", "dry-run", "check", "allow-mass-removal", "no-watch")
 
 
 @click.command("dispatch")
@@ -35,18 +27,8 @@ def _parse_address(context: click.Context, option: click.Parameter, text: str | 
     "--dry-run", is_flag=True, help="Only say what would be sent, once or as time goes by. Needs no token."
 )
 @click.option("--check", is_flag=True, help="Try the settings and credentials, and exit.")
-@click.option("--scan", is_flag=True, help="Keep the registry up to date by scanning every 3 minutes.")
-@click.option(
-    "--org", "owners", metavar="ORG", multiple=True, help="What --scan reads. Default: every installation."
-)
 @click.option("--allow-mass-removal", is_flag=True, help="Let a scan remove more than a fifth of the jobs.")
 @click.option("--no-watch", is_flag=True, help="Leave the watchdog to 'cronium watch'.")
-@click.option(
-    "--listen",
-    metavar="HOST:PORT",
-    callback=_parse_address,
-    help="Serve /healthz, /metrics and a status page. Default host: loopback. Needs the server extra.",
-)
 @format_option
 @with_settings(*SETTING_NAMES)
 @click.pass_obj
@@ -55,11 +37,8 @@ def command(
     once: bool,
     dry_run: bool,
     check: bool,
-    scan: bool,
-    owners: Sequence[str],
     allow_mass_removal: bool,
     no_watch: bool,
-    listen: Address | None,
     output: str,
     settings: Settings,
 ) -> None:
@@ -72,12 +51,10 @@ def command(
         once=once,
         dry_run=dry_run,
         watch=not no_watch,
-        scan=scan,
-        owners=owners,
         allow_mass_removal=allow_mass_removal,
-        listen=listen,
     )
     _refuse_conflicts(options)
+    _warn_of_what_has_no_effect(options)
     read_policy(settings.policy, settings.channels)  # so that a fault in it stops us before anything is sent
     # The server is imported only below, so that the daemon's worker process can start up at the same time.
     if check:
@@ -100,16 +77,39 @@ def command(
 
 
 def _refuse_conflicts(options: DispatchOptions) -> None:
-    if (options.owners or options.allow_mass_removal) and not options.scan:
+    """Raise for flags that can't go together.
+
+    The same values in the environment or the settings file are fine, since those serve every way of running.
+    """
+    settings = options.settings
+    flags = _flags_given()
+    if flags & {"org", "allow_mass_removal"} and not settings.scan:
         raise click.UsageError("--org and --allow-mass-removal go with --scan.")
-    if options.scan and options.dry_run:
+    if "scan" in flags and settings.scan and options.dry_run:
         raise click.UsageError(
             "--scan writes the registry, which --dry-run must not. Try 'cronium sync --check'."
         )
-    reads_branches = options.scan or options.settings.verifies
-    if options.settings.commit_statuses and not reads_branches and not options.dry_run:
-        raise click.UsageError("commit-statuses needs --scan or --verify, since only they read a branch.")
-    if options.listen and options.once:
+    if "listen" in flags and options.once:
         raise click.UsageError(
             "--listen needs a dispatcher that keeps running, so it can't be used with --once."
         )
+    reads_branches = settings.scan or settings.verifies
+    if settings.commit_statuses and not reads_branches and not options.dry_run:
+        raise click.UsageError("commit-statuses needs --scan or --verify, since only they read a branch.")
+
+
+def _warn_of_what_has_no_effect(options: DispatchOptions) -> None:
+    settings = options.settings
+    if settings.org and not settings.scan:
+        log.warning("the setting org has no effect without scan")
+    if settings.scan and options.dry_run:
+        log.warning("a dry run doesn't scan, so it goes by the registry as it is")
+    for flag in _FLAGS_WITHOUT_SETTING:
+        if os.environ.get(variable_of(flag)):
+            log.warning("%s has no effect; use the flag --%s", variable_of(flag), flag)
+
+
+def _flags_given() -> set[str]:
+    """Return the names of the parameters that are on the command line."""
+    context = click.get_current_context()
+    return {name for name in context.params if context.get_parameter_source(name) is _COMMAND_LINE}

@@ -40,7 +40,7 @@ class _Known(NamedTuple):
     help=f"The API calls that GitHub allows each credential in an hour. Default: {USUAL_HOURLY_BUDGET}.",
 )
 @format_option
-@with_settings(*REGISTRY, "state", "dispatches-per-minute", "policy")
+@with_settings(*REGISTRY, "state", "app-id", "dispatches-per-minute", "policy")
 @click.pass_obj
 def command(clock: Clock, hourly_budget: int, output: str, settings: Settings) -> None:
     """Chart the registry's next 24 hours, its crowded minutes and the delay they imply.
@@ -54,7 +54,7 @@ def command(clock: Clock, hourly_budget: int, output: str, settings: Settings) -
     if settings.policy:
         policy = read_policy(settings.policy)
     jobs = registered_jobs(document, known.repositories, policy)
-    limits = limits_of(settings, os.environ, hourly_budget)
+    limits = limits_of(settings, hourly_budget)
     day = forecast(jobs, known.pauses, clock(), limits)
     if output == "json":
         print_json(forecast_json(day))

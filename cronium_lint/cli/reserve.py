@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from cronium_lint.base.settings import Settings, is_postgresql_url
+from cronium_lint.base.locations import is_postgresql_url
+from cronium_lint.base.settings import Settings
 from cronium_lint.github.client import GitHub
 
 

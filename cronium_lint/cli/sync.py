@@ -12,10 +12,11 @@ import click
 from cronium_lint.base.actions import add_summary, set_outputs
 from cronium_lint.base.errors import CroniumError, Rejected
 from cronium_lint.base.instants import Clock
-from cronium_lint.base.settings import Settings, is_git_url
+from cronium_lint.base.locations import is_git_url
+from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count, did_you_mean, quoted
 from cronium_lint.cli.common import print_json
-from cronium_lint.cli.shared_settings import REGISTRY, with_settings
+from cronium_lint.cli.shared_settings import GITHUB, REGISTRY, with_settings
 from cronium_lint.model.forge import Forge, forge_at
 from cronium_lint.model.names import is_repository_name
 from cronium_lint.registry import sync_output
@@ -50,7 +51,7 @@ _REPOSITORIES_PER_PROGRESS_LINE = 100
     default="text",
     help="Default: text. In Actions, github adds annotations and the step's summary.",
 )
-@with_settings(*REGISTRY, "api-url", "state")
+@with_settings(*REGISTRY, *GITHUB, "state")
 @click.pass_obj
 def command(
     clock: Clock,
@@ -168,7 +169,7 @@ def _scan_edit(
     for owner in owners:
         if not is_repository_name(f"{owner}/x"):
             raise CroniumError(f"{quoted(owner)} is not an organization's name", "write it like --org acme")
-    github = beside_dispatcher(GitHub.connect(settings.api_url, os.environ, clock), settings)
+    github = beside_dispatcher(GitHub.connect(settings, os.environ, clock), settings)
     cache = ScanCache(cache_path(os.environ, "scan", settings.api_url))
     return scan_edit(github, owners, cache, progress.show, allow_mass_removal=allow_mass_removal)
 

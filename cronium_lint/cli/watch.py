@@ -9,7 +9,7 @@ from cronium_lint.base.instants import Clock
 from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count, listed, printable
 from cronium_lint.cli.common import format_option, print_json
-from cronium_lint.cli.shared_settings import with_settings
+from cronium_lint.cli.shared_settings import GITHUB, with_settings
 from cronium_lint.server.alerts.ledger_alarm import LedgerAlarm
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.causes import UNKNOWN_CAUSE
@@ -21,7 +21,7 @@ from cronium_lint.server.watchdog.evaluation import Evaluation
 @click.command("watch")
 @click.option("--dry-run", is_flag=True, help="Judge the jobs, but store, repair and send nothing.")
 @format_option
-@with_settings("state", "api-url", "channels", "issues", "public-url")
+@with_settings(*GITHUB, "state", "channels", "issues", "public-url")
 @click.pass_obj
 def command(clock: Clock, dry_run: bool, output: str, settings: Settings) -> None:
     """Check that each job's latest slot ran, repair what is safe, and alert.

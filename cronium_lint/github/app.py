@@ -173,7 +173,7 @@ class App:
         if failure is None:
             return reply
         if reply.status == 401:
-            failure.fix = "check CRONIUM_APP_ID, the private key and this host's clock"
+            failure.fix = "check the App's ID, its private key and this host's clock"
         raise failure
 
 

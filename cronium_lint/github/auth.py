@@ -1,4 +1,4 @@
-"""Credentials for GitHub: a plain token or a GitHub App, found in the environment."""
+"""Credentials for GitHub: a plain token or a GitHub App."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -8,6 +8,7 @@ from typing import Protocol
 from cronium_lint.base.durations import MINUTE
 from cronium_lint.base.errors import CroniumError, missing_extra
 from cronium_lint.base.redaction import keep_secret
+from cronium_lint.base.settings import Settings
 from cronium_lint.github.errors import Refused
 from cronium_lint.github.rest import Server, date_of, failure_of
 from cronium_lint.github.transport import Reply
@@ -59,27 +60,26 @@ class Credentials(Protocol):
 
 
 class NoCredentials(CroniumError):
-    """The environment holds neither a token nor an App."""
+    """Neither a token nor an App is set."""
 
     def __init__(self) -> None:
         super().__init__(
             "no GitHub credential is set",
-            "set GITHUB_TOKEN, or CRONIUM_APP_ID and CRONIUM_APP_PRIVATE_KEY_FILE for a GitHub App",
+            "set GITHUB_TOKEN, or give --config the settings file that 'cronium init' wrote for a GitHub App",
         )
 
 
-def find_credentials(server: Server, environ: Mapping[str, str]) -> Credentials:
-    """Return the credentials that the environment holds. An App wins over a token."""
-    app_id = environ.get("CRONIUM_APP_ID", "").strip()
-    if app_id:
+def find_credentials(server: Server, settings: Settings, environ: Mapping[str, str]) -> Credentials:
+    """Return the credentials that the settings and the environment give. An App wins over a token."""
+    if settings.app_id:
         try:
             from cronium_lint.github.app import App  # its libraries are optional
         except ImportError:
             raise missing_extra("a GitHub App") from None
-        return App(server, app_id, _read_private_key(environ))
+        return App(server, settings.app_id, _read_private_key(settings, environ))
 
-    if environ.get("CRONIUM_APP_PRIVATE_KEY") or environ.get("CRONIUM_APP_PRIVATE_KEY_FILE"):
-        raise CroniumError("an App's private key is set, but CRONIUM_APP_ID is not", "set it to the App's ID")
+    if environ.get("CRONIUM_APP_PRIVATE_KEY") or settings.app_private_key_file:
+        raise CroniumError("an App's private key is set, but its ID is not", "set app-id or CRONIUM_APP_ID")
 
     token = environ.get("GITHUB_TOKEN") or environ.get("GH_TOKEN") or ""
     token = token.strip()
@@ -88,23 +88,24 @@ def find_credentials(server: Server, environ: Mapping[str, str]) -> Credentials:
     return Token(server, token)
 
 
-def _read_private_key(environ: Mapping[str, str]) -> bytes:
+def _read_private_key(settings: Settings, environ: Mapping[str, str]) -> bytes:
     key = environ.get("CRONIUM_APP_PRIVATE_KEY")
     if key:
         keep_secret(key)
         return key.replace("\\n", "\n").encode()  # secret stores often flatten line ends
 
-    path = environ.get("CRONIUM_APP_PRIVATE_KEY_FILE")
-    if not path:
+    if not settings.app_private_key_file:
         raise CroniumError(
-            "CRONIUM_APP_ID is set, but the App's private key is not",
-            "set CRONIUM_APP_PRIVATE_KEY_FILE or CRONIUM_APP_PRIVATE_KEY",
+            "an App's ID is set, but its private key is not",
+            "set app-private-key-file, CRONIUM_APP_PRIVATE_KEY_FILE or CRONIUM_APP_PRIVATE_KEY",
         )
     try:
-        return Path(path).read_bytes()
+        return Path(settings.app_private_key_file).read_bytes()
     except OSError as error:
-        message = f"can't read the file that CRONIUM_APP_PRIVATE_KEY_FILE names: {error.strerror}"
-        raise CroniumError(message, "give the path of the App's .pem file") from None
+        raise CroniumError(
+            f"can't read the App's private key: {error.strerror}",
+            "point app-private-key-file or CRONIUM_APP_PRIVATE_KEY_FILE at a file that this user can read",
+        ) from None
 
 
 class Token:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from cronium_lint.base.durations import MINUTE, SECOND
 from cronium_lint.base.instants import Clock
+from cronium_lint.base.settings import Settings
 from cronium_lint.github.auth import Credentials, find_credentials
 from cronium_lint.github.budget import Budget
 from cronium_lint.github.errors import NoAnswer, NotConnected, RateLimited
@@ -71,12 +72,10 @@ class GitHub:
         self._cache_lock = Lock()
 
     @classmethod
-    def connect(
-        cls, api_url: str, environ: Mapping[str, str], clock: Clock, budget: Budget | None = None
-    ) -> "GitHub":
-        """Return a client that uses the credentials in `environ`."""
-        server = Server(api_url, Transport(), clock)
-        return cls(server, find_credentials(server, environ), budget)
+    def connect(cls, settings: Settings, environ: Mapping[str, str], clock: Clock) -> "GitHub":
+        """Return a client for the server and the credentials that the settings and the environment give."""
+        server = Server(settings.api_url, Transport(), clock)
+        return cls(server, find_credentials(server, settings, environ))
 
     def scope(self, subject: str) -> str:
         return self.credentials.scope(owner_of(subject))

@@ -10,8 +10,9 @@ from typing import Protocol
 
 from cronium_lint.base.durations import SECOND
 from cronium_lint.base.files import unwritable, write_atomically
+from cronium_lint.base.locations import is_git_url
 from cronium_lint.base.redaction import keep_secret, redact
-from cronium_lint.base.settings import Settings, is_git_url
+from cronium_lint.base.settings import Settings
 from cronium_lint.git.process import GitError
 from cronium_lint.git.remote import RemoteFile
 from cronium_lint.registry.document import (

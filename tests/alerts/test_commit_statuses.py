@@ -5,9 +5,9 @@ import os
 import pytest
 
 from cronium_lint.base.settings import Settings
-from cronium_lint.github.client import GitHub
 from cronium_lint.server.alerts.commit_statuses import post_statuses
 from tests.support.clock import at
+from tests.support.connection import connect
 from tests.support.repo import workflow
 from tests.support.world import JOB
 
@@ -198,7 +198,7 @@ def test_it_waits_while_a_slot_waits_for_the_pace(world, github, clock):
     world.schedule("'0 2 * * *'")
     github.fail("POST", "/statuses/", 502)
     world.dispatch(None, *SCAN)
-    client = GitHub.connect(github.url, os.environ, clock)
+    client = connect(github.url, os.environ, clock)
 
     posted = []
     with world.rig(dispatches_per_minute=1) as rig:

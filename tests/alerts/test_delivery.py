@@ -3,17 +3,17 @@
 import json
 
 from cronium_lint.base.settings import Settings
-from cronium_lint.github.client import GitHub
 from cronium_lint.server.alerts.delivery import Delivery
 from cronium_lint.server.ledger.ledger import Ledger
 from cronium_lint.server.model.alert import Alert
+from tests.support.connection import connect
 from tests.support.fake_github import TOKEN
 
 
 def test_a_recovery_never_overtakes_its_failure(clock, github, inbox):
     settings = Settings(channels=json.loads(inbox.channels("default")))
     with Ledger("cronium.db", clock, create=True) as ledger:
-        delivery = Delivery(settings, ledger, GitHub.connect(github.url, {"GITHUB_TOKEN": TOKEN}, clock))
+        delivery = Delivery(settings, ledger, connect(github.url, {"GITHUB_TOKEN": TOKEN}, clock))
         with ledger.write() as tx:
             tx.outbox.add(Alert("failure", "It failed"), ["default"], clock())
             tx.outbox.add(Alert("success", "It has recovered"), ["default"], clock())
@@ -30,7 +30,7 @@ def test_a_recovery_never_overtakes_its_failure(clock, github, inbox):
 def test_alerts_of_one_topic_are_gathered_and_hold_up_no_other(clock, github, inbox):
     settings = Settings(channels=json.loads(inbox.channels("default")))
     with Ledger("cronium.db", clock, create=True) as ledger:
-        delivery = Delivery(settings, ledger, GitHub.connect(github.url, {"GITHUB_TOKEN": TOKEN}, clock))
+        delivery = Delivery(settings, ledger, connect(github.url, {"GITHUB_TOKEN": TOKEN}, clock))
         for minute in range(12):
             with ledger.write() as tx:
                 tx.outbox.add(Alert("warning", f"Slot {minute}", topic="in doubt"), ["default"], clock())

@@ -2,10 +2,10 @@
 
 import pytest
 
-from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import NoAnswer
 from cronium_lint.github.files import DefaultBranchFiles
 from cronium_lint.model.run import Identity
+from tests.support.connection import connect
 from tests.support.fake_github import TOKEN
 
 FILES = {
@@ -25,7 +25,7 @@ def app(github):
 
 @pytest.fixture
 def files(github, app, clock):
-    client = GitHub.connect(github.url, {"GITHUB_TOKEN": TOKEN}, clock)
+    client = connect(github.url, {"GITHUB_TOKEN": TOKEN}, clock)
     return DefaultBranchFiles(client, Identity(app.id, app.name, app.default_branch))
 
 

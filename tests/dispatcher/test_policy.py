@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from cronium_lint.base.instants import NEVER
-from cronium_lint.github.client import GitHub
 from cronium_lint.server.service.reserve import LedgerLimits
+from tests.support.connection import connect
 from tests.support.repo import workflow
 from tests.support.rig import Rig
 from tests.support.world import JOB
@@ -112,7 +112,7 @@ def test_a_flood_takes_nothing_from_the_rest_of_the_organization(world, cronium,
         world.dispatch(time, *config(limit(12)))
     assert len(world.runs) == 12
     with world.ledger() as ledger:
-        github = GitHub.connect(world.github.url, {"GITHUB_TOKEN": "unused"}, clock)
+        github = connect(world.github.url, {"GITHUB_TOKEN": "unused"}, clock)
         assert LedgerLimits(github, ledger, dry_run=True).reserved_calls(github.scope(JOB), NEVER) < 200
 
 

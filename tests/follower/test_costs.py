@@ -6,7 +6,6 @@ from math import inf
 
 import pytest
 
-from cronium_lint.github.client import GitHub
 from cronium_lint.registry.export import export_files
 from cronium_lint.registry.scan_cache import ScanCache
 from cronium_lint.registry.stores import FileStore
@@ -14,6 +13,7 @@ from cronium_lint.server.follower.branches import BranchTracker
 from cronium_lint.server.follower.follower import RegistryFollower
 from cronium_lint.server.follower.lookups import Lookups
 from tests.support.clock import eventually
+from tests.support.connection import connect
 from tests.support.repo import workflow
 from tests.support.world import REGISTRY, write_registry
 
@@ -46,7 +46,7 @@ def start_follower(github, clock, *, verify=True):
     cache = None
     if verify:
         cache = ScanCache(None)
-    lookups = Lookups(GitHub.connect(github.url, os.environ, clock), cache)
+    lookups = Lookups(connect(github.url, os.environ, clock), cache)
     follower = RegistryFollower(FileStore(REGISTRY), lookups, (), (), clock, BranchTracker((), None))
     follower.poll(30)
     github.requests.clear()

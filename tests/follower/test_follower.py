@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from cronium_lint.github.client import GitHub
 from cronium_lint.registry.scan_cache import ScanCache
 from cronium_lint.registry.stores import FileStore
 from cronium_lint.server.follower.branches import BranchTracker
 from cronium_lint.server.follower.follower import RegistryFollower
 from cronium_lint.server.follower.lookups import Lookups
+from tests.support.connection import connect
 from tests.support.fake_github import TOKEN
 from tests.support.repo import Repo, workflow
 from tests.support.world import REGISTRY, write_registry
@@ -20,7 +20,7 @@ from tests.support.world import REGISTRY, write_registry
 @pytest.fixture(params=[True, False], ids=["graphql", "rest"])
 def follower(request, github, clock):
     github.has_graphql = request.param
-    lookups = Lookups(GitHub.connect(github.url, {"GITHUB_TOKEN": TOKEN}, clock), ScanCache(None))
+    lookups = Lookups(connect(github.url, {"GITHUB_TOKEN": TOKEN}, clock), ScanCache(None))
     return RegistryFollower(FileStore(REGISTRY), lookups, (), (), clock, BranchTracker((), None))
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from cronium_lint.base.redaction import redact
-from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import dispatch
 from cronium_lint.github.errors import CredentialRefused, NotConnected, RateLimited, Refused
+from tests.support.connection import connect
 from tests.support.fake_github.routes_app import app_environment
 from tests.support.fake_github.routing import Response
 from tests.support.fake_github.server import Fault
@@ -26,7 +26,7 @@ def app(github, monkeypatch):
 @pytest.fixture
 def client(github, clock):
     github.add()
-    return GitHub.connect(github.url, app_environment(), clock)
+    return connect(github.url, app_environment(), clock)
 
 
 def test_each_installation_has_its_own_token_and_pace(world, github):
@@ -88,7 +88,7 @@ def test_a_long_token_with_dots_is_redacted_whole(client):
 @pytest.mark.parametrize(
     ("env", "cause"),
     [
-        (app_environment("another"), "check CRONIUM_APP_ID, the private key"),
+        (app_environment("another"), "check the App's ID, its private key"),
         ({"CRONIUM_APP_PRIVATE_KEY": "not-a-key"}, "not an RSA key"),
         ({"CRONIUM_APP_PRIVATE_KEY": None}, "private key is not"),
         ({"CRONIUM_APP_PRIVATE_KEY": None, "CRONIUM_APP_PRIVATE_KEY_FILE": "nowhere.pem"}, "No such file"),

@@ -17,6 +17,7 @@ from cronium_lint.github.rest import Server
 from cronium_lint.github.transport import Reply
 from cronium_lint.github.values import id_of, instant_of
 from cronium_lint.model.run import Identity
+from tests.support.connection import connect
 from tests.support.fake_github import TOKEN
 from tests.support.fake_github.routing import Response
 from tests.support.fake_github.server import Fault
@@ -36,7 +37,7 @@ def answer_with(github, method, pattern, response, times=inf):
 @pytest.fixture
 def client(github, clock):
     github.add()
-    return GitHub.connect(github.url, {"GITHUB_TOKEN": TOKEN}, clock)
+    return connect(github.url, {"GITHUB_TOKEN": TOKEN}, clock)
 
 
 class Scripted:

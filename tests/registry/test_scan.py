@@ -10,10 +10,10 @@ import pytest
 from graphql import build_schema, parse, validate
 
 from cronium_lint.base.durations import MINUTE
-from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import RateLimited
 from cronium_lint.github.organizations import FOLDER_IDS, FOLDER_TEXTS
 from cronium_lint.github.summaries import NAMES_AT_ONCE, summaries_query
+from tests.support.connection import connect
 from tests.support.fake_github.routes_app import app_environment
 from tests.support.fake_github.routing import Response
 from tests.support.fake_github.server import Fault
@@ -280,7 +280,7 @@ def test_later_scans_wait_as_long_as_graphql_says_but_dispatches_do_not(world, g
 
 
 def test_the_wait_for_graphql_doubles_until_a_query_succeeds(github, clock):
-    client = GitHub.connect(github.url, os.environ, clock)
+    client = connect(github.url, os.environ, clock)
 
     def minutes_held():
         answer_graphql_with(github, {"errors": [{"message": SECONDARY_LIMIT}]})

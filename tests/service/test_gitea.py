@@ -10,11 +10,11 @@ import pytest
 
 from cronium_lint.base.durations import MINUTE
 from cronium_lint.base.instants import system_clock
-from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import dispatch
 from cronium_lint.github.repositories import head_commit
 from cronium_lint.github.runs import runs_since
 from tests.support.clock import eventually
+from tests.support.connection import connect
 from tests.support.daemon import daily_at, in_seconds
 from tests.support.peers import PROJECT, corpus, peer_file
 from tests.support.repo import Repo, git, workflow
@@ -127,7 +127,7 @@ def test_a_run_is_dispatched_from_the_gitea_folder(app, gitea, cronium):
 
 def test_a_run_is_found_although_gitea_gives_no_id_and_no_date(app, gitea, clock):
     merge(app, gitea, workflow())
-    github = GitHub.connect(gitea.api_url, {"GITHUB_TOKEN": gitea.token}, clock)
+    github = connect(gitea.api_url, {"GITHUB_TOKEN": gitea.token}, clock)
     gitea.call("POST", f"/repos/{app.name}/actions/workflows/nightly.yml/dispatches", {"ref": "main"})
     assert [run.actor for run in runs_since(github, app.name, "nightly.yml", in_seconds(-60))] == ["tester"]
     assert runs_since(github, app.name, "nightly.yml", in_seconds(60)) == []
@@ -185,7 +185,7 @@ def test_an_issue_is_opened_and_closed(app, gitea, cronium):
 @pytest.mark.parametrize("ref", ["main", "release/2", "refs/tags/v1"])
 def test_a_runs_commit_is_the_head_that_if_changed_asks_for(app, gitea, ref):
     merge(app, gitea, workflow())
-    github = GitHub.connect(gitea.api_url, {"GITHUB_TOKEN": gitea.token}, system_clock)
+    github = connect(gitea.api_url, {"GITHUB_TOKEN": gitea.token}, system_clock)
     began = system_clock() - MINUTE
     first = app.git("rev-parse", "HEAD")
     second = app.commit()

@@ -5,7 +5,7 @@ The dispatcher, the follower, the scans and the watchdog are the real ones, wire
 
 import random
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from queue import SimpleQueue
@@ -25,6 +25,7 @@ from cronium_lint.server.service.options import DispatchOptions
 from cronium_lint.server.service.scanning import Scanner
 from cronium_lint.server.watchdog.passes import Watchdog
 from tests.support.clock import FakeClock, at
+from tests.support.connection import settings_in
 from tests.support.fake_github import TOKEN, FakeGitHub
 from tests.support.fake_github.routes_app import app_environment
 from tests.support.repo import workflow
@@ -88,12 +89,13 @@ class Organization:
 
         settings = Settings(registry=str(self.registry), api_url=self.github.url, issues=False)
         server = Server(self.github.url, self.github.exchange, self.clock)
-        client = with_shared_budget(GitHub(server, find_credentials(server, environ)), ledger, dry_run=False)
+        credentials = find_credentials(server, settings_in(environ), environ)
+        client = with_shared_budget(GitHub(server, credentials), ledger, dry_run=False)
         cache = ScanCache(path=None)
         scans = SimpleQueue()
         self._follower = open_follower(settings, ledger, client, cache, scans)
         self._scanner = Scanner(
-            DispatchOptions(settings, scan=True, owners=["acme"]), ledger, client, cache, scans
+            DispatchOptions(replace(settings, scan=True, org=["acme"])), ledger, client, cache, scans
         )
         self._watchdog = Watchdog(settings, ledger, client)
         self._next_scan = self.clock()

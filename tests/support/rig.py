@@ -14,6 +14,7 @@ from cronium_lint.server.ledger.lease import Lease
 from cronium_lint.server.model.job import record_to_json
 from cronium_lint.server.model.update import RegistryUpdate
 from cronium_lint.server.watchdog.passes import Watchdog
+from tests.support.connection import settings_in
 from tests.support.fake_github import TOKEN, FakeGitHub
 
 SECOND = timedelta(seconds=1)
@@ -75,7 +76,8 @@ class Rig:
 
     def _client(self):
         server = Server(self.github.url, self.github.exchange, self.clock)
-        return GitHub(server, find_credentials(server, self.environ), caller_paces=True)  # so it never sleeps
+        credentials = find_credentials(server, settings_in(self.environ), self.environ)
+        return GitHub(server, credentials, caller_paces=True)  # so it never sleeps
 
     def publish(self, registry):
         records = {}

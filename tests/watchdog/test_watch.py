@@ -10,10 +10,10 @@ import pytest
 
 from cronium_lint.base.instants import system_clock
 from cronium_lint.base.settings import Settings
-from cronium_lint.github.client import GitHub
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.service.periodic_tasks import report_watchdog_silence
 from cronium_lint.server.watchdog.passes import Watchdog
+from tests.support.connection import connect
 from tests.support.fake_github import TOKEN
 from tests.support.world import JOB, write_registry
 
@@ -361,9 +361,7 @@ def test_the_budget_that_dispatches_need_is_left_to_them(world, github, ran):
 def test_the_background_asks_less_often_as_a_run_goes_on(world, github, ran):
     ran()
     with world.ledger() as ledger:
-        watchdog = Watchdog(
-            Settings(), ledger, GitHub.connect(github.url, {"GITHUB_TOKEN": TOKEN}, world.clock)
-        )
+        watchdog = Watchdog(Settings(), ledger, connect(github.url, {"GITHUB_TOKEN": TOKEN}, world.clock))
         github.requests.clear()
         for _ in range(240):
             world.clock.advance(seconds=15)

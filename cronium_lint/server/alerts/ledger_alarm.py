@@ -8,8 +8,9 @@ from hashlib import sha256
 from pathlib import Path
 
 from cronium_lint.base.errors import CroniumError
+from cronium_lint.base.locations import is_postgresql_url
 from cronium_lint.base.redaction import redact
-from cronium_lint.base.settings import Settings, is_postgresql_url
+from cronium_lint.base.settings import Settings
 from cronium_lint.model.options import DEFAULT_CHANNEL
 from cronium_lint.registry.scan_cache import cache_path
 from cronium_lint.server.ledger.lease import LeaseLost

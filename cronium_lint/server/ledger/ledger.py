@@ -13,8 +13,8 @@ from sqlalchemy.exc import SQLAlchemyError
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.files import unwritable
 from cronium_lint.base.instants import Clock, system_clock
+from cronium_lint.base.locations import is_postgresql_url
 from cronium_lint.base.redaction import redact
-from cronium_lint.base.settings import is_postgresql_url
 from cronium_lint.server.ledger.commit_statuses import CommitStatuses
 from cronium_lint.server.ledger.departures import Departures
 from cronium_lint.server.ledger.engines import DatabaseClock, postgresql_engine, sqlite_engine

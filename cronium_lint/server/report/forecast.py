@@ -117,8 +117,8 @@ def forecast(jobs: Iterable[Job], pauses: Sequence[Pause], now: datetime, limits
     return Forecast(start, limits, minutes, usages)
 
 
-def limits_of(settings: Settings, environ: Mapping[str, str], per_hour: int = USUAL_HOURLY_BUDGET) -> Limits:
-    has_app = bool(environ.get("CRONIUM_APP_ID", "").strip())
+def limits_of(settings: Settings, per_hour: int = USUAL_HOURLY_BUDGET) -> Limits:
+    has_app = bool(settings.app_id)
     return Limits(per_minute=settings.dispatches_per_minute, per_hour=per_hour, per_owner=has_app)
 
 

@@ -31,7 +31,7 @@ def github_for_dispatches(settings: Settings, clock: Clock, *, dry_run: bool) ->
     """Return the dispatcher's client, or None for a dry run that has no credential."""
     server = Server(settings.api_url, Transport(settings.concurrency), clock)
     try:
-        return GitHub(server, find_credentials(server, os.environ), caller_paces=True)
+        return GitHub(server, find_credentials(server, settings, os.environ), caller_paces=True)
     except NoCredentials:
         if dry_run:
             return None

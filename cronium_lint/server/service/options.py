@@ -1,10 +1,9 @@
 """The options of `cronium dispatch`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cronium_lint.base.locations import Address
 from cronium_lint.base.settings import Settings
-from cronium_lint.server.web.listener import Address
 
 
 @dataclass(frozen=True)
@@ -15,7 +14,16 @@ class DispatchOptions:
     once: bool = False
     dry_run: bool = False
     watch: bool = True
-    scan: bool = False
-    owners: Sequence[str] = ()  # to scan
     allow_mass_removal: bool = False
-    listen: Address | None = None
+
+    @property
+    def scan(self) -> bool:
+        """Whether to scan. A dry run doesn't, since a scan writes the registry."""
+        return self.settings.scan and not self.dry_run
+
+    @property
+    def listen(self) -> Address | None:
+        """Where to serve the page. Only a dispatcher that keeps running does."""
+        if self.once:
+            return None
+        return self.settings.listen

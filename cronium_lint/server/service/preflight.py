@@ -11,7 +11,8 @@ from typing import Any, Literal
 
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import Clock, readable
-from cronium_lint.base.settings import Settings, is_postgresql_url
+from cronium_lint.base.locations import is_postgresql_url
+from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count, quoted
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import workflow_states
@@ -93,7 +94,7 @@ def run_checks(options: DispatchOptions, clock: Clock) -> list[Check]:
         local_checks += _check_record(name, record, settings.channels)
 
     try:
-        github = GitHub.connect(settings.api_url, os.environ, clock)
+        github = GitHub.connect(settings, os.environ, clock)
         counter = _CallCounter(github.server.exchange)
         github.server.exchange = counter
         actor = github.credentials.actor()

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from cronium_lint.base.durations import DAY
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import Clock
-from cronium_lint.base.settings import is_git_url
+from cronium_lint.base.locations import is_git_url
 from cronium_lint.github.client import GitHub
 from cronium_lint.registry.stores import FileStore, read_existing
 from cronium_lint.server.dispatcher.calls import (

@@ -7,7 +7,7 @@ from queue import SimpleQueue
 
 from cronium_lint.base.durations import MINUTE
 from cronium_lint.base.errors import CroniumError
-from cronium_lint.base.text import listed
+from cronium_lint.base.text import count, listed
 from cronium_lint.github.client import GitHub
 from cronium_lint.model.names import is_repository_name, owner_of
 from cronium_lint.model.run import Identity
@@ -76,8 +76,8 @@ class Scanner:
 
     def _subject(self) -> str:
         """Return what is scanned, in words for the registry's commit message."""
-        if self._options.owners:
-            return ", ".join(self._options.owners)
+        if self._options.settings.org:
+            return ", ".join(self._options.settings.org)
         if self._github.credentials.is_app:
             return "every installation"
         return "every owner in the registry"
@@ -94,8 +94,8 @@ class Scanner:
 
     def _owners(self, document: Document) -> Sequence[str]:
         """Return the owners to scan. For an App, none means all its installations."""
-        if self._options.owners or self._github.credentials.is_app:
-            return self._options.owners
+        if self._options.settings.org or self._github.credentials.is_app:
+            return self._options.settings.org
         registered = {owner_of(name) for name in document["repositories"] if is_repository_name(name)}
         owners = sorted(registered | self._owners_scanned)
         if not owners:
@@ -110,8 +110,8 @@ def _log_changes(result: SyncResult) -> None:
         log.warning("%s", displaced)
     if result.changed:
         jobs = result.difference
-        message = "scanned: %d jobs added, %d changed, %d removed"
-        log.info(message, len(jobs.added), len(jobs.changed), len(jobs.removed))
+        added = count(len(jobs.added), "job")
+        log.info("scanned: %s added, %d changed, %d removed", added, len(jobs.changed), len(jobs.removed))
 
 
 def _readings_in(result: SyncResult) -> list[BranchReading]:

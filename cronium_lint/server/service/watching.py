@@ -38,7 +38,7 @@ class WatchResult:
 
 
 def watch_once(settings: Settings, ledger: Ledger, *, dry_run: bool) -> WatchResult:
-    github = GitHub.connect(settings.api_url, os.environ, ledger.clock)
+    github = GitHub.connect(settings, os.environ, ledger.clock)
     github = with_shared_budget(github, ledger, dry_run=dry_run)
     delivery = Delivery(settings, ledger, github, runs_once=True)
 

@@ -2,27 +2,11 @@
 
 import socket
 from importlib.util import find_spec
-from typing import NamedTuple
 
 from cronium_lint.base.errors import CroniumError, missing_extra
+from cronium_lint.base.locations import Address
 
 _BACKLOG = 64
-
-
-class Address(NamedTuple):
-    """Where to listen."""
-
-    host: str
-    port: int
-
-    @property
-    def is_ipv6(self) -> bool:
-        return ":" in self.host
-
-    def __str__(self) -> str:
-        if self.is_ipv6:
-            return f"[{self.host}]:{self.port}"
-        return f"{self.host}:{self.port}"
 
 
 def require_server_extra() -> None:

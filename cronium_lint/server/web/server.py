@@ -10,9 +10,10 @@ from socketserver import ThreadingTCPServer
 from threading import Thread
 from urllib.parse import parse_qsl
 
+from cronium_lint.base.locations import Address
 from cronium_lint.base.settings import Settings
 from cronium_lint.server.ledger.ledger import Ledger
-from cronium_lint.server.web.listener import Address, open_listener
+from cronium_lint.server.web.listener import open_listener
 from cronium_lint.server.web.site import Reply, Site, error_reply
 
 log = logging.getLogger(__name__)

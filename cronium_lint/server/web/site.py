@@ -1,6 +1,5 @@
 """The routes of --listen: what it answers at each path."""
 
-import os
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from importlib.resources import files
@@ -57,7 +56,7 @@ class Site:
         is_dry_run: bool,
     ) -> None:
         self._ledger = ledger
-        self._cache = SnapshotCache(ledger, limits_of(settings, os.environ))
+        self._cache = SnapshotCache(ledger, limits_of(settings))
         self._web_url = web_url_of(settings.api_url)
         self._is_dry_run = is_dry_run
         self._is_healthy = is_healthy
