@@ -104,3 +104,16 @@ def test_a_variable_without_effect_is_not_ignored_in_silence(world, cronium, var
     world.schedule("'0 2 * * *'")
 
     assert warning in cronium("dispatch", "--once", env={variable: "true"}, status=0).stderr
+
+
+@pytest.mark.usefixtures("owners")
+def test_a_scan_counts_one_job_as_one(cronium):
+    assert "scanned: 1 job added" in cronium("dispatch", "--once", "--scan", "--org", "acme").stderr
+
+
+def test_a_scanning_dispatcher_asks_for_no_sync(github, daemons):
+    github.add("acme/app").write(workflow("'0 2 29 2 *'"))
+
+    daemon = daemons("--scan", "--org", "acme", "--no-watch").wait_for("the registry changed")
+
+    assert "cronium sync" not in daemon.log

@@ -87,3 +87,15 @@ def test_the_cure_for_a_stale_id_works_without_knowing_the_id(world, cronium, tm
     world.dispatch("01:00")
     assert world.dispatch("02:00") == [("02:00", "sent", None)]
     assert world.alerts()[-1].startswith("Resolved")
+
+
+def test_a_broken_registry_claims_no_last_good_one_where_there_is_none(world, follower):
+    REGISTRY.write_text("{")
+    [without_one] = follower.poll(5).troubles
+    world.schedule("'0 2 * * *'")
+    follower.poll(5)
+    REGISTRY.write_text("{")
+    [with_one] = follower.poll(5).troubles
+
+    assert without_one.title == "The registry can't be used, so no job is scheduled"
+    assert with_one.title == "The registry can't be used, so the last good one stays in force"

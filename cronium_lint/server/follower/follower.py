@@ -209,7 +209,8 @@ class RegistryFollower:
 
         document = self._store.read()
         if document is None and not self._records_in_force():
-            log.warning("there is no registry at %s yet; 'cronium sync' writes it", self._store.location)
+            if self._scans is None:  # or else the first scan is about to write it
+                log.warning("there is no registry at %s yet; 'cronium sync' writes it", self._store.location)
             return
         self._handle_document(document or read_existing(self._store))
 
@@ -221,7 +222,9 @@ class RegistryFollower:
         return self._store.revision() != self._revision
 
     def _report_unusable(self, error: RegistryError, alert_after: timedelta) -> None:
-        title = "The registry can't be used, so the last good one stays in force"
+        title = "The registry can't be used, so no job is scheduled"
+        if self._records_in_force():
+            title = "The registry can't be used, so the last good one stays in force"
         self._registry_trouble = self._update.confirm(Trouble(_REGISTRY, title, str(error), alert_after))
         self._update.unsent.registry_error = str(error)
 
