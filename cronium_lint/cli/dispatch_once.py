@@ -15,9 +15,10 @@ from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.slot import Slot, slots_at
 from cronium_lint.server.model.upcoming import as_it_will_be_planned, next_sends
 from cronium_lint.server.report.slots import label, slot_json
+from cronium_lint.server.service.checks import Check
 from cronium_lint.server.service.once import OnceResult, dispatch_once
 from cronium_lint.server.service.options import DispatchOptions
-from cronium_lint.server.service.preflight import Check, run_checks
+from cronium_lint.server.service.preflight import run_checks
 from cronium_lint.server.service.runtime import open_runtime
 
 _MOST_SLOTS_SHOWN = 200

@@ -1,6 +1,7 @@
 """Authentication as a GitHub App, which has one installation and one hour-long token for each owner."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -31,6 +32,7 @@ _RELIST_AFTER = MINUTE
 class _Installation:
     id: int
     suspended: bool
+    permissions: Mapping[str, object]
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,9 @@ class App:
 
     def installed_on(self) -> list[str]:
         return sorted(self._list_installations())
+
+    def permissions_on(self, owner: str) -> Mapping[str, object]:
+        return self._find_installation(owner).permissions
 
     def covers(self, repository: str) -> bool:
         try:
@@ -192,7 +197,10 @@ def _installations_in(items: list[Any]) -> dict[str, _Installation]:
             suspended_at = item.get("suspended_at")
             if not isinstance(suspended_at, str | None):
                 raise ValueError("not a time")
-            installations[owner] = _Installation(id_of(item["id"]), suspended=bool(suspended_at))
+            permissions = item.get("permissions")
+            if not isinstance(permissions, dict):  # only --check reads them, so that must stop no dispatch
+                permissions = {}
+            installations[owner] = _Installation(id_of(item["id"]), bool(suspended_at), permissions)
     return installations
 
 

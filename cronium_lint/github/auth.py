@@ -28,6 +28,9 @@ class Credentials(Protocol):
     def installed_on(self) -> list[str]:
         """Return the owners that have installed the App."""
 
+    def permissions_on(self, owner: str) -> Mapping[str, object]:
+        """Return the level of each permission that the owner has granted the App."""
+
     def covers(self, repository: str) -> bool:
         """Return whether the App is installed on the repository.
 
@@ -124,6 +127,9 @@ class Token:
 
     def installed_on(self) -> list[str]:
         raise CroniumError("only a GitHub App has installations to scan", "name organizations with --org")
+
+    def permissions_on(self, owner: str) -> Mapping[str, object]:
+        return {}  # GitHub doesn't tell a token's
 
     def covers(self, repository: str) -> bool:
         return True

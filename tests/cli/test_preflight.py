@@ -126,3 +126,76 @@ def test_listen_needs_the_server_extra(cronium, monkeypatch):
         "--listen needs the 'server' extra"
         in cronium("dispatch", "--check", "--listen", 8080, status=2).stderr
     )
+
+
+def permission_checks(cronium, *arguments, status):
+    checks = cronium.json("dispatch", "--check", *arguments, status=status)["checks"]
+    return [(check["result"], check["detail"]) for check in checks if check["subject"] == "permissions"]
+
+
+@pytest.mark.parametrize(
+    ("granted", "flags", "result", "lack"),
+    [
+        ({"actions": "read"}, [], "problem", "'Actions: write', which is needed for starting runs"),
+        ({"contents": None}, ["--scan"], "problem", "'Contents: read', which is needed for scan"),
+        ({"contents": None}, ["--verify"], "problem", "'Contents: read', which is needed for verify"),
+        ({"contents": None}, [], "note", "'Contents: read', which is needed for if-changed"),
+        ({"issues": "read"}, [], "problem", "'Issues: write', which is needed for issues"),
+        ({"statuses": None}, ["--scan", "--commit-statuses"], "problem", "'Commit statuses: write'"),
+        ({"checks": None}, [], "note", "'Checks: read', which is needed for explaining a failure"),
+    ],
+)
+def test_a_missing_permission_is_named_with_its_feature(
+    world, cronium, monkeypatch, granted, flags, result, lack
+):
+    world.schedule("'0 2 * * *'")
+    world.use_app(monkeypatch)
+    world.github.permissions["acme"].update(granted)
+
+    [(found, detail)] = permission_checks(cronium, *flags, status=int(result == "problem"))
+
+    assert found == result
+    assert detail.startswith(f"on acme the App lacks {lack}")
+
+
+def test_a_feature_that_is_off_needs_no_permission(world, cronium, monkeypatch):
+    world.schedule("'0 2 * * *'")
+    world.use_app(monkeypatch)
+    world.github.installations.append("unscanned")
+    world.github.permissions["unscanned"] = {"metadata": "read"}
+    world.github.permissions["acme"].update(issues=None, statuses=None, contents="write")
+
+    checked = cronium("dispatch", "--check", "--no-issues", status=0).stdout
+
+    assert "the App has all that it needs on acme\n" in checked
+    assert "can't be tested" not in checked
+
+
+def test_a_scan_checks_every_installation_before_any_job_is_known(world, cronium, monkeypatch):
+    world.use_app(monkeypatch)
+    world.github.installations += [f"team{number}" for number in range(7)]
+    world.github.suspended.add("acme")
+    for owner in world.github.installations:
+        world.github.permissions[owner].update(issues=None, actions=None)
+
+    suspended, actions, issues = (detail for _, detail in permission_checks(cronium, "--scan", status=1))
+
+    assert "on acme is suspended" in suspended
+    assert actions.startswith("on team0, team1, team2, team3, team4 and 2 more owners the App lacks 'Actions")
+    assert "lacks 'Issues" in issues
+
+
+def test_an_app_that_is_not_installed_is_a_problem(world, cronium, monkeypatch):
+    world.use_app(monkeypatch)
+    assert "not installed on labs" in problems(cronium, "--scan", "--org", "labs")["permissions"]
+
+    world.github.installations.clear()
+    assert "not installed anywhere" in problems(cronium, "--scan")["permissions"]
+
+
+@pytest.mark.usefixtures("world")
+def test_a_scan_that_could_not_work_is_reported(cronium):
+    assert "name an organization" in problems(cronium, "--scan")["scan"]
+
+    failed = cronium("dispatch", "--check", "--scan", "--org=acme", "--registry=nowhere/r.json", status=2)
+    assert "nowhere/r.json can't be created" in failed.stderr

@@ -2,6 +2,7 @@
 
 import errno
 import time
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -89,7 +90,8 @@ def test_the_cure_for_a_stale_id_works_without_knowing_the_id(world, cronium, tm
     assert world.alerts()[-1].startswith("Resolved")
 
 
-def test_a_broken_registry_claims_no_last_good_one_where_there_is_none(world, follower):
+def test_a_broken_registry_claims_no_last_good_one_where_there_is_none(world, follower, monkeypatch):
+    monkeypatch.setattr(FileStore, "poll_interval", timedelta())
     REGISTRY.write_text("{")
     [without_one] = follower.poll(5).troubles
     world.schedule("'0 2 * * *'")

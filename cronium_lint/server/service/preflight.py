@@ -2,16 +2,16 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import Clock, readable
-from cronium_lint.base.locations import is_postgresql_url
+from cronium_lint.base.locations import is_git_url, is_postgresql_url
 from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count, quoted
 from cronium_lint.github.client import GitHub
@@ -21,7 +21,7 @@ from cronium_lint.github.repositories import identify
 from cronium_lint.github.rest import PAGE_SIZE
 from cronium_lint.github.summaries import Detail, NoGraphQL, Summary, summarize
 from cronium_lint.github.transport import Exchange, Reply
-from cronium_lint.model.names import matches
+from cronium_lint.model.names import is_repository_name, matches, owner_of
 from cronium_lint.model.options import DEFAULT_CHANNEL
 from cronium_lint.model.policy import Policy, read_policy
 from cronium_lint.registry.document import empty_registry, read_record
@@ -30,16 +30,15 @@ from cronium_lint.registry.stores import open_store, read_existing
 from cronium_lint.server.alerts.channels import open_channels
 from cronium_lint.server.check_ins import try_services
 from cronium_lint.server.ledger.ledger import Ledger, NoLedger
+from cronium_lint.server.service.access_checks import check_access
+from cronium_lint.server.service.checks import Check, attempt
 from cronium_lint.server.service.connections import leaving_the_reserve
 from cronium_lint.server.service.options import DispatchOptions
 from cronium_lint.server.web.listener import require_server_extra
 
-Severity = Literal["ok", "note", "problem", "fatal"]
-
 _REPOSITORIES_AT_ONCE = 8
 _MOST_CALLS = 50  # on a server that has GraphQL
 _OVER_MOST_CALLS = f"--check stops at {_MOST_CALLS} calls"
-_UNTESTED = "write access to Actions and Issues can't be tested without using it, so check that it is granted"
 _API_URL_HINT = "check the token, and api-url: it ends in /api/v3 on Enterprise Server, and /api/v1 on Gitea"
 _STATES_IN_WORDS = {
     "disabled_manually": "disabled: someone switched it off on GitHub",
@@ -47,15 +46,6 @@ _STATES_IN_WORDS = {
     "disabled_fork": "disabled, because the repository is a fork",
     "deleted": "not on the default branch",
 }
-
-
-@dataclass(frozen=True)
-class Check:
-    """One line of the report."""
-
-    subject: str
-    result: Severity
-    detail: str
 
 
 @dataclass(frozen=True)
@@ -85,11 +75,11 @@ class _CallCounter:
 def run_checks(options: DispatchOptions, clock: Clock) -> list[Check]:
     settings = options.settings
     registry_check, records = _check_registry(options)
-    local_checks = [registry_check, _attempt("ledger", partial(_try_ledger, settings.state, clock))]
+    local_checks = [registry_check, attempt("ledger", partial(_try_ledger, settings.state, clock))]
     local_checks += _check_alerting(settings)
     local_checks += _check_policy(read_policy(settings.policy), records)
     if options.listen:
-        local_checks.append(_attempt("listen", _try_page))
+        local_checks.append(attempt("listen", _try_page))
     for name, record in records.items():
         local_checks += _check_record(name, record, settings.channels)
 
@@ -100,35 +90,42 @@ def run_checks(options: DispatchOptions, clock: Clock) -> list[Check]:
         actor = github.credentials.actor()
     except CroniumError as error:
         return [Check("credential", "fatal", str(error)), *local_checks]
+    owners = {owner_of(name) for name in records if is_repository_name(name)}
+    access_checks = check_access(github.credentials, settings, owners)
     with leaving_the_reserve(github, settings.state) as github:
         repositories = _check_repositories(github, counter, records)
 
-    checks = _check_credential(settings.api_url, actor, repositories) + _check_expiry(github) + local_checks
+    credential_check = _check_credential(settings.api_url, actor, repositories)
+    checks = [credential_check, *access_checks, *_check_expiry(github), *local_checks]
     for repository in repositories:
         checks += repository.problems
     return checks + _note_what_was_cut_short(repositories)
-
-
-def _attempt(subject: str, function: Callable[[], str]) -> Check:
-    """Return a check that passes with what the function returns, or fails with what it raises."""
-    try:
-        return Check(subject, "ok", function())
-    except CroniumError as error:
-        return Check(subject, "fatal", str(error))
 
 
 def _check_registry(options: DispatchOptions) -> tuple[Check, Mapping[str, object]]:
     """Return the registry's check, and its records by name."""
     try:
         store = open_store(options.settings, os.environ)
-        if options.scan:  # which would create the registry
+        if options.scan:
+            _require_writable(options.settings.registry)
             document = store.read() or empty_registry()
         else:
             document = read_existing(store)
     except CroniumError as error:
         return Check("registry", "fatal", str(error)), {}
     jobs = count(len(jobs_in(document)), "job")
-    return Check("registry", "ok", f"{store.location} has {jobs}"), document["repositories"]
+    detail = f"{store.location} has {jobs}"
+    if options.scan and not document["repositories"]:
+        detail += " until the first scan"
+    return Check("registry", "ok", detail), document["repositories"]
+
+
+def _require_writable(location: str) -> None:
+    """Raise if the location is a file's, and no file can be created there."""
+    if is_git_url(location) or is_postgresql_url(location):
+        return
+    if not os.access(Path(location).absolute().parent, os.W_OK):
+        raise CroniumError(f"{location} can't be created", "check that its folder exists and is writable")
 
 
 def _try_ledger(state: str, clock: Clock) -> str:
@@ -138,9 +135,7 @@ def _try_ledger(state: str, clock: Clock) -> str:
                 return f"{ledger.location} can be written, and any other command will upgrade its format"
             return f"{ledger.location} can be written"
     except NoLedger:
-        if not is_postgresql_url(state) and not os.access(Path(state).absolute().parent, os.W_OK):
-            fix = "check that its folder exists and is writable"
-            raise CroniumError(f"{state} can't be created", fix) from None
+        _require_writable(state)
         return "there is none yet, and the dispatcher will create it"
 
 
@@ -153,12 +148,12 @@ def _try_page() -> str:
 def _check_alerting(settings: Settings) -> list[Check]:
     checks = []
     if settings.channels:
-        checks.append(_attempt("channels", partial(_try_channels, settings.channels)))
+        checks.append(attempt("channels", partial(_try_channels, settings.channels)))
         if DEFAULT_CHANNEL not in settings.channels:
             consequence = "cronium's own alerts, and those of jobs without notify=, reach nobody"
             checks.append(Check("channels", "problem", f"none is called {DEFAULT_CHANNEL}, so {consequence}"))
     if settings.check_ins:
-        checks.append(_attempt("check-ins", partial(try_services, settings)))
+        checks.append(attempt("check-ins", partial(try_services, settings)))
     return checks
 
 
@@ -317,23 +312,20 @@ def _note_what_was_cut_short(repositories: Sequence[_RepositoryCheck]) -> list[C
     return [Check("repositories", "note", detail)]
 
 
-def _check_credential(
-    api_url: str, actor: str | None, repositories: Sequence[_RepositoryCheck]
-) -> list[Check]:
+def _check_credential(api_url: str, actor: str | None, repositories: Sequence[_RepositoryCheck]) -> Check:
     """Say whether the credential was seen to work.
 
     A workflow's own token names no user, and neither does an address at which everything is 404. Only a
     repository that could be read tells the two apart.
     """
-    untested = Check("credential", "note", _UNTESTED)
     if actor:
-        return [Check("credential", "ok", f"{api_url} accepts it, as {actor}"), untested]
+        return Check("credential", "ok", f"{api_url} accepts it, as {actor}")
     if any(repository.was_read for repository in repositories):
-        return [Check("credential", "ok", f"{api_url} accepts it"), untested]
+        return Check("credential", "ok", f"{api_url} accepts it")
     detail = f"{api_url} named no user for it, and no repository was read; {_API_URL_HINT}"
     if any(not repository.cut_short for repository in repositories):
-        return [Check("credential", "problem", detail)]
-    return [Check("credential", "note", detail)]
+        return Check("credential", "problem", detail)
+    return Check("credential", "note", detail)
 
 
 def _check_expiry(github: GitHub) -> list[Check]:

@@ -17,6 +17,25 @@ FIRST_INSTALLATION_ID = 100
 MAX_JWT_SECONDS = 600
 TOKEN_LIFETIME = timedelta(hours=1)
 TOKEN_PART_LENGTHS = (36, 237, 236)
+ALL_PERMISSIONS = {
+    "metadata": "read",
+    "actions": "write",
+    "contents": "read",
+    "issues": "write",
+    "statuses": "write",
+    "checks": "read",
+}
+# The permission that an endpoint needs, by what follows /repos/{owner}/{repo}/ in its path.
+_PERMISSION_BY_PATH = {
+    "actions": "actions",
+    "check-runs": "checks",
+    "commits/{ref}/statuses": "statuses",
+    "commits": "contents",
+    "contents": "contents",
+    "git": "contents",
+    "issues": "issues",
+    "statuses": "statuses",
+}
 
 
 @dataclass(frozen=True)
@@ -51,6 +70,32 @@ def check_jwt(token, now):
         raise error(401, "'Expiration time' claim ('exp') is too far in the future, or has passed")
     if claims["iat"] > now.timestamp():
         raise error(401, "'Issued at' claim ('iat') must be an Integer representing a time in the past")
+
+
+def check_permission(github, request):
+    """Raise a 403 response unless the installation that sent a request has the permission for it."""
+    path = request.template.removeprefix("/repos/{owner}/{repo}/")
+    needed = next((key for start, key in _PERMISSION_BY_PATH.items() if path.startswith(start)), "metadata")
+    level = "read" if request.method == "GET" or needed == "metadata" else "write"
+    if github.permissions[request.installation].get(needed) not in (level, "write"):
+        headers = {"x-accepted-github-permissions": f"{needed}={level}"}
+        raise error(403, "Resource not accessible by integration", headers)
+
+
+@route("POST", "/app-manifests/{code}/conversions")
+def convert_manifest(github, request):
+    issued_at = github.manifest_codes.pop(request.parts["code"], None)  # each works once
+    if issued_at is None or request.at - issued_at > timedelta(hours=1):
+        return error(404, "Not Found")
+    app = {
+        "id": int(APP_ID),
+        "slug": "cronium",
+        "html_url": f"{github.url.removesuffix('/api/v3')}/github-apps/cronium",
+        "client_secret": secrets.token_hex(20),
+        "webhook_secret": None,
+        "pem": app_environment()["CRONIUM_APP_PRIVATE_KEY"],
+    }
+    return Response(201, app)
 
 
 @route("GET", "/app")
@@ -109,5 +154,6 @@ def _installation_to_json(github, owner):
     return {
         "id": FIRST_INSTALLATION_ID + github.installations.index(owner),
         "account": account,
+        "permissions": github.permissions[owner],
         "suspended_at": suspended_at,
     }

@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from cronium_lint.github.errors import NoAnswer, NotConnected
 from cronium_lint.github.transport import Reply
-from tests.support.fake_github.routes_app import check_jwt
+from tests.support.fake_github.routes_app import ALL_PERMISSIONS, check_jwt, check_permission
 from tests.support.fake_github.routing import ROUTES, Request, Response, error
 from tests.support.fake_github.state import Repository, Run
 from tests.support.http import loopback_server
@@ -81,6 +81,8 @@ class FakeGitHub:
         # The App.
         self.installations = []  # the owners that have installed it
         self.suspended = set()  # the owners that have suspended it
+        self.permissions = defaultdict(lambda: dict(ALL_PERMISSIONS))  # what each owner has granted it
+        self.manifest_codes = {}  # when each code for a new App was issued
         self.tokens = {}  # an InstallationToken for each token issued
 
         # Failures and limits.
@@ -256,7 +258,9 @@ class FakeGitHub:
         """Note on the request who sent it, or raise the response that refuses it."""
         _, _, token = request.headers.get("authorization", "").partition(" ")
         issued = self.tokens.get(token)
-        if request.template.startswith("/app") or request.template.endswith("/installation"):
+        if request.template.startswith("/app-manifests") and "authorization" not in request.headers:
+            request.login = "anonymous"
+        elif request.template.startswith("/app") or request.template.endswith("/installation"):
             check_jwt(token, request.at)
             request.login = "the app itself"
         elif issued and request.at < issued.expires_at:
@@ -264,6 +268,7 @@ class FakeGitHub:
             request.installation = issued.owner
             if issued.owner in self.suspended:
                 raise error(403, "This installation has been suspended")
+            check_permission(self, request)
         elif token == TOKEN:
             request.login = "octo"
         else:
