@@ -29,6 +29,8 @@ _COMMANDS = {
     "pause": "Freeze jobs.",
     "resume": "Lift a freeze.",
     "trigger": "Queue one run, or backfill past slots.",
+    "backup": "x",
+    "init": "x",
     "copy-ledger": "Copy the ledger to a new database, such as PostgreSQL.",
 }
 
