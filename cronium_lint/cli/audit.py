@@ -18,7 +18,7 @@ from cronium_lint.base.errors import CroniumError, Rejected
 from cronium_lint.base.instants import Clock
 from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count, quoted
-from cronium_lint.cli.common import format_option, print_json, whole_number
+from cronium_lint.cli.common import format_option, print_json, require_owner_name, whole_number
 from cronium_lint.cli.reserve import beside_dispatcher
 from cronium_lint.cli.shared_settings import GITHUB, with_settings
 from cronium_lint.git.checkout import find_checkout
@@ -77,8 +77,7 @@ def _audit_repository(name: str, days: int, output: str, settings: Settings, clo
 
 
 def _audit_organization(name: str, days: int, output: str, settings: Settings, clock: Clock) -> None:
-    if not is_repository_name(f"{name}/x"):
-        raise CroniumError(f"{quoted(name)} is not an organization's name", "write it like --org acme")
+    require_owner_name(name)
     github = _client(settings, clock)
     progress = partial(show_progress, clock=clock, announce=True)
     result = audit_organization(github, name, days=days, now=clock(), plan=_plan, progress=progress)

@@ -15,10 +15,9 @@ from cronium_lint.base.instants import Clock
 from cronium_lint.base.locations import is_git_url
 from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count, did_you_mean, quoted
-from cronium_lint.cli.common import print_json
+from cronium_lint.cli.common import print_json, require_owner_name
 from cronium_lint.cli.shared_settings import GITHUB, REGISTRY, with_settings
 from cronium_lint.model.forge import Forge, forge_at
-from cronium_lint.model.names import is_repository_name
 from cronium_lint.registry import sync_output
 from cronium_lint.registry.document import Document
 from cronium_lint.registry.export import with_repositories
@@ -167,8 +166,7 @@ def _scan_edit(
     from cronium_lint.registry.scan_cache import ScanCache, cache_path
 
     for owner in owners:
-        if not is_repository_name(f"{owner}/x"):
-            raise CroniumError(f"{quoted(owner)} is not an organization's name", "write it like --org acme")
+        require_owner_name(owner)
     github = beside_dispatcher(GitHub.connect(settings, os.environ, clock), settings)
     cache = ScanCache(cache_path(os.environ, "scan", settings.api_url))
     return scan_edit(github, owners, cache, progress.show, allow_mass_removal=allow_mass_removal)

@@ -86,13 +86,17 @@ class Server:
         if isinstance(self.exchange, Transport):
             self.exchange.open_connections(self.api_url, count)
 
-    def send(self, method: str, path: str, token: str, body: object = None, etag: str | None = None) -> Reply:
+    def send(
+        self, method: str, path: str, token: str | None, body: object = None, etag: str | None = None
+    ) -> Reply:
         """Send a request to a path of the API, or to a full URL on this server, and return the reply.
 
         Redirects are followed only within the server, so that the token goes nowhere else.
         """
         url = self._url_of(path)
-        headers = {**_HEADERS, "Authorization": f"Bearer {token}"}
+        headers = dict(_HEADERS)
+        if token is not None:
+            headers["Authorization"] = f"Bearer {token}"
         if etag:
             headers["If-None-Match"] = etag
         content = None

@@ -1,0 +1,1 @@
+"""`cronium init`: registers the GitHub App through a browser, and saves what the dispatcher needs."""
