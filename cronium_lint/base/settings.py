@@ -65,7 +65,7 @@ class Settings:
         parse=parsers.parse_registry,
         schema=schemas.non_empty_string("a file path or a git URL"),
         metavar="FILE|URL",
-        help="The registry: a file or a git URL. Default: cronium-registry.json.",
+        help="The file of schedules, or a git URL that has it. Default: cronium-registry.json.",
         may_be_path=True,
     )
     registry_path: str = _setting(
@@ -87,7 +87,8 @@ class Settings:
         parse=parsers.parse_state,
         schema=schemas.non_empty_string("a SQLite file's path or a postgresql:// URL"),
         metavar="FILE|URL",
-        help="The ledger: a SQLite file or a postgresql:// URL. Default: cronium.db.",
+        help="The ledger, which is the dispatcher's database: a SQLite file or a postgresql:// URL. "
+        "Default: cronium.db.",
         may_be_path=True,
     )
     api_url: str = _setting(
@@ -118,7 +119,7 @@ class Settings:
         parse=parsers.parse_switch,
         schema=schemas.SWITCH,
         metavar=None,
-        help="Find annotations by reading every repository each 3 minutes. Default: off.",
+        help="Find annotations by reading the repositories every 3 minutes. Default: off.",
     )
     org: Sequence[str] = _setting(
         default=(),
@@ -141,7 +142,7 @@ class Settings:
         parse=parsers.parse_count,
         schema=schemas.COUNT,
         metavar="N",
-        help="The pace for each credential. Default: 150.",
+        help="The most for each credential. Default: 150.",
     )
     concurrency: int = _setting(
         default=20,
@@ -170,7 +171,7 @@ class Settings:
         parse=parsers.parse_switch,
         schema=schemas.SWITCH,
         metavar=None,
-        help="Open an issue for each unhealthy job. Default: on.",
+        help="Open an issue for each unhealthy workflow. Default: on.",
     )
     commit_statuses: bool = _setting(
         default=False,
@@ -205,14 +206,14 @@ class Settings:
         parse=list,
         schema=schemas.POLICY,
         metavar="JSON",
-        help="Default options and hourly limits for the jobs that each rule matches. Easier in --config.",
+        help="Default options and hourly limits for the workflows that a rule matches. Easier in --config.",
     )
     retention: timedelta = _setting(  # noqa: RUF009 (ruff can't tell that this returns a field)
         default=90 * DAY,
         parse=parsers.parse_retention,
         schema=schemas.string("a duration such as 90d"),
         metavar="DURATION",
-        help="How long the ledger keeps slots. Default: 90d.",
+        help="How long the ledger keeps its history. Default: 90d.",
     )
     log_format: str | None = _setting(
         default=None,

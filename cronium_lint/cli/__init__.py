@@ -3,7 +3,7 @@
 import os
 import sys
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import click
 
@@ -14,24 +14,32 @@ from cronium_lint.base.logs import start_logging
 from cronium_lint.base.redaction import redact
 from cronium_lint.base.text import did_you_mean, printable, quoted
 
-# The summaries are here, so that --help needn't import any command.
+
+class _Help(NamedTuple):
+    """A command's line in the list of commands, and the example that ends its own --help."""
+
+    summary: str
+    example: str
+
+
+# These are here, so that --help needn't import any command.
 _COMMANDS = {
-    "lint": "Check annotations, and warn when a moved schedule would double or drop a run.",
-    "next": "Show the coming runs of workflows, or of one schedule.",
-    "audit": "Measure how late and how lossy a repository's native schedules have been.",
-    "migrate": "Turn on.schedule into annotations, or back.",
-    "sync": "Export schedules to the registry.",
-    "dispatch": "Start the registry's workflows on time.",
-    "watch": "Check that jobs ran, repair what is safe, and alert.",
-    "status": "List jobs with their health and their last and next runs.",
-    "why": "Explain what became of a job at a given time.",
-    "forecast": "Chart the next 24 hours, and the delay in crowded minutes.",
-    "pause": "Freeze jobs.",
-    "resume": "Lift a freeze.",
-    "trigger": "Queue one run, or backfill past slots.",
-    "backup": "x",
-    "init": "x",
-    "copy-ledger": "Copy the ledger to a new database, such as PostgreSQL.",
+    "lint": _Help("Check annotations, and warn of a doubled or dropped run.", "--base origin/main"),
+    "next": _Help("Show when workflows will run.", "--schedule '0 9 * * TUE#2' --timezone Asia/Tokyo"),
+    "audit": _Help("Measure how late on.schedule has been, and what it has dropped.", "acme/app --days 14"),
+    "migrate": _Help("Turn on.schedule into annotations, or back.", "--rewrite --write"),
+    "init": _Help("Create the GitHub App and a settings file.", "--org acme"),
+    "sync": _Help("Write a repository's schedules to the registry.", "path/to/clone"),
+    "dispatch": _Help("Start the workflows on time. This one keeps running.", "--config cronium.yml"),
+    "watch": _Help("Check once that the jobs have run, and alert.", "--config cronium.yml"),
+    "status": _Help("List the jobs with their health and their next runs.", "acme --problems"),
+    "why": _Help("Explain what became of a run.", "acme/app/nightly.yml --at 03:00"),
+    "forecast": _Help("Chart the next 24 hours, and find crowded minutes.", "--config cronium.yml"),
+    "pause": _Help("Stop starting some jobs.", "acme/app --reason 'release freeze' --for 4h"),
+    "resume": _Help("End a pause.", "acme/app"),
+    "trigger": _Help("Run jobs now, or make up for past slots.", "acme --missed --latest"),
+    "backup": _Help("Copy the ledger to a file.", "cronium-2027-03-01.db"),
+    "copy-ledger": _Help("Move the ledger to another database.", "--to postgresql://db.example.com/cronium"),
 }
 
 _INTERRUPTED = 130  # click would exit with 1, which here means "found problems"
@@ -48,6 +56,7 @@ class _LazyGroup(click.Group):
             return None
         module_name = cmd_name.replace("-", "_")
         command: click.Command = import_module(f"{__name__}.{module_name}").command
+        command.epilog = f"\b\nExample:\n  cronium {cmd_name} {_COMMANDS[cmd_name].example}"  # \b: unwrapped
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -69,7 +78,7 @@ class _LazyGroup(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl(_COMMANDS.items())
+            formatter.write_dl([(name, help.summary) for name, help in _COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -106,6 +115,16 @@ def _exit_with(error: CroniumError) -> NoReturn:
 @click.pass_context
 def cronium(context: click.Context) -> None:
     """Start GitHub Actions workflows on time, and know when they don't run.
+
+    Schedule a workflow with a comment, called an annotation:
+
+    \b
+      on:
+        # cronium: '0 8 * * MON-FRI' timezone=Europe/Berlin
+        workflow_dispatch:
+
+    A job is such a workflow, and a slot is one time at which it is due. The registry is a file that lists
+    every job. The ledger is the database in which the dispatcher records every slot.
 
     Exit status: 0 fine, 1 found problems, 2 could not run.
     """

@@ -18,7 +18,10 @@ from cronium_lint.server.ledger.backups import back_up
 @with_settings("state")
 @click.pass_obj
 def command(clock: Clock, path: Path, output: str, settings: Settings) -> None:
-    """Copy a SQLite ledger to a new file at PATH. The dispatcher can keep running."""
+    """Copy the ledger, which is the dispatcher's database, to a new file at PATH.
+
+    The dispatcher can keep running. For PostgreSQL, use pg_dump instead.
+    """
     back_up(settings.state, path, clock)
     if output == "json":
         print_json({"path": str(path), "bytes": path.stat().st_size})

@@ -26,9 +26,10 @@ from cronium_lint.server.ledger.ledger import Ledger
 @with_settings("state")
 @click.pass_obj
 def command(clock: Clock, target: str, output: str, settings: Settings) -> None:
-    """Copy the ledger, with its history, pauses and open incidents, to a new database.
+    """Copy the ledger, which is the dispatcher's database, to an empty database.
 
-    Stop the dispatcher first, and start it on the copy afterwards.
+    Stop the dispatcher first, and start it on the copy afterwards. History, pauses and open incidents are
+    kept.
     """
     target = load_settings(["state"], flags={"state": target}, config=None, environ={}).state  # checks it
     with Ledger(settings.state, clock) as source, Lease(source) as lease:

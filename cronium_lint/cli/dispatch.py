@@ -27,8 +27,10 @@ _FLAGS_WITHOUT_SETTING = ("once", "dry-run", "check", "allow-mass-removal", "no-
     "--dry-run", is_flag=True, help="Only say what would be sent, once or as time goes by. Needs no token."
 )
 @click.option("--check", is_flag=True, help="Try the settings and credentials, and exit.")
-@click.option("--allow-mass-removal", is_flag=True, help="Let a scan remove more than a fifth of the jobs.")
-@click.option("--no-watch", is_flag=True, help="Leave the watchdog to 'cronium watch'.")
+@click.option(
+    "--allow-mass-removal", is_flag=True, help="Let a scan remove more than a fifth of the workflows."
+)
+@click.option("--no-watch", is_flag=True, help="Leave the checking of runs to 'cronium watch'.")
 @format_option
 @with_settings(*SETTING_NAMES)
 @click.pass_obj
@@ -42,9 +44,10 @@ def command(
     output: str,
     settings: Settings,
 ) -> None:
-    """Start the registry's workflows on time, and record every slot in the ledger.
+    """Start the scheduled workflows on time, record every run that was due, and alert on failures.
 
-    It needs GITHUB_TOKEN, or CRONIUM_APP_ID with CRONIUM_APP_PRIVATE_KEY_FILE.
+    It finds them by --scan, or in the registry, which is the file of schedules that 'cronium sync' writes. It
+    needs GITHUB_TOKEN, or the App that 'cronium init' creates.
     """
     options = DispatchOptions(
         settings=replace(settings, log_format=settings.log_format or output),

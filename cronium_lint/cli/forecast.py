@@ -43,10 +43,10 @@ class _Known(NamedTuple):
 @with_settings(*REGISTRY, "state", "app-id", "dispatches-per-minute", "policy")
 @click.pass_obj
 def command(clock: Clock, hourly_budget: int, output: str, settings: Settings) -> None:
-    """Chart the registry's next 24 hours, its crowded minutes and the delay they imply.
+    """Chart the runs of the next 24 hours, and the delay in crowded minutes.
 
-    It needs no token and no ledger, but takes the pauses and the policy from a ledger that it finds. With
-    CRONIUM_APP_ID set, each owner has its own pace and budget.
+    It needs no token. It allows for the dispatcher's pauses and policy, if --state leads to them. With an
+    App, each owner has its own rate limits.
     """
     document = read_existing(open_store(settings, os.environ))
     known = _read_ledger(settings, clock)

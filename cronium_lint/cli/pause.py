@@ -32,7 +32,9 @@ _MOST_JOBS_SHOWN = 50
 @click.option(
     "--for", "duration", metavar="DURATION", help="End by itself after this long, such as 4h or 2d."
 )
-@click.option("--dry-run", is_flag=True, help="Only list the jobs, each with the first run it would skip.")
+@click.option(
+    "--dry-run", is_flag=True, help="Only list the workflows, each with the first run it would skip."
+)
 @by_option
 @format_option
 @with_settings("state")
@@ -49,10 +51,10 @@ def command(
     output: str,
     settings: Settings,
 ) -> None:
-    """Freeze jobs, now or later. Their slots are skipped, queued ones too, and are not made up for.
+    """Stop starting some workflows, now or later. Their runs are skipped, and are not made up for.
 
-    PATTERN is a job (owner/repo/file.yml), a repository, an owner, or a glob over job names. A time without
-    an offset is in the jobs' zone, or in UTC if they have several.
+    A PATTERN names workflows: acme/app/nightly.yml, a repository, an owner or a glob. A time without an
+    offset is in their zone, or in UTC if they have several.
     """
     if not reason.strip():
         raise CroniumError(

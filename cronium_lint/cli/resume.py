@@ -61,9 +61,9 @@ def command(
     output: str,
     settings: Settings,
 ) -> None:
-    """Lift a freeze, or cancel a planned one. 'cronium trigger' makes up for what was skipped.
+    """End a pause, or cancel a planned one. 'cronium trigger' makes up for what was skipped.
 
-    PATTERN is a job (owner/repo/file.yml), a repository, an owner, or a glob over job names.
+    A PATTERN names workflows: acme/app/nightly.yml, a repository, an owner or a glob.
     """
     with Ledger(settings.state, clock) as ledger:
         with ledger.read() as tx:

@@ -14,14 +14,14 @@ from cronium_lint.server.report.status_output import status_json, status_text
 
 @click.command("status")
 @click.argument("pattern", required=False)
-@click.option("--problems", is_flag=True, help="List only the jobs that need attention.")
+@click.option("--problems", is_flag=True, help="List only the workflows that need attention.")
 @format_option
 @with_settings("state")
 @click.pass_obj
 def command(clock: Clock, pattern: str | None, problems: bool, output: str, settings: Settings) -> None:
-    """List jobs with their health and their last and next runs, problems first. Reads only the ledger.
+    """List the scheduled workflows with their health and their last and next runs, problems first.
 
-    A PATTERN is a job, a repository, an owner or a glob. Default: every job.
+    A PATTERN names workflows: acme/app/nightly.yml, a repository, an owner or a glob. Default: all of them.
     """
     with Ledger(settings.state, clock) as ledger, ledger.read() as tx:
         if pattern is None:

@@ -42,7 +42,9 @@ _REPOSITORIES_PER_PROGRESS_LINE = 100
 @click.option("--all", "everywhere", is_flag=True, help="Scan every installation of the GitHub App.")
 @click.option("--remove", metavar="OWNER/NAME", help="Drop a repository from the registry.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if the registry is out of date.")
-@click.option("--allow-mass-removal", is_flag=True, help="Let a scan remove more than a fifth of the jobs.")
+@click.option(
+    "--allow-mass-removal", is_flag=True, help="Let a scan remove more than a fifth of the workflows."
+)
 @click.option(
     "--format",
     "output",
@@ -65,9 +67,10 @@ def command(
     output: str,
     settings: Settings,
 ) -> None:
-    """Export the schedules of a repository, or of whole organizations, to the registry.
+    """Write the schedules of a repository, or of whole organizations, to the registry.
 
-    A workflow with errors keeps its last good entry. DIR defaults to this repository.
+    The registry is the file of schedules that the dispatcher follows. A workflow with errors keeps its last
+    good entry there. DIR defaults to this repository.
     """
     one_repository = folder or repo or source
     chosen_modes = [mode for mode in (one_repository, owners, everywhere, remove) if mode]

@@ -24,15 +24,17 @@ _LOCK_TIMEOUT_SECONDS = 30
 
 @click.command("trigger")
 @click.argument("patterns", metavar="PATTERN...", nargs=-1, required=True)
-@click.option("--at", metavar="TIME", help="Run this past slot, with its own session times.")
-@click.option("--from", "first", metavar="TIME", help="Backfill the slots from this time on.")
-@click.option("--to", "last", metavar="TIME", help="The backfill's end, which is included. Default: now.")
+@click.option("--at", metavar="TIME", help="Make up for the run that was due then.")
+@click.option("--from", "first", metavar="TIME", help="Make up for the runs from this time on.")
 @click.option(
-    "--missed", is_flag=True, help="Only slots that were missed or refused. Default: the last day's."
+    "--to", "last", metavar="TIME", help="The end of --from's range, which is included. Default: now."
 )
-@click.option("--latest", is_flag=True, help="Only each schedule's newest slot.")
+@click.option(
+    "--missed", is_flag=True, help="Only runs that were missed or refused. Default: the last day's."
+)
+@click.option("--latest", is_flag=True, help="Only each schedule's newest run.")
 @click.option("--line", type=whole_number(), metavar="N", help="Only the schedule on this line of the file.")
-@click.option("--again", is_flag=True, help="Also run slots that were already sent.")
+@click.option("--again", is_flag=True, help="Also repeat runs that were already sent.")
 @click.option("--reason", default="", metavar="TEXT", help="Why you do this, for 'cronium why' and the page.")
 @by_option
 @click.option("--yes", "-y", is_flag=True, help="Don't ask first.")
@@ -57,10 +59,10 @@ def command(
     output: str,
     settings: Settings,
 ) -> None:
-    """Queue one run of each job now, or backfill past slots one after another. The dispatcher sends them.
+    """Have the dispatcher run workflows now, or make up for past runs one after another.
 
-    A PATTERN is a job (owner/repo/file.yml), a repository, an owner, or a glob over job names. A time without
-    an offset is in the schedule's zone.
+    A PATTERN names workflows: acme/app/nightly.yml, a repository, an owner or a glob. A time without an
+    offset is in the schedule's zone.
     """
     if at is not None and (first is not None or last is not None):
         raise click.UsageError("Give --at, or --from and --to, but not both.")

@@ -19,14 +19,15 @@ from cronium_lint.server.watchdog.evaluation import Evaluation
 
 
 @click.command("watch")
-@click.option("--dry-run", is_flag=True, help="Judge the jobs, but store, repair and send nothing.")
+@click.option("--dry-run", is_flag=True, help="Judge the workflows, but store, repair and send nothing.")
 @format_option
 @with_settings(*GITHUB, "state", "channels", "issues", "public-url")
 @click.pass_obj
 def command(clock: Clock, dry_run: bool, output: str, settings: Settings) -> None:
-    """Check that each job's latest slot ran, repair what is safe, and alert.
+    """Check once that each workflow's latest run went well, repeat what is safe to repeat, and alert.
 
-    Exits 1 while a job is unhealthy or the dispatcher is silent.
+    Run it from a timer, to hear of a dispatcher that has died. It exits 1 while a workflow is unhealthy or
+    the dispatcher is silent.
     """
     alarm = LedgerAlarm(settings, dry_run=dry_run)
     with alarm.raised_on_failure(), Ledger(settings.state, clock) as ledger:

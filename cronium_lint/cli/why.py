@@ -25,16 +25,17 @@ from cronium_lint.server.report.why_output import answer_json, answer_text
     "--at",
     "typed",
     metavar="TIME",
-    help="Such as 02:00, '2027-03-01 02:00', or 2027-03-01 for that day's last slot. Without an offset, "
+    help="Such as 02:00, '2027-03-01 02:00', or 2027-03-01 for that day's last run. Without an offset, "
     "it is in the schedule's zone. Default: the most recent due time.",
 )
 @format_option
 @with_settings("state", "policy")
 @click.pass_obj
 def command(clock: Clock, name: str, typed: str | None, output: str, settings: Settings) -> None:
-    """Explain what became of a job at a given time, and what to do next.
+    """Explain what became of a scheduled run, and what to do next.
 
-    A JOB is written owner/repo/nightly.yml. One that has left the registry still has its history.
+    A JOB is a scheduled workflow, written like acme/app/nightly.yml. One that is no longer scheduled still
+    has its history.
     """
     with Ledger(settings.state, clock) as ledger, ledger.read() as tx:
         now = ledger.clock()

@@ -4,6 +4,8 @@ import json
 
 from jsonschema import Draft202012Validator
 
+from cronium_lint.github.registration import exchange_code
+from cronium_lint.github.rest import Server
 from tests.support.fake_github.routes_app import app_environment
 from tests.support.peers import corpus
 
@@ -58,13 +60,15 @@ def exercise(world, cronium, github):
     github.has_graphql = True
     world.repository().installed = False
     cronium("sync", "--all", env=app_environment(), status=0)
+    github.manifest_codes["the-code"] = world.clock()
+    exchange_code(Server(github.url, github.exchange, world.clock), "the-code")
 
 
 def test_requests_and_replies_fit_githubs_description(world, cronium, github):
     spec = json.loads(corpus("github-openapi-subset.json").read_text())
     exercise(world, cronium, github)
     rest = [request for request in github.requests if request.template not in ("", "/graphql")]
-    assert len({(request.method, request.template) for request in rest}) >= 22
+    assert len({(request.method, request.template) for request in rest}) >= 23
     for request in rest:
         operation = spec["paths"][request.template][request.method.lower()]
         parameters = {resolved(parameter, spec)["name"] for parameter in operation.get("parameters", ())}
