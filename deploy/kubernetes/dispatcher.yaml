@@ -36,7 +36,7 @@ spec:
       containers:
         - name: dispatcher
           image: cronium
-          args: [dispatch, --listen, "0.0.0.0:8080"]
+          args: [dispatch]
           ports:
             - {name: http, containerPort: 8080}
           # A restart cures no failing ledger, and its back-off would delay the recovery. So only readiness

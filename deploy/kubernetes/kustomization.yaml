@@ -9,7 +9,9 @@ resources:
 configMapGenerator:
   - name: cronium-settings
     literals: # any setting, as CRONIUM_<NAME>; credentials go in the Secret cronium-credentials
-      - CRONIUM_REGISTRY=https://github.com/acme/cronium-registry.git
+      - CRONIUM_SCAN=true
+      - CRONIUM_COMMIT_STATUSES=true
+      - CRONIUM_LISTEN=0.0.0.0:8080
       - CRONIUM_LOG_FORMAT=json
 images:
   - name: cronium

@@ -1,4 +1,4 @@
-# The ledger and the scan cache. SQLite needs a block device: a network file system breaks its locks.
+# The ledger, the registry and the scan cache. SQLite needs a block device: a network file system breaks its locks.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

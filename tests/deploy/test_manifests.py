@@ -8,20 +8,21 @@ import subprocess
 import sys
 from pathlib import Path
 
-import click
 import pytest
 from ruamel.yaml import YAML
 
-from cronium_lint.cli import cronium as entry_point
-from tests.support.peers import PROJECT
+from cronium_lint.base.settings import SETTING_NAMES, load_settings
+from tests.support.peers import PROJECT, program
 
 DEPLOY = PROJECT / "deploy"
 DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
+KUSTOMIZATION = YAML(typ="safe").load(DEPLOY / "kubernetes/kustomization.yaml")
+CONFIG_MAP = KUSTOMIZATION["configMapGenerator"][0]["literals"]
 
 
 def manifest(kind):
     yaml, folder = YAML(typ="safe"), DEPLOY / "kubernetes"
-    files = yaml.load(folder / "kustomization.yaml")["resources"]
+    files = KUSTOMIZATION["resources"]
     return next(one for file in files for one in yaml.load_all(folder / file) if one["kind"] == kind)
 
 
@@ -29,10 +30,10 @@ DISPATCHER = manifest("Deployment")["spec"]["template"]
 WATCH = manifest("CronJob")["spec"]["jobTemplate"]["spec"]["template"]
 
 
-def parsed(name, *arguments):
-    return (
-        entry_point.get_command(click.Context(entry_point), name).make_context(name, list(arguments)).params
-    )
+def settings_of(variables):
+    """Return the settings that NAME=VALUE words give."""
+    environment = dict(variable.split("=", 1) for variable in variables)
+    return load_settings(SETTING_NAMES, {}, None, environment)
 
 
 def test_systemd_accepts_the_units(tmp_path):
@@ -49,13 +50,32 @@ def test_systemd_accepts_the_units(tmp_path):
 
 
 def test_each_way_of_starting_the_dispatcher_listens_where_it_is_probed():
-    unit = re.search(r"ExecStart=\S+ (.*)", (DEPLOY / "systemd/cronium.service").read_text())[1].split()
-    image = json.loads(re.search(r"(?m)^CMD (.*)", DOCKERFILE)[1])
+    unit = settings_of(re.findall(r"CRONIUM_\S+=\S+", (DEPLOY / "systemd/cronium.service").read_text()))
+    image = settings_of(re.findall(r"CRONIUM_\S+=\S+", DOCKERFILE))
     [container] = DISPATCHER["spec"]["containers"]
 
-    assert parsed(*unit)["listen"][0] == "127.0.0.1"
-    assert f"EXPOSE {parsed(*image)['listen'][1]}\n" in DOCKERFILE
-    assert parsed(*container["args"])["listen"] == ("0.0.0.0", container["ports"][0]["containerPort"])
+    assert unit.listen.host == "127.0.0.1"
+    assert f"EXPOSE {image.listen.port}\n" in DOCKERFILE
+    assert settings_of(CONFIG_MAP).listen == ("0.0.0.0", container["ports"][0]["containerPort"])
+
+
+def test_kubernetes_scans():
+    assert settings_of(CONFIG_MAP).scan
+
+
+def test_compose_keeps_what_init_writes_where_both_services_find_it():
+    command = [program("docker-compose"), "--file", DEPLOY / "compose.yaml", "config", "--format", "json"]
+    services = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["services"]
+
+    assert sorted(services) == ["dispatcher", "watch"]
+    for service in services.values():
+        [volume] = service["volumes"]
+        assert service["environment"]["CRONIUM_CONFIG"].startswith(volume["target"] + "/")
+        assert f"WORKDIR {volume['target']}\n" in DOCKERFILE
+        assert Path(service["build"]["context"], service["build"]["dockerfile"]) == DEPLOY / "Dockerfile"
+    [port] = services["dispatcher"]["ports"]
+    assert port["host_ip"] == "127.0.0.1"
+    assert f"EXPOSE {port['target']}\n" in DOCKERFILE
 
 
 @pytest.mark.parametrize("pod", [DISPATCHER, WATCH], ids=["dispatcher", "watch"])
