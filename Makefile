@@ -5,7 +5,7 @@ DEMO := --registry .demo/cronium-registry.json --state .demo/cronium.db
 # sync names a repository after its origin. Without one, a placeholder will do for a dry run.
 ORIGIN = $(if $(filter examples,$(REPO)),,$(shell git -C "$(REPO)" remote get-url origin 2>/dev/null))
 
-.PHONY: run test check schema bench
+.PHONY: run test test-oldest check schema bench
 
 run: .venv/.installed  ## Lint, sync and show what the dispatcher would send. Needs no token.
 	@rm -rf .demo && mkdir .demo
@@ -17,6 +17,9 @@ run: .venv/.installed  ## Lint, sync and show what the dispatcher would send. Ne
 
 test: .venv/.developing
 	$(BIN)/pytest -n auto --dist loadfile $(ARGS)
+
+test-oldest: .venv-oldest/.installed  ## The tests, with the oldest dependencies that pyproject.toml allows.
+	.venv-oldest/bin/pytest -n auto --dist loadfile $(ARGS)
 
 check: .venv/.developing
 	$(BIN)/ruff check .
@@ -38,4 +41,10 @@ bench: .venv/.developing
 
 .venv/.developing: .venv/.installed
 	$(BIN)/pip install --quiet --editable '.[server,dev]'
+	@touch $@
+
+.venv-oldest/.installed: pyproject.toml .ci/oldest_versions.py
+	$(PYTHON) -m venv --clear .venv-oldest
+	$(PYTHON) .ci/oldest_versions.py > .venv-oldest/constraints.txt
+	.venv-oldest/bin/pip install --quiet --constraint .venv-oldest/constraints.txt --editable '.[server,dev]'
 	@touch $@
