@@ -99,7 +99,7 @@ def act(release, offline, no_api, tmp_path):
             ),
             *("-P", "ubuntu-latest=-self-hosted", "--container-daemon-socket", "-", "--no-cache-server"),
             *("--artifact-server-addr", "127.0.0.1", "--cache-server-addr", "127.0.0.1"),
-            *("--local-repository", f"OWNER/cronium@v0.1.0={release}"),
+            *("--local-repository", f"OWNER/cronium@main={release}"),
             *("--local-repository", f"{SETUP_PYTHON}={tmp_path / 'setup-python'}"),
             *("--local-repository", f"{checkout}={tmp_path / 'checkout'}"),
             *("--env", f"GITHUB_API_URL={no_api}", *options),
