@@ -1,6 +1,7 @@
 import shlex
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -321,3 +322,12 @@ def test_the_step_for_a_paused_job_begins_with_the_pause(world, cronium, option,
     cronium("pause", JOB, "--reason", "freeze", status=0)
 
     assert cronium.json("why", JOB)["next_step"].startswith(f"First {first_step}")
+
+
+def test_an_option_that_ends_in_a_full_stop_gets_no_second_one(world, cronium):
+    world.start("'0 2 * * *'")
+    Path("settings.yml").write_text("policy: [{match: '*', defaults: {artifact: Report of Acme Inc.}}]")
+
+    notes = cronium.json("why", JOB, "--config", "settings.yml")["notes"]
+
+    assert "The policy gives this job artifact=Report of Acme Inc." in notes

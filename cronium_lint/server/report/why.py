@@ -155,7 +155,10 @@ def _general_notes(answer: Answer, evidence: Evidence, situation: Situation) -> 
 def _policy_notes(job: Job) -> list[str]:
     notes = []
     if job.options_from_policy:
-        notes.append(f"The policy gives this job {as_written(job.options_from_policy)}.")
+        note = f"The policy gives this job {as_written(job.options_from_policy)}"
+        if not note.endswith("."):  # as the name of an artifact or a channel may
+            note += "."
+        notes.append(note)
     if job.binding_limit:
         notes.append(f"The policy allows this job {count(job.binding_limit, 'run')} an hour.")
     return notes
