@@ -62,6 +62,14 @@ def test_it_says_when_the_hourly_budget_is_overdrawn(cronium):
     assert "API calls holds.\n" in cronium("forecast", "--hourly-budget", 324).stdout
 
 
+def test_a_budget_of_one_call_is_in_the_singular(cronium):
+    write_registry({"acme/a": record(1, "0 2 * * *")})
+    assert "budget of 1 API call holds" in cronium("forecast", "--hourly-budget", 1).stdout
+
+    write_registry({"acme/a": record(2, "0 2 * * *")})
+    assert "budget of 1 API call would be overdrawn" in cronium("forecast", "--hourly-budget", 1).stdout
+
+
 def test_one_slot_counts_once(cronium):
     twice = record(1, "0 */6 * * *", "0 */4 * * *") | {"id": 7}
     write_registry({"acme/new": twice, "acme/old": twice})

@@ -75,7 +75,7 @@ def _pace_paragraph(day: Forecast) -> str:
 
 
 def _budget_paragraph(day: Forecast) -> str:
-    budget = f"hourly budget of {day.limits.per_hour:,} API calls"
+    budget = f"hourly budget of {count(day.limits.per_hour, 'API call')}"
     lines = []
     for usage in day.credentials:
         if usage.overdrawn_at is None:
@@ -94,7 +94,7 @@ def _budget_paragraph(day: Forecast) -> str:
 
 def _whole_cost(busiest: CredentialUsage, per_hour: int) -> str:
     """Say what the busiest hour costs, given that its dispatches fit into the budget."""
-    budget = f"The hourly budget of {per_hour:,} API calls"
+    budget = f"The hourly budget of {count(per_hour, 'API call')}"
     if busiest.all_calls <= per_hour:
         verdict = f"{budget} holds."
     else:
