@@ -144,6 +144,12 @@ def read_statuses(tx: Transaction, jobs: Sequence[Job], situation: Situation) ->
     return _worst_first(statuses)
 
 
+def count_by_health(statuses: Sequence[JobStatus]) -> dict[Health, int]:
+    """Return how many jobs have each health that occurs, worst first."""
+    counts = Counter(status.health for status in statuses)
+    return {health: counts[health] for health in Health if counts[health]}
+
+
 def pauses_in_force(statuses: Sequence[JobStatus], situation: Situation) -> list[Pause]:
     """Return the pauses that cover at least one of these jobs at the moment."""
     now = situation.now

@@ -1,6 +1,5 @@
 """What `status` prints, as text and as JSON."""
 
-from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple
@@ -17,7 +16,13 @@ from cronium_lint.server.model.pause import Pause, planned_pauses
 from cronium_lint.server.model.trouble import Trouble
 from cronium_lint.server.model.upcoming import next_send
 from cronium_lint.server.report.slots import label, lateness, slot_json
-from cronium_lint.server.report.status import ComponentStatus, JobStatus, Situation, pauses_in_force
+from cronium_lint.server.report.status import (
+    ComponentStatus,
+    JobStatus,
+    Situation,
+    count_by_health,
+    pauses_in_force,
+)
 
 
 class _Row(NamedTuple):
@@ -184,11 +189,7 @@ def _planned_pause_line(pause: Pause) -> str:
 
 def _summary_line(statuses: Sequence[JobStatus]) -> str:
     """Return text like '3 jobs: 1 failed, 2 ok'."""
-    jobs_by_health = Counter(status.health for status in statuses)
-    parts = []
-    for health in Health:
-        if jobs_by_health[health]:
-            parts.append(f"{jobs_by_health[health]:,} {health}")
+    parts = [f"{number:,} {health}" for health, number in count_by_health(statuses).items()]
     return f"{count(len(statuses), 'job')}: {', '.join(parts)}"
 
 

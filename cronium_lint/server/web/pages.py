@@ -1,18 +1,16 @@
 """What each of the status page's two views shows."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import ceil
 
 from cronium_lint.model.names import owner_of
-from cronium_lint.server.model.health import Health
 from cronium_lint.server.model.job import Job
 from cronium_lint.server.model.links import issue_url, workflow_url
 from cronium_lint.server.model.pause import planned_pauses
 from cronium_lint.server.model.slot import Slot
 from cronium_lint.server.model.trouble import Trouble, channel_subject
-from cronium_lint.server.report.status import JobStatus, Situation, pauses_in_force
+from cronium_lint.server.report.status import JobStatus, Situation, count_by_health, pauses_in_force
 from cronium_lint.server.report.why import Answer
 from cronium_lint.server.report.why_evidence import Evidence
 from cronium_lint.server.report.why_output import outcome_of, record_facts
@@ -80,7 +78,7 @@ def overview_page(frame: Frame, snapshot: Snapshot, trends: Trends, query: Query
         query=query,
         total=len(found),
         problems=sum(status.needs_attention for status in found),
-        jobs_by_health=_count_by_health(found),
+        jobs_by_health=count_by_health(found),
         pauses=pauses_in_force(found, situation),
         planned_pauses=planned_pauses(situation.pauses, _jobs_of(found), situation.now),
         trends=trends,
@@ -137,12 +135,6 @@ def error_page(title: str, advice: str) -> str:
 
 def _jobs_of(statuses: Iterable[JobStatus]) -> list[Job]:
     return [status.job for status in statuses]
-
-
-def _count_by_health(statuses: Iterable[JobStatus]) -> dict[Health, int]:
-    """Return how many jobs have each health that occurs, worst first."""
-    counts = Counter(status.health for status in statuses)
-    return {health: counts[health] for health in Health if counts[health]}
 
 
 def _channels_of(job: Job) -> list[str]:
