@@ -218,14 +218,18 @@ def _is_frozen(job: Job, situation: Situation) -> bool:
 
 def _tries_to_explain(same_instant: Sequence[Slot]) -> list[Slot]:
     """Return the tries of one piece of work, oldest first. Of several, it is one that has ended badly."""
-    by_variant = defaultdict(list)
-    for slot in sorted(same_instant, key=_order_shown):
-        by_variant[slot.variant].append(slot)
-    all_tries = list(by_variant.values())
+    all_tries = _tries_of_each_variant(same_instant)
     for tries in all_tries:
         if has_gone_wrong(tries[-1]):
             return tries
     return all_tries[0]
+
+
+def _tries_of_each_variant(same_instant: Sequence[Slot]) -> list[list[Slot]]:
+    by_variant = defaultdict(list)
+    for slot in sorted(same_instant, key=_order_shown):
+        by_variant[slot.variant].append(slot)
+    return list(by_variant.values())
 
 
 def _order_shown(slot: Slot) -> tuple[bool, int]:
@@ -239,8 +243,8 @@ def _notes_on_recorded(evidence: Evidence, main_slot: Slot, situation: Situation
     if pause:
         notes.append(f"It can't be triggered until it is resumed: {pause}")
 
-    last_tries = {slot.variant: slot for slot in sorted(evidence.slots, key=_order_shown)}
-    if sum(has_gone_wrong(slot) for slot in last_tries.values()) > 1:
+    gone_wrong = [tries for tries in _tries_of_each_variant(evidence.slots) if has_gone_wrong(tries[-1])]
+    if len(gone_wrong) > 1:
         notes.append("More than one of these went wrong. The step is for the first, so ask again after it.")
 
     delay = main_slot.send_at - main_slot.due
