@@ -131,14 +131,14 @@ SIGNS = st.lists(st.sampled_from([*"*_~`\\[]()<>!#-+=|&;:@. \n1a", "amp", "http:
 @pytest.mark.parametrize("dialect", [markup.DISCORD, markup.TEAMS])
 @given(text=SIGNS)
 def test_a_markdown_parser_finds_no_markup_in_any_text(dialect, text):
-    _, body = compose(Alert("failure", "Title", (("", text), ("Label", text))), dialect)
+    _, body = compose(Alert("failure", "Title", (("", text), ("Label", text))), dialect, page=None)
     rendered = MarkdownIt("commonmark").enable(["strikethrough", "table"]).render(body)
     assert [tag for tag in re.findall(r"<(\w+)", rendered) if tag != "p"] == ["strong", "strong"]
 
 
 @given(text=SIGNS)
 def test_slack_finds_markup_only_inside_code(text):
-    _, body = compose(Alert("failure", "Title", (("", text),)), markup.SLACK)
+    _, body = compose(Alert("failure", "Title", (("", text),)), markup.SLACK, page=None)
     for line in body.splitlines():
         assert re.fullmatch(r"`[^`<>]+`|(?!&gt;)(?:[^*~`<>_]|(?<=[a-z1])_(?=[a-z1]))+", line, re.IGNORECASE)
 

@@ -84,7 +84,7 @@ def events(*passes):
     for minutes, health in passes:
         now = DUE + timedelta(minutes=minutes)
         verdict = Verdict(Health(health), "", Slot(JobKey(1, "a.yml"), now, entry=None, send_at=now))
-        state, event = advance(state, verdict, now.date(), now)
+        state, event = advance(state, verdict, now.date(), now, alert_after=1)
         heard.append(event)
     return heard
 

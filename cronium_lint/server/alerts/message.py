@@ -22,7 +22,7 @@ class _Row(NamedTuple):
     text: str
 
 
-def compose(alert: Alert, markup: Markup, page: str | None = None) -> tuple[str, str]:
+def compose(alert: Alert, markup: Markup, page: str | None) -> tuple[str, str]:
     """Return a message's title and body. `page` is the alert's address on the status page.
 
     Text is cut before it is escaped, so that a cut never undoes an escape.

@@ -44,7 +44,7 @@ _EMPTY_CELL = "-"
 _COLOURS = {Health.OK: "green", Health.UNKNOWN: "yellow", Health.PAUSED: "cyan"}
 
 
-def status_text(statuses: Sequence[JobStatus], situation: Situation, *, only_problems: bool = False) -> str:
+def status_text(statuses: Sequence[JobStatus], situation: Situation, *, only_problems: bool) -> str:
     """Return the table of jobs, and the remarks below it. The last line counts all jobs in any case."""
     warnings = [f"warning: {trouble.title}: {trouble.detail}" for trouble in situation.warnings()]
     if not statuses:
@@ -69,7 +69,7 @@ def status_text(statuses: Sequence[JobStatus], situation: Situation, *, only_pro
 
 
 def status_json(
-    statuses: Sequence[JobStatus], situation: Situation, *, only_problems: bool = False
+    statuses: Sequence[JobStatus], situation: Situation, *, only_problems: bool
 ) -> dict[str, object]:
     shown = _shown(statuses, only_problems=only_problems)
     return {

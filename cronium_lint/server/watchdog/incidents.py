@@ -22,7 +22,7 @@ class Event(Enum):
 
 
 def advance(
-    state: SeriesState, verdict: Verdict, day: date, now: datetime, alert_after: int = 1
+    state: SeriesState, verdict: Verdict, day: date, now: datetime, alert_after: int
 ) -> tuple[SeriesState, Event | None]:
     """Return a series' state after a verdict, and any event to announce.
 

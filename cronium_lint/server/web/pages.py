@@ -38,9 +38,9 @@ class Frame:
 class Query:
     """Which jobs the overview lists."""
 
-    search: str = ""
-    health: str = ""
-    page: int = 1
+    search: str
+    health: str  # empty for any
+    page: int
 
 
 @dataclass(frozen=True, kw_only=True)
