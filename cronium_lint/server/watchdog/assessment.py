@@ -59,13 +59,13 @@ def _verdict_on_slots(series: Series, facts: Facts, circumstances: Circumstances
     return min([*overdue, on_latest], key=lambda verdict: verdict.health.rank)
 
 
-def fresh_verdicts(series: str, facts: Facts) -> list[Verdict]:
+def fresh_verdicts(series_key: str, facts: Facts) -> list[Verdict]:
     """Return this pass's verdicts on a series. A run that was overdue stays so while it can't be seen."""
-    state = facts.state.of(series)
+    state = facts.state.of(series_key)
     verdicts = []
     for verdict in facts.fresh:
         slot = verdict.slot
-        if slot is None or slot.entry.series != series:
+        if slot is None or slot.entry.series != series_key:
             continue
         is_unseen = verdict.health is Health.UNKNOWN and slot.verdict is None
         if is_unseen and state.health is Health.OVERDUE and state.slot_id == slot.id:
@@ -75,7 +75,7 @@ def fresh_verdicts(series: str, facts: Facts) -> list[Verdict]:
 
 
 def is_overdue_run(verdict: Verdict) -> bool:
-    """Return whether the verdict is about a run that is still going. That on an overtime skip is final."""
+    """Return whether the verdict is about an overdue run that is still going, not an overtime skip."""
     return verdict.health is Health.OVERDUE and verdict.slot is not None and verdict.slot.verdict is None
 
 

@@ -33,7 +33,7 @@ _DIGEST_HEADLINES = {
     Event.EDITED_AWAY: "were edited while unhealthy",
     Event.LATE_FAILURE: "went wrong just before they were edited",
 }
-_NO_ISSUE = (None, Health.DISABLED)  # of what has been announced
+_NO_ISSUE = (None, Health.DISABLED)  # the values of `SeriesState.announced` that call for no issue
 _LATE_ISSUE_AFTER = HOUR
 
 
@@ -57,7 +57,8 @@ def channel_alerts(
     for position, notice in enumerate(notices):
         is_last_event = notice.event is last_events[notice.job.key, notice.label]
         own_position = None
-        if totals[notice.event] < DIGEST_FROM or is_due_to_outage(notice):  # delivery gathers the latter
+        # An outage's alerts are queued one by one, since delivery gathers them by their topic.
+        if totals[notice.event] < DIGEST_FROM or is_due_to_outage(notice):
             own_position = position
         routed = route(alert_for(notice, web_url), notice.job.channels, configured)
         for channel, alert in routed.items():
@@ -156,13 +157,13 @@ def late_issue_alert(evaluation: Evaluation, now: datetime, web_url: str) -> Ale
         state = series.state
         if state.announced in _NO_ISSUE or not state.health.is_problem or state.health is Health.DISABLED:
             continue
-        if now - (state.alerted_at or now) >= _LATE_ISSUE_AFTER:
-            label = ""
-            if len(evaluation.series) > 1:
-                label = state.label
-            return alert_for(
-                Notice(Event.OPENED, evaluation.job, series.verdict, state.action, label), web_url
-            )
+        if state.alerted_at is None or now - state.alerted_at < _LATE_ISSUE_AFTER:
+            continue
+        label = ""
+        if len(evaluation.series) > 1:
+            label = state.label
+        notice = Notice(Event.OPENED, evaluation.job, series.verdict, state.action, label)
+        return alert_for(notice, web_url)
     return None
 
 

@@ -121,9 +121,11 @@ class Recorder:
                 alert = issue_alert(evaluation.notices, state, self._web_url)
             else:
                 alert = self._late_issue_alert(evaluation, now)
-            if alert and (state.has_issue or alert.tone != "success"):
-                alerts[evaluation.job.key] = alert
-                state = replace(state, has_issue=alert.tone != "success")
+            if alert:
+                leaves_issue_open = alert.tone != "success"
+                if state.has_issue or leaves_issue_open:
+                    alerts[evaluation.job.key] = alert
+                state = replace(state, has_issue=leaves_issue_open)
             announced.append(replace(evaluation, job_state=state))
         return announced, alerts
 

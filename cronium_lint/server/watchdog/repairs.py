@@ -28,9 +28,10 @@ def why_not_repair(
         return "the workflow must first be enabled on GitHub"
     if slot is None or not (verdict.health in _REPAIRABLE or _could_not_be_searched_for(slot)):
         return f"a run that is {verdict.health} is not repeated"
-    return _reason_in_slot(slot, series, same_instant) or _reason_in_timing(
-        slot, series, state, circumstances, today
-    )
+    reason = _reason_in_slot(slot, series, same_instant)
+    if reason:
+        return reason
+    return _reason_in_timing(slot, series, state, circumstances, today)
 
 
 def _could_not_be_searched_for(slot: Slot) -> bool:

@@ -185,9 +185,8 @@ def _latest_bad_runs(
     """Return the unhealthy jobs' latest slots whose runs ended badly."""
     unhealthy = []
     for key, state in states.items():
-        if key.repository in repositories and any(
-            series.health.is_problem for series in state.series.values()
-        ):
+        has_problem = any(series.health.is_problem for series in state.series.values())
+        if has_problem and key.repository in repositories:
             unhealthy.append(Job(repositories[key.repository], key.workflow))
     slots = []
     for latest in tx.slots.latest(unhealthy, now).values():
