@@ -51,7 +51,7 @@ def post_statuses(settings: Settings, ledger: Ledger, github: GitHub) -> None:
 
 
 def _due(waiting: Sequence[PendingStatus], now: datetime) -> list[PendingStatus]:
-    """Return those to try now. Of all that lacked the permission, only a few are, and rarely."""
+    """Return the statuses to try now. Those that lacked the permission are retried rarely, a few at once."""
     due = []
     refused = []
     for pending in waiting:

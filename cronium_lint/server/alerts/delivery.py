@@ -1,4 +1,4 @@
-"""The outbox's delivery. An alert leaves once it has arrived, so a crash may repeat one but loses none."""
+"""Delivers the outbox. An alert is removed once it has arrived, so a crash may repeat it but loses none."""
 
 import logging
 from collections import defaultdict
@@ -194,7 +194,7 @@ def _as_messages(queue: Sequence[Pending]) -> list[_Message]:
     else:
         messages = [_Message(pending.alert, [pending]) for pending in others]
     gathered = [_combine(members, topic) for topic, members in _by_topic(queue).items()]
-    return gathered + messages  # none of the first is a recovery
+    return gathered + messages  # alerts with a topic go first, so that no recovery overtakes one
 
 
 def _by_topic(queue: Sequence[Pending]) -> dict[str, list[Pending]]:

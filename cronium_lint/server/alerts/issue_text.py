@@ -101,8 +101,9 @@ def to_markdown(job: Job, update: IssueUpdate, web_url: str, public_url: str | N
         links["The status page"] = job_page_url(public_url, job.name, update.at)
     lines.append("")
     for label, link in links.items():
-        if safe_link(link):
-            lines.append(f"{label}: <{safe_link(link)}>")
+        url = safe_link(link)
+        if url:
+            lines.append(f"{label}: <{url}>")
     return "\n".join(lines)
 
 
@@ -116,7 +117,8 @@ def _latest_problem_due(state: JobState) -> datetime | None:
 def _joined(facts: Sequence[Fact], more: Sequence[Fact]) -> list[Fact]:
     """Return the facts, and those of `more` that have a new label."""
     labels = {label for label, _ in facts}
-    return [*facts, *(fact for fact in more if fact[0] not in labels)]
+    new_facts = [(label, text) for label, text in more if label not in labels]
+    return [*facts, *new_facts]
 
 
 def _escape(text: str) -> str:

@@ -173,11 +173,11 @@ def _read_holds(tx: Transaction, now: datetime) -> list[Hold]:
     repositories = tx.repositories.with_keys(slot.job.repository for slot in waiting)
     slots_by_scope = Counter(owner_of(repositories[slot.job.repository].name) for slot in waiting)
     slots_by_scope[TOKEN_SCOPE] = len(waiting)
-    return [
-        Hold(scope, until, slots_by_scope[scope])
-        for scope, until in in_force.items()
-        if slots_by_scope[scope]
-    ]
+    holds = []
+    for scope, until in in_force.items():
+        if slots_by_scope[scope]:
+            holds.append(Hold(scope, until, slots_by_scope[scope]))
+    return holds
 
 
 def _hold_warning(hold: Hold) -> Trouble:

@@ -36,14 +36,13 @@ def answer_json(name: str, at: datetime, job: Job | None, answer: Answer) -> dic
     if answer.slots:
         run_url = answer.slots[0].run_url
     slots = []
+    error = None
     if job:
+        error = error_json(job)
         for slot in answer.slots:
             shown = slot_json(job, slot)
             shown["verdict"] = slot.verdict
             slots.append(shown)
-    error = None
-    if job:
-        error = error_json(job)
     findings = [f"{heading}: {text}" for heading, text in answer.findings]
     return {
         "job": name,
@@ -85,7 +84,8 @@ def answer_facts(job: Job, at: datetime, answer: Answer) -> list[Fact]:
 def record_facts(job: Job, at: datetime, answer: Answer) -> list[Fact]:
     """Return the lines about the schedule, the time, and what is on record for it."""
     facts = []
-    for line, schedule in dict.fromkeys((entry.line, entry.working_schedule) for entry in answer.entries):
+    distinct_sources = dict.fromkeys((entry.line, entry.working_schedule) for entry in answer.entries)
+    for line, schedule in distinct_sources:
         source = f"{job.path}:{line}"
         facts.append(("Source", f"{source}  {quoted(schedule.text)}  {in_words(schedule)}"))
     if answer.reason is not NoSlotReason.BROKEN:  # which holds for any time

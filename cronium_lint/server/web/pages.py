@@ -102,8 +102,15 @@ def job_page(frame: Frame, view: JobView) -> str:
     if unrecorded and not unrecorded.is_open and view.page == 1:
         history = sorted([unrecorded, *history], key=lambda slot: slot.due, reverse=True)
 
-    pauses = [pause for pause in frame.situation.pauses if pause.covers(job, pause.starts_at, now)]
-    past_pauses = [pause for pause in pauses if not pause.covers(job, now, now)]
+    pauses_so_far = [pause for pause in frame.situation.pauses if pause.covers(job, pause.starts_at, now)]
+    current_pauses = []
+    past_pauses = []
+    for pause in pauses_so_far:
+        if pause.covers(job, now, now):
+            current_pauses.append(pause)
+        else:
+            past_pauses.append(pause)
+
     issue_link = None
     if evidence.issue:
         issue_link = issue_url(frame.web_url, job, evidence.issue)
@@ -119,7 +126,7 @@ def job_page(frame: Frame, view: JobView) -> str:
         workflow_link=workflow_url(frame.web_url, job),
         issue=evidence.issue,
         issue_link=issue_link,
-        pauses=[pause for pause in pauses if pause.covers(job, now, now)],
+        pauses=current_pauses,
         planned_pauses=planned_pauses(frame.situation.pauses, [job], now),
         past_pauses=past_pauses[:_MOST_PAST_PAUSES],
         history=history,
