@@ -1,7 +1,6 @@
 """The lines of a workflow's `on` block, for edits that leave every other byte alone."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -35,7 +34,7 @@ class Layout:
         """Return a line's comment with the blanks before it, or an empty string if it has none."""
         for match in _COMMENT_START.finditer(self.source.text, line.start, line.end):
             hash_index = match.end() - 1
-            if not self._is_in_scalar(hash_index):
+            if not self.tree.in_scalar(hash_index):
                 return self.source.text[match.start() : line.end].rstrip("\r\n")
         return ""
 
@@ -67,11 +66,6 @@ class Layout:
             if trigger_key.start > key.start:
                 return self.source.line_at(trigger_key.start).start
         return self.triggers.end
-
-    def _is_in_scalar(self, index: int) -> bool:
-        scalars = self.tree.scalars
-        position = bisect_right(scalars, index, key=lambda span: span.start)
-        return position > 0 and index < scalars[position - 1].end
 
     def _has_content(self, line: Span) -> bool:
         """Tell whether a line holds more than blanks and a comment."""
