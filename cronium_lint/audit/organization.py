@@ -29,10 +29,7 @@ def audit_organization(
     """Measure the native schedules of the repositories that a scan would read, over the last `days`."""
     start, end = period(days, now)
     listed = retry_once(list_repositories, github, organization.lower())
-    active = []
-    for repository in listed:
-        if not repository.fork and not repository.identity.archived:
-            active.append(repository)
+    active = [repository for repository in listed if repository.is_scanned]
     result = OrganizationAudit(organization, start, end, skipped=len(listed) - len(active))
 
     def add(repository: ListedRepository, folder: Folder | GitHubError) -> None:

@@ -48,6 +48,11 @@ class ListedRepository:
     node_id: str  # its id in GraphQL
     fork: bool
 
+    @property
+    def is_scanned(self) -> bool:
+        """Whether a scan reads its workflows. It skips forks and archived repositories."""
+        return not self.fork and not self.identity.archived
+
 
 @dataclass(frozen=True)
 class Folder:

@@ -99,11 +99,7 @@ class _Scan:
         return self._result
 
     def _read_owner(self, owner: str, repositories: Sequence[ListedRepository]) -> None:
-        active = []
-        for repository in repositories:
-            if not repository.fork and not repository.identity.archived:
-                active.append(repository)
-
+        active = [repository for repository in repositories if repository.is_scanned]
         for done, exported in enumerate(self._export_each(owner, active), start=1):
             self._result.read.append(exported)
             self._progress(owner, done, len(active))
