@@ -119,12 +119,15 @@ class RemoteFile:
         previous_tip = self._tip
         return self.fetch() != previous_tip
 
-    def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
+    def _git(self, *arguments: str) -> bytes:
+        return git(Path(self._scratch.name), *arguments, env=self._environment())
+
+    def _git_line(self, *arguments: str, stdin: bytes = b"") -> str:
+        return git_line(Path(self._scratch.name), *arguments, stdin=stdin, env=self._environment())
+
+    def _environment(self) -> dict[str, str]:
         env = {name: os.environ.get(name, default) for name, default in _DEFAULT_IDENTITY.items()}
         env.update(self._credentials)
         env["GIT_DIR"] = self._scratch.name
         env["GIT_LITERAL_PATHSPECS"] = "1"
-        return git(Path(self._scratch.name), *arguments, stdin=stdin, env=env)
-
-    def _git_line(self, *arguments: str, stdin: bytes = b"") -> str:
-        return self._git(*arguments, stdin=stdin).decode(errors="replace").strip()
+        return env

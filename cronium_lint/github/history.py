@@ -14,9 +14,9 @@ from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import workflow_path
 from cronium_lint.github.errors import NoAnswer, Refused, is_not_found
 from cronium_lint.github.values import id_of, instant_of, list_of, object_id_of, well_formed
+from cronium_lint.model.forge import GITHUB_FOLDER
 from cronium_lint.model.run import Identity
 
-_FOLDER = ".github/workflows/"
 _MOST_FILTERED_RUNS = 1000  # GitHub returns no more than this for one filter
 # In a big repository, a large page times out. Each size divides the one before, so a list can go on in place.
 _PAGE_SIZES = (100, 50, 25, 5)
@@ -195,7 +195,7 @@ def _page_of(document: Any, runs_before: int) -> _Page | None:
 
 def commits_of(github: GitHub, repository: Identity, workflow: str) -> Iterator[Commit]:
     """Yield the commits that changed a workflow, newest first. Pages are fetched as they are needed."""
-    query = {"sha": repository.default_branch, "path": _FOLDER + workflow}
+    query = {"sha": repository.default_branch, "path": f"{GITHUB_FOLDER}/{workflow}"}
     with well_formed():
         for item in github.items(f"/repos/{repository.name}/commits", repository.name, query=query):
             sha = object_id_of(item["sha"])
@@ -205,7 +205,7 @@ def commits_of(github: GitHub, repository: Identity, workflow: str) -> Iterator[
 def content_at(github: GitHub, repository: str, workflow: str, commit: Commit) -> bytes:
     """Return a workflow's content at a commit. It is empty if the commit has no such file."""
     query = urlencode({"ref": commit.sha})
-    path = f"/repos/{repository}/contents/{quote(_FOLDER + workflow)}?{query}"
+    path = f"/repos/{repository}/contents/{GITHUB_FOLDER}/{quote(workflow)}?{query}"
     try:
         with well_formed():
             file = github.get(path, repository)
