@@ -73,11 +73,9 @@ def _first_id(commits: Any) -> str:
     return object_id_of(list_of(commits)[0]["sha"])
 
 
-def list_workflow_files(
-    github: GitHub, repository: Identity, *, commit: str | None = None, certain: bool = False
-) -> dict[str, str]:
-    """Return the blob ids that `list_workflows` finds."""
-    return list_workflows(github, repository, commit=commit, certain=certain).blob_ids
+def list_workflow_files(github: GitHub, repository: Identity) -> dict[str, str]:
+    """Return the blob id of each workflow on the default branch, by file name."""
+    return list_workflows(github, repository).blob_ids
 
 
 def list_workflows(

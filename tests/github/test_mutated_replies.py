@@ -59,7 +59,7 @@ TOKEN_CALLS = {
     "workflow_state": (str, lambda g: dispatches.workflow_state(g, NAME, FILE)),
     "workflow_states": (dict[str, str], lambda g: dispatches.workflow_states(g, NAME)),
     "identify": (Identity, lambda g: repositories.identify(g, NAME)),
-    "files": (dict[str, str], lambda g: repositories.list_workflow_files(g, IDENTITY, certain=True)),
+    "files": (dict[str, str], lambda g: repositories.list_workflows(g, IDENTITY, certain=True).blob_ids),
     "read_blob": (bytes, lambda g: repositories.read_blob(g, NAME, blob_id(TEXT.encode()))),
     "repositories": (list[ListedRepository], lambda g: organizations.list_repositories(g, "acme")),
     "folder_ids": (Folder | GitHubError, lambda g: next(organizations.folder_ids(g, "acme", LISTED))[1]),
