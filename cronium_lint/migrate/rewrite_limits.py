@@ -60,7 +60,9 @@ def risks(change: TriggerChange, rewriting: Rewriting) -> Iterator[Problem]:
         if "inputs" in expression.paths and expression.scalar.document is change.workflow:
             cause = "this reads all the inputs at once"
             yield not_rewritable(expression.place().span, cause, "name the inputs that it needs")
-        granted = expression in rewriting.edits and _what_it_grants(expression, granting_variables, reach)
+        if expression not in rewriting.edits:
+            continue
+        granted = _what_it_grants(expression, granting_variables, reach)
         if granted:
             help = f"{STAY}; or, if they may all have that, use --rewrite with --force"
             yield _forgeable(expression, f"decides on {granted}", help)
@@ -73,7 +75,8 @@ def undeclared_inputs(rewriting: Rewriting) -> Iterator[Problem]:
     """Yield a note for each edited reusable workflow in which actionlint won't know the timed input."""
     for document in rewriting.documents:
         declared = declared_inputs(document.root)
-        place = next(one for one in rewriting.edits if one.scalar.document is document).place()
+        first_edited = next(one for one in rewriting.edits if one.scalar.document is document)
+        place = first_edited.place()
         if place.via and declared and TIMED_INPUT not in declared:
             message = f"{place.subject} now reads {TIMED_INPUT}, which is not among that file's own inputs"
             help = "GitHub gives it the caller's; if you use actionlint, have that ignore the name"
@@ -108,7 +111,8 @@ def _what_it_grants(expression: Expression, granting_variables: dict[str, str], 
     if expression.is_condition:
         return None
     is_matrix = scalar.keys_in_job[:2] == ("strategy", "matrix")
-    if is_matrix or scalar.keys[-2:-1] in (("env",), ("outputs",), ("with",)):
+    sets_variable = len(scalar.keys) >= 2 and scalar.keys[-2] in ("env", "outputs", "with")
+    if is_matrix or sets_variable:
         granted = granting_variables.get(scalar.keys[-1].lower())
         if granted:
             return granted
@@ -150,6 +154,7 @@ def _needs_of(job: Node) -> list[str | None]:
 
 
 def _what_it_names(expression: Expression) -> str | None:
+    """Return the words for the privilege that an expression picks directly, and not through a variable."""
     keys = expression.scalar.keys_in_job
     if keys and keys[0] in _GRANTING_KEYS and keys != ("environment", "url"):
         return _GRANTING_KEYS[keys[0]]
@@ -162,7 +167,9 @@ def _granting_variables(expressions: Sequence[Expression]) -> dict[str, str]:
     """Return the privilege that each variable, output or argument helps to pick, by its name."""
     variables = {}
     for expression in expressions:
-        granted = None if expression.is_condition else _what_it_names(expression)
+        if expression.is_condition:
+            continue
+        granted = _what_it_names(expression)
         if granted:
             variables.update(dict.fromkeys(_variables_among(expression.paths), granted))
     return variables

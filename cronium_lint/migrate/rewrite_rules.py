@@ -32,14 +32,15 @@ _AND_NOT_TIMED = f" && !{TIMED_PATH}"
 _NAME_IF_TIMED = f"{TIMED_PATH} && 'schedule' || "
 _CRON_IF_TIMED = f"{TIMED_PATH} || "
 _FALSE_IF_TIMED = f"!{TIMED_PATH} && "
-_NULL_IF_TIMED = (
-    f"(!{TIMED_PATH} || null) && "  # keeps a manual run's false or 0, which a final '|| null' would lose
-)
+# This keeps a manual run's false or 0, which a final '|| null' would lose.
+_NULL_IF_TIMED = f"(!{TIMED_PATH} || null) && "
 
 _LOOKUP = r"(?<![\w.-])[\w.-]++(?:\['[^']*+'\][\w.-]*+)*+"
 _SUFFIX = "|".join(map(re.escape, (_OR_TIMED, _OR_IS_TIMED, _AND_NOT_TIMED)))
 _PREFIX = "|".join(map(re.escape, (_NAME_IF_TIMED, _CRON_IF_TIMED, _FALSE_IF_TIMED, _NULL_IF_TIMED)))
 _NAME_TEST = rf"{_LOOKUP}\s*+[!=]=\s*+'\w++'|'\w++'\s*+[!=]=\s*+{_LOOKUP}"
+# What `rewrite` leaves: a test of the event's name with a suffix, or a lookup with a prefix.
+# The group `kept` is the author's own text.
 _REWRITTEN = (
     rf"(?P<open>\()?(?P<kept>{_NAME_TEST})(?:{_SUFFIX})+(?![\w-])(?(open)\))",
     rf"(?:(?P<open>\()|\A)(?:{_PREFIX})(?P<kept>{_LOOKUP})(?(open)\)|\Z)",
@@ -58,15 +59,17 @@ class _Context(NamedTuple):
         return not self.uses_truthy_value and not self.uses_falsy_value
 
     def of_argument(self, operator: str, position: int) -> "_Context":
+        """Return the context of one argument of an operation that stands in this context."""
         if operator == "!":
-            return _Context(False, False, operator)
+            return _Context(uses_truthy_value=False, uses_falsy_value=False, operator=operator)
         if operator not in ("&&", "||"):
-            return _Context(True, True, operator)
+            return _Context(uses_truthy_value=True, uses_falsy_value=True, operator=operator)
         if position == 1:
             return self._replace(operator=operator)
+        # The left side is the result of && only if it is falsy, and that of || only if it is truthy.
         if operator == "&&":
-            return _Context(False, self.uses_falsy_value, operator)
-        return _Context(self.uses_truthy_value, False, operator)
+            return self._replace(uses_truthy_value=False, operator=operator)
+        return self._replace(uses_falsy_value=False, operator=operator)
 
 
 def rewrite(
@@ -99,7 +102,8 @@ def rewrite(
 def undo(expression: Expression) -> list[Edit]:
     """Return the deletions from an expression's text that take back what `rewrite` added.
 
-    There are none if they would change its meaning, as they may after an edit by hand. It is right as it is.
+    There are none if they would change its meaning, as they may after an edit by hand. That does no harm,
+    since the added text has no effect while the timed input is empty.
     """
     if TIMED_PATH not in expression.text:
         return []

@@ -61,7 +61,7 @@ class Rewriting:
 
 
 def rewrite(changes: Sequence[TriggerChange]) -> Rewriting:
-    """Rewrite each expression that would change for any of a workflow's crons, each of which is a change."""
+    """Return the edits to each expression that would change. `changes` has one item for each cron."""
     changed = []
     for change in changes:
         comparison = change.comparison
@@ -94,7 +94,10 @@ def undo(workflow: Document, repository: Repository, entries: Sequence[Entry]) -
 
 
 def _needs_rewriting(expression: Expression, comparison: Comparison) -> bool:
-    """Return whether an expression changes. 'false' for nothing doesn't count in a label or a boolean."""
+    """Return whether an expression changes.
+
+    A change from empty to 'false' counts only if the value is handed on, and not in a label or a boolean.
+    """
     change = comparison.change_in(expression)
     if change is Change.FALSE:
         return comparison.hands_on(expression) is Change.FALSE
