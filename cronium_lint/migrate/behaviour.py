@@ -94,8 +94,10 @@ class TriggerChange:
         if self.reverse or TIMED_INPUT in self.inputs:
             return {}
         suggested = suggest_inputs(self.comparison, self.input_readers, self.inputs)
-        checks = replace(self, inputs={**self.inputs, **suggested}).checks if suggested else []
-        if any(_RULES[check.kind] == "input-default" for check in checks):
+        if not suggested:
+            return {}
+        with_suggested = replace(self, inputs={**self.inputs, **suggested})
+        if any(_RULES[check.kind] == "input-default" for check in with_suggested.checks):
             return {}  # something would tell the suggested value from no value
         return suggested
 

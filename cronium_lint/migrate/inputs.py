@@ -28,6 +28,7 @@ def inputs_read(expression: Expression) -> set[str]:
     names = set()
     for path in expression.paths:
         context, _, name = path.removeprefix("github.event.").partition(".")
+        # In a called workflow or action, `inputs` holds the call's arguments.
         if context == "inputs" and (path.startswith("github.") or not is_called):
             names.add(name)
     return names
@@ -45,8 +46,10 @@ def inputs_to_blame(expression: Expression, events: EventPair) -> set[str]:
     inputs = events.dispatched.inputs or {}
     names = inputs_read(expression)
     suspects = {name for name in names if inputs.get(name, "") != ""}
-    if _ALL_INPUTS in names:  # even with only empty ones, that is more than a scheduled run has
-        suspects = {name for name, value in inputs.items() if value != ""} or set(inputs)
+    if _ALL_INPUTS in names:
+        suspects = {name for name, value in inputs.items() if value != ""}
+        if not suspects:  # even empty inputs are more than a scheduled run has
+            suspects = set(inputs)
     if not suspects or not expression.differs(*events):
         return set()
 
@@ -106,8 +109,9 @@ def _candidate_values(
     if declaration.type == "boolean" or default in ("true", "false"):
         values += ["false", "true"]
     else:
-        for term in filter(None, (reader.term for reader in readers)):
-            values.extend(strings_in(term))
+        for reader in readers:
+            if reader.term:
+                values.extend(strings_in(reader.term))
 
     candidates = []
     for value in dict.fromkeys(values):

@@ -171,9 +171,10 @@ def _summary(outcome: Outcome) -> str:
     lines = [f"{workflows}: {listed(parts)}."]
     if totals["migrated"] and not outcome.written:
         lines.append("Nothing was changed. Add --write to apply the diff.")
-    rewritable = Counter(
-        one.status(outcome.force) for one in outcome.migrations.values() if one.can_be_rewritten
-    )
+    rewritable: Counter[Status] = Counter()
+    for migration in outcome.migrations.values():
+        if migration.can_be_rewritten:
+            rewritable[migration.status(outcome.force)] += 1
     if rewritable["held"]:
         lines.append(
             f"--rewrite would move {count(rewritable['held'], 'held workflow')}, by editing expressions."
@@ -190,9 +191,13 @@ def _summary(outcome: Outcome) -> str:
 def _advice(outcome: Outcome) -> Iterator[str]:
     """Yield what holds for all the workflows that move, so that it is said once."""
     moved = [one for one in outcome.migrations.values() if one.status(outcome.force) == "migrated"]
-    unread = sorted({name.partition("@")[0] for migration in moved for name in migration.unread})
+    unread = set()
+    for migration in moved:
+        for reference in migration.unread:
+            name, _, _version = reference.partition("@")
+            unread.add(name)
     if unread:
-        names = [printable(name) for name in unread[:_MOST_UNREAD_SHOWN]]
+        names = [printable(name) for name in sorted(unread)[:_MOST_UNREAD_SHOWN]]
         if len(unread) > len(names):
             names.append(f"{len(unread) - len(names):,} more that --format json lists")
         yield f"Not read, though they may test the event too: {listed(names)}."

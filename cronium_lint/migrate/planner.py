@@ -51,16 +51,18 @@ def plan(
 ) -> Migration | None:
     """Return the migration of the workflow at `path`, or None if it has nothing to move.
 
-    Notes take further files, which a caller that won't show them can save.
+    Finding the notes reads further files, so a caller that won't show them can turn `with_notes` off.
     """
     content = repository.content(path) or b""
     workflow = read_workflow(content)
     source = workflow.source
-    if reverse and _blocking_errors(workflow):
-        return Migration(source, content=None, reasons=_blocking_errors(workflow))
-    if reverse and not workflow.schedules:
-        return None
-    if not reverse and not _SCHEDULE_KEY.search(source.text):
+    if reverse:
+        errors = _blocking_errors(workflow)
+        if errors:
+            return Migration(source, content=None, reasons=errors)
+        if not workflow.schedules:
+            return None
+    elif not _SCHEDULE_KEY.search(source.text):
         return None
 
     try:
@@ -117,7 +119,9 @@ def _plan_rewrite(subject: _Subject, plain_entries: Sequence[Entry], plain: Migr
     for cron in cron_texts(subject.layout):
         changes.append(TriggerChange(document, subject.repository, {**given, **fillers, TIMED_INPUT: cron}))
     rewriting = rewrite(changes)
-    risks = [risk for change in changes for risk in rewrite_limits.risks(change, rewriting)]
+    risks: list[Problem] = []
+    for change in changes:
+        risks.extend(rewrite_limits.risks(change, rewriting))
     # A file that it calls may have been rewritten for another workflow, and then it only lacks the input.
     is_input_read = any(change.reads_timed_input for change in changes)
     if not rewriting.edits and not fillers and not is_input_read:

@@ -24,6 +24,7 @@ def parse_edited(content: bytes, old_root: Node, new_values: Mapping[Node, str],
 
 
 def unsafe_edit(span: Span, errors: Sequence[Problem] = ()) -> Unreadable:
+    """Return the error that refuses a migration whose edits didn't give the intended file."""
     if errors:
         message = f"rewriting these lines would leave an error ({errors[0].message})"
     else:

@@ -15,6 +15,7 @@ from cronium_lint.workflow.triggers import DISPATCH, TIMED_INPUT, Input, declare
 _DESCRIPTION = "Set by cronium. Leave empty"
 _FLOW_DECLARATION = f"{TIMED_INPUT}: {{description: {_DESCRIPTION}, type: string}}"
 _FILLERS = {"string": "unused", "boolean": "false", "number": "0"}
+_COMMA = re.compile(r"\s*,\s*")
 _NEEDS_NO_QUOTES = re.compile(r"[\w./:@+-]+")
 # What an annotation can hold. It is never empty, since GitHub would replace that with the default.
 _WRITABLE = re.compile(r"(?:(?!\$\{)[^\x00-\x1f\x7f'])+")
@@ -56,7 +57,7 @@ def _filler(declaration: Input) -> str | None:
 
 
 def declare(layout: Layout) -> list[Edit]:
-    """Return the edits that declare the timed input. A missing `workflow_dispatch` is added by others."""
+    """Return the edits that declare the timed input. `to_annotations` adds a missing trigger."""
     triggers = layout.triggers
     dispatch_key = triggers.key(DISPATCH)
     dispatch = triggers.get(DISPATCH)
@@ -68,9 +69,11 @@ def declare(layout: Layout) -> list[Edit]:
     if inputs is None and dispatch.style == "flow":
         return [_insert(dispatch.end - 1, f"inputs: {{{_FLOW_DECLARATION}}}")]
     if inputs is None:
-        written_null = Edit(Span(dispatch.start - 1, dispatch.end), "")
         block = _add_inputs_block(layout, after=dispatch_key.start)
-        return [written_null, block] if dispatch.value else [block]
+        if not dispatch.value:
+            return [block]
+        remove_null = Edit(Span(dispatch.start - 1, dispatch.end), "")  # as in 'workflow_dispatch: ~'
+        return [remove_null, block]
 
     if inputs.key(TIMED_INPUT):
         return []
@@ -98,9 +101,11 @@ def undeclare(layout: Layout) -> list[Edit]:
     if is_only_input and dispatch.style == "flow":
         return [Edit(dispatch.span, "{}")]
     if inputs.style == "flow":
-        separator = re.compile(r"\s*,\s*|").match(source.text, definition.end)
-        assert separator
-        return [Edit(Span(key.start, separator.end()), "")]
+        end = definition.end
+        comma = _COMMA.match(source.text, end)
+        if comma:
+            end = comma.end()
+        return [Edit(Span(key.start, end), "")]
 
     removals = [_remove_lines(source, key.start, definition.end)]
     inputs_key = dispatch.key("inputs")

@@ -61,8 +61,10 @@ def to_annotations(
 def cron_texts(layout: Layout) -> list[str]:
     """Return the distinct values that `github.event.schedule` has in a workflow's scheduled runs."""
     schedule_list = layout.triggers.get("schedule")
-    items = schedule_list.items if schedule_list else None
-    return list(dict.fromkeys(_text_of(_cron_of(item)) for item in items or []))
+    if schedule_list is None or not schedule_list.items:
+        return []
+    texts = [_text_of(_cron_of(item)) for item in schedule_list.items]
+    return list(dict.fromkeys(texts))
 
 
 def _text_of(cron: Node) -> str:

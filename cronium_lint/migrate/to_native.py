@@ -85,7 +85,10 @@ def as_native(scheduled: Scheduled) -> Schedule:
 
 
 def cron_text(scheduled: Scheduled) -> str:
-    """Return the text for `cron:`. The timed input has its old blanks, which the workflow may compare."""
+    """Return the text for `cron:`.
+
+    It keeps the spacing of the timed input's value, since the workflow may compare the cron's exact text.
+    """
     text = as_native(scheduled).text
     old_text = scheduled.entry.options.inputs.get(TIMED_INPUT, "")
     if old_text.split() == text.split():
