@@ -48,7 +48,8 @@ def audit_organization(
     scan = folders(github, organization.lower(), active)
     try:
         for _ in progress(names, f"Auditing the repositories of {organization}"):
-            add(*next(scan))
+            repository, folder = next(scan)
+            add(repository, folder)
     except KeyboardInterrupt:
         result.interrupted = True
         done = len(result.audits) + len(result.left_out)

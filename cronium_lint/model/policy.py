@@ -23,6 +23,7 @@ from cronium_lint.model.options import (
 )
 from cronium_lint.schedule.days_off import check_regions
 
+# Only a workflow's owners may set these, in its annotations.
 _OWNERS_OPTIONS = ("timezone", "ref", "idempotent", "ignore", *CALENDAR_OPTIONS)
 _DEFAULTABLE_OPTIONS = [name for name in OPTION_NAMES if name not in _OWNERS_OPTIONS]
 

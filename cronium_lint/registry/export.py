@@ -79,7 +79,9 @@ def _channels_named_in(text: str) -> tuple[str, ...]:
     """Return the channels in a broken workflow's notify= options, so that its owners can be told."""
     names: list[str] = []
     for line in text.splitlines():
-        notify = _ANNOTATION_LINE.match(line) and _NOTIFY.search(line)
+        if not _ANNOTATION_LINE.match(line):
+            continue
+        notify = _NOTIFY.search(line)
         if notify:
             names += notify["names"].replace(",", " ").split()
     distinct_names = tuple(name for name in dict.fromkeys(names) if name not in SWITCHES)

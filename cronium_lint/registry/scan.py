@@ -133,6 +133,7 @@ class _Scan:
         return RepositoryExport(identity.name, identity.id, export=None)
 
     def _find_gone(self, records: Mapping[str, object], listed: Sequence[Identity]) -> None:
+        """Note which of the records to drop, given all the repositories that their owners list."""
         by_name = {identity.name.lower(): identity for identity in listed}
         by_id: dict[int | None, Identity] = {identity.id: identity for identity in listed}
         for name, record in records.items():
