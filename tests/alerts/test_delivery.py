@@ -42,3 +42,19 @@ def test_alerts_of_one_topic_are_gathered_and_hold_up_no_other(clock, github, in
         clock.advance(seconds=30)
         delivery.to_channels()
     assert inbox.titles[2:] == ["Slot 11"]
+
+
+def test_a_relapse_never_overtakes_the_recovery_before_it(clock, github, inbox):
+    settings = Settings(channels=json.loads(inbox.channels("default")))
+    alerts = [
+        Alert("failure", "a did not run", topic="lost", job="a"),
+        Alert("success", "a has recovered", job="a"),
+        Alert("failure", "b did not run", topic="lost", job="b"),
+        Alert("failure", "a did not run again", topic="lost", job="a"),
+    ]
+    with Ledger("cronium.db", clock, create=True) as ledger:
+        with ledger.write() as tx:
+            for alert in alerts:
+                tx.outbox.add(alert, ["default"], clock())
+        Delivery(settings, ledger, connect(github.url, {"GITHUB_TOKEN": TOKEN}, clock)).to_channels()
+    assert inbox.titles == ["2 lost", "a has recovered", "a did not run again"]

@@ -187,6 +187,29 @@ class Delivery:
 
 
 def _as_messages(queue: Sequence[Pending]) -> list[_Message]:
+    """Return the messages for a channel's alerts, in an order that ends with each job's latest state."""
+    messages = []
+    for part in _split_at_relapses(queue):
+        messages.extend(_messages_for_part(part))
+    return messages
+
+
+def _split_at_relapses(queue: Sequence[Pending]) -> list[list[Pending]]:
+    """Cut the queue before each alert with a topic that would otherwise overtake its job's recovery."""
+    parts: list[list[Pending]] = [[]]
+    recovered: set[str | None] = set()  # None for a recovery that names no job, such as a digest
+    for pending in queue:
+        alert = pending.alert
+        if alert.topic and not recovered.isdisjoint([alert.job, None]):
+            parts.append([])
+            recovered.clear()
+        if alert.tone == "success":
+            recovered.add(alert.job)
+        parts[-1].append(pending)
+    return parts
+
+
+def _messages_for_part(queue: Sequence[Pending]) -> list[_Message]:
     """Return one message for each topic, and one for each other alert unless those are many."""
     others = [pending for pending in queue if pending.alert.topic is None]
     if len(others) >= DIGEST_FROM:
