@@ -22,7 +22,7 @@ from cronium_lint.workflow.problem import Unreadable
 from cronium_lint.workflow.read import parse_source
 from cronium_lint.workflow.repository import Repository
 from cronium_lint.workflow.source import decode
-from cronium_lint.workflow.triggers import native_schedule
+from cronium_lint.workflow.triggers import native_schedule, schedule_items
 
 _NO_HISTORY = (
     "audit needs the run history of GitHub or Enterprise Server, which Gitea doesn't offer; "
@@ -216,10 +216,7 @@ def _schedules_in(content: bytes) -> list[Schedule]:
     """
     try:
         root = parse_source(decode(content), len(content)).root
-        schedule_list = root.get("on", "schedule")
-        if schedule_list is None or not schedule_list.items:
-            return []
-        schedules = [native_schedule(item) for item in schedule_list.items]
+        schedules = [native_schedule(item) for item in schedule_items(root)]
     except (Unreadable, InvalidValue):
         return []
     return list(dict.fromkeys(schedules))

@@ -1,15 +1,17 @@
 """Checks of a workflow's header and crons that hold a migration back or deserve a note."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from cronium_lint.base.text import quoted
+from cronium_lint.model.entry import Entry
+from cronium_lint.model.options import Options
 from cronium_lint.workflow.native_cron import FLOOR_MINUTES, github_rejects, under_floor
 from cronium_lint.workflow.problem import Problem
 from cronium_lint.workflow.repository import Document
 from cronium_lint.workflow.source import Span
 from cronium_lint.workflow.tree import Node
-from cronium_lint.workflow.triggers import native_schedule
+from cronium_lint.workflow.triggers import native_schedule, schedule_items
 
 _COMMENT_LINE = re.compile(r"(?<![^\r\n])#[^\r\n]{0,500}")
 _GENERATED = re.compile(
@@ -46,7 +48,7 @@ def generated_file(document: Document) -> Iterator[Problem]:
 
 def never_ran(root: Node) -> Iterator[Problem]:
     """Report the native schedules that cronium accepts and GitHub doesn't."""
-    for item in _schedule_items(root):
+    for item in schedule_items(root):
         schedule = native_schedule(item)
         if github_rejects(schedule):
             message = (
@@ -55,18 +57,28 @@ def never_ran(root: Node) -> Iterator[Problem]:
             yield Problem("never-ran", item.span, message, "remove it, or write it as five plain fields")
 
 
+def replaced_by_less(root: Node, entries: Sequence[Entry]) -> Iterator[Problem]:
+    """Report the native schedules whose annotation is there already, but would not start all their runs."""
+    for item in schedule_items(root):
+        schedule = native_schedule(item)
+        alike = [entry.options for entry in entries if entry.schedule == schedule]
+        if alike and all(_runs_less(options) for options in alike):
+            message = (
+                "an annotation with this schedule would take over, but it skips runs or runs another ref"
+            )
+            help = "add one without paused, except, if-changed and ref; or use --force, if that is meant"
+            yield Problem("annotation-differs", item.span, message, help)
+
+
+def _runs_less(options: Options) -> bool:
+    return bool(options.paused or options.days_off or options.skip_unchanged_for or options.ref)
+
+
 def more_runs(root: Node) -> Iterator[Problem]:
     """Report the native schedules that are due more often than GitHub runs them."""
-    for item in _schedule_items(root):
+    for item in schedule_items(root):
         if under_floor(native_schedule(item)):
             message = (
                 f"GitHub runs this every {FLOOR_MINUTES} minutes at most, and cronium as often as it says"
             )
             yield Problem("more-runs", item.span, message, "check that you want that many runs")
-
-
-def _schedule_items(root: Node) -> list[Node]:
-    schedule_list = root.get("on", "schedule")
-    if schedule_list is None:
-        return []
-    return schedule_list.items or []

@@ -223,7 +223,8 @@ def _review_forward(subject: _Subject, content: bytes, entries: Sequence[Entry])
     migration = _review(subject, content, changes)
     notes = _in_file_order([*migration.notes, *cautions.more_runs(root)])
     migration = replace(migration, notes=notes, adds_dispatch=dispatch_key(root) is None)
-    return _with_reasons(migration, cautions.never_ran(root))
+    reasons = [*cautions.never_ran(root), *cautions.replaced_by_less(root, subject.workflow.entries)]
+    return _with_reasons(migration, reasons)
 
 
 def _review(subject: _Subject, content: bytes, changes: Sequence[TriggerChange]) -> Migration:

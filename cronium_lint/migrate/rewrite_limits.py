@@ -1,5 +1,6 @@
 """What rules `--rewrite` out for a workflow, and what makes it a risk that someone has to accept."""
 
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 
 from cronium_lint.base.text import quoted
@@ -92,15 +93,21 @@ def _forgeable(expression: Expression, predicate: str, help: str) -> Problem:
 def _pasting_the_cron(reach: Reach) -> Iterator[Expression]:
     """Yield the expressions that make the cron's text part of a script, also by way of variables."""
     scripts = {command.scalar.node for command in reach.commands}
-    holders: set[str] = set()
-    for expression in reach.expressions * 2:  # twice, since a variable may be set below its use
+    readers = defaultdict(list)  # by the variable whose value they return
+    pending = deque[Expression]()
+    for expression in reach.expressions:
         returned = _returned_by(expression)
-        if CRON_PATH not in returned and holders.isdisjoint(_variables_among(returned)):
-            continue
+        if CRON_PATH in returned:
+            pending.append(expression)
+        for variable in _variables_among(returned):
+            readers[variable].append(expression)
+
+    while pending:
+        expression = pending.popleft()
         if expression.scalar.node in scripts:
             yield expression
         else:
-            holders.add(expression.scalar.keys[-1].lower())
+            pending.extend(readers.pop(expression.scalar.keys[-1].lower(), []))
 
 
 def _what_it_grants(expression: Expression, granting_variables: dict[str, str], reach: Reach) -> str | None:

@@ -14,7 +14,7 @@ from cronium_lint.workflow.problem import Problem, Unreadable
 from cronium_lint.workflow.read import Workflow
 from cronium_lint.workflow.source import Edit, Span
 from cronium_lint.workflow.tree import Node
-from cronium_lint.workflow.triggers import DISPATCH, TIMED_INPUT, native_schedule
+from cronium_lint.workflow.triggers import DISPATCH, TIMED_INPUT, native_schedule, schedule_items
 
 _ITEM_KEYS = ("cron", "timezone")
 
@@ -60,10 +60,7 @@ def to_annotations(
 
 def cron_texts(layout: Layout) -> list[str]:
     """Return the distinct values that `github.event.schedule` has in a workflow's scheduled runs."""
-    schedule_list = layout.triggers.get("schedule")
-    if schedule_list is None or not schedule_list.items:
-        return []
-    texts = [_text_of(_cron_of(item)) for item in schedule_list.items]
+    texts = [_text_of(_cron_of(item)) for item in schedule_items(layout.tree.root)]
     return list(dict.fromkeys(texts))
 
 
@@ -119,14 +116,17 @@ def _new_annotations(
         raise Unreadable(Problem("limit-exceeded", schedule_key.span, message, help))
 
     known = {entry.schedule for entry in workflow.entries}
+    written = set()
     has_shared_timezone = _has_shared_timezone(workflow)
     annotations = []
     for item in items:
         cron = _cron_of(item)
         schedule = _schedule_of(item)
-        if schedule in known:
+        # A rewritten workflow may tell two spellings of one schedule apart, so each keeps its own run.
+        spelling = None if fillers is None else _text_of(cron)
+        if schedule in known or (schedule, spelling) in written:
             continue
-        known.add(schedule)
+        written.add((schedule, spelling))
         quote = '"' if cron.style == '"' else "'"
         text = f"# cronium: {quote}{schedule.text}{quote}"
         if has_shared_timezone or item.get("timezone"):

@@ -141,12 +141,14 @@ def _new_items(layout: Layout, workflow: Workflow) -> dict[Annotation, list[str]
     source = layout.source
     indent = _item_indent(layout)
     known = set(native_schedules(layout.tree.root))
+    written = set()
     items = {}
     for scheduled in workflow.schedules:
         schedule = as_native(scheduled)
-        if schedule in known:
+        spelling = scheduled.entry.options.inputs.get(TIMED_INPUT)  # which the workflow may compare
+        if schedule in known or (schedule, spelling) in written:
             continue
-        known.add(schedule)
+        written.add((schedule, spelling))
         quote = source.text[scheduled.span.start - 1]
         remark = _remark(scheduled.annotation, source)
         lines = [f"{indent}- cron: {quote}{cron_text(scheduled)}{quote}{remark}"]

@@ -91,13 +91,18 @@ def native_schedule(item: Node) -> Schedule:
     return parse_schedule(item.text("cron") or "", zone_name)
 
 
-def native_schedules(root: Node) -> list[Schedule]:
-    """Return the valid items of `on.schedule`. The others never fired."""
-    trigger = root.get("on", "schedule")
+def schedule_items(root: Node) -> list[Node]:
+    """Return the items of `on.schedule`, valid or not."""
+    trigger = root.get("on", SCHEDULE)
     if trigger is None or not trigger.items:
         return []
+    return trigger.items
+
+
+def native_schedules(root: Node) -> list[Schedule]:
+    """Return the valid items of `on.schedule`. The others never fired."""
     schedules = []
-    for item in trigger.items:
+    for item in schedule_items(root):
         try:
             schedules.append(native_schedule(item))
         except InvalidValue:

@@ -165,3 +165,15 @@ def test_a_held_workflow_stops_no_other_and_shows_its_line(cronium, repo):
     assert "held.yml:10:13\n10 | - if: github.event_name == 'schedule'\n   help: " in output
     assert "1 migrated and 1 held back" in output
     assert "cronium:" in free.read_text()
+
+
+@pytest.mark.parametrize("options", ["paused", "ref=release", "except=JP", "if-changed"])
+def test_an_annotation_that_runs_less_does_not_replace_its_cron(cronium, repo, options):
+    def with_annotations(*all_options):
+        lines = "".join(f"  # cronium: '0 2 * * *' {options}\n" for options in all_options)
+        return repo.write(scheduled().replace("  workflow_dispatch:", f"{lines}  workflow_dispatch:"))
+
+    [reason] = cronium.json("migrate", with_annotations(options), status=1)["files"][0]["reasons"]
+
+    assert (reason["rule"], reason["line"]) == ("annotation-differs", 3)
+    cronium("migrate", with_annotations(options, "idempotent"), status=0)

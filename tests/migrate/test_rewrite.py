@@ -236,6 +236,11 @@ STILL_HELD = {
         timed("{run: 'echo ${{ env.CRON }}', env: {CRON: '${{ github.event.schedule }}'}}"),
         "forgeable",
     ),
+    "by variables that are set further down": (
+        timed("{run: 'echo ${{ env.A }}', env: {A: '${{ env.B }}'}}")
+        + "env: {B: '${{ github.event.schedule }}'}\n",
+        "forgeable",
+    ),
     "secret": (timed(f"run: go ${{{{ {ON_SCHEDULE} && secrets.A || secrets.B }}}}"), "forgeable"),
     "secret's name": (timed(f"run: go ${{{{ secrets[{ON_SCHEDULE} && 'A' || 'B'] }}}}"), "forgeable"),
     "cron in a script": (timed("run: echo ${{ github.event.schedule }}"), "forgeable"),
@@ -456,3 +461,11 @@ def test_act_runs_a_rewritten_workflow_as_it_ran_the_old_one(cronium, repo, tmp_
         before = run_under_act(old.path, event, payload, tmp_path)
         assert "saw upload false" in before
         assert run_under_act(repo.path, event, payload, tmp_path) == before
+
+
+def test_crons_that_differ_only_in_spacing_keep_their_own_texts(there_and_back):
+    crons = ("0 8 * * *", "0  8 * * *")
+
+    rewritten = there_and_back(timed(f"if: github.event.schedule == '{crons[1]}'", crons=crons))
+
+    assert [cron for cron in crons if f"cronium_schedule='{cron}'" in str(rewritten)] == list(crons)
