@@ -17,7 +17,14 @@ from cronium_lint.base.durations import HOUR, MINUTE, SECOND
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import EPOCH
 from cronium_lint.base.redaction import keep_secret
-from cronium_lint.github.errors import CredentialRefused, NoAnswer, NotInstalled, Refused, Unauthorized
+from cronium_lint.github.errors import (
+    CredentialRefused,
+    NoAnswer,
+    NotInstalled,
+    Refused,
+    Unauthorized,
+    is_not_found,
+)
 from cronium_lint.github.rest import MOST_PAGES_OF_ACCOUNT, Server, failure_of, pages
 from cronium_lint.github.transport import Reply
 from cronium_lint.github.values import id_of, instant_of, is_token, json_of, name_of, well_formed
@@ -68,7 +75,7 @@ class App:
         try:
             self._call_as_app("GET", f"/repos/{repository}/installation")
         except Refused as refusal:
-            if refusal.status == 404:
+            if is_not_found(refusal):
                 return False
             raise
         return True
@@ -131,7 +138,7 @@ class App:
             self._installations[owner] = replace(installation, suspended=True)
             raise
         except Refused as refusal:
-            if refusal.status == 404:  # the App may have been reinstalled, under another id
+            if is_not_found(refusal):  # the App may have been reinstalled, under another id
                 self._installations.pop(owner, None)
             raise
 

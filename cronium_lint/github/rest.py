@@ -187,7 +187,7 @@ def failure_of(reply: Reply, now: datetime) -> GitHubError | None:
     if status >= 500 or status == 408:
         return NoAnswer(message)
     if status in (403, 429):
-        until = limited_until(reply, message, now)
+        until = _limited_until(reply, message, now)
         if until:
             return RateLimited(message, until)
     return _refusal_of(reply, message)
@@ -217,7 +217,7 @@ def _error_message(reply: Reply) -> str:
     return message_of(text)
 
 
-def limited_until(reply: Reply, message: str, now: datetime) -> datetime | None:
+def _limited_until(reply: Reply, message: str, now: datetime) -> datetime | None:
     """Return when a rate limit ends, or None if the reply shows no sign of one.
 
     GitHub uses 403 both for rate limits and for refusals, so the status doesn't tell.

@@ -299,7 +299,7 @@ def mark_unanswered(slot: Slot, detail: str, now: datetime) -> Slot:
 def after_search(slot: Slot, matches: Matches, searched_at: datetime) -> Slot:
     """Decide on an unanswered slot after a search for its run.
 
-    It is queued again only if it is idempotent and certainly has no run. If it is too late by then, the next
+    It is queued again only if it is idempotent and GitHub lists no run. If it is too late by then, the next
     review closes it as missed, which the watchdog can repair.
     """
     if slot.id in matches.found:
