@@ -74,7 +74,7 @@ def test_the_annotations_shown_are_accepted_or_refused_as_said(cronium, lint):
 
 
 def test_the_calendars_and_the_policy_shown_are_accepted(lint):
-    (settings,) = re.findall(r"(?s)```yaml\n(.*?)```", page("policy.md"))
+    (settings,) = re.findall(r"(?s)```yaml\n(.*?)```", page("settings.md"))
     Path("cronium.yml").write_text(settings)
     for example in re.findall(r"(?s)```yaml\n(.*?)```", page("calendars.md")):
         assert lint(example, "--config", "cronium.yml", "--repo", "acme/billing-eu") == []
