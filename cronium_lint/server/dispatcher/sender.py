@@ -251,9 +251,7 @@ class Sender:
         """Record on the slots that a rate limit holds them back, and return them all."""
         noted = [decisions.wait_for_rate_limit(slot, self._held_until(slot, holds), now) for slot in queued]
         changed = [after for before, after in zip(queued, noted, strict=True) if after is not before]
-        if changed:
-            with self._lease.write() as tx:
-                self._recorder.save(tx, changed, now)
+        self._save(changed, now)
         return noted
 
     def _close_unwanted(self, queued: Sequence[Slot], pauses: Sequence[Pause], now: datetime) -> list[Slot]:
@@ -266,9 +264,7 @@ class Sender:
                 still_queued.append(slot)
             else:
                 closed.append(slot)
-        if closed:
-            with self._lease.write() as tx:
-                self._recorder.save(tx, closed, now)
+        self._save(closed, now)
         return still_queued
 
     def _reviewed(self, slot: Slot, pauses: Sequence[Pause], now: datetime) -> Slot:
@@ -346,9 +342,7 @@ class Sender:
             waiting = decisions.wait_for_github(slot, self._probe.failure)
             if waiting is not slot:
                 changed.append(waiting)
-        if changed:
-            with self._lease.write() as tx:
-                self._recorder.save(tx, changed, now)
+        self._save(changed, now)
 
     def _held_until(self, slot: Slot, holds: dict[str, datetime]) -> datetime:
         if not holds:
@@ -426,6 +420,12 @@ class Sender:
             else:
                 self._rate_limiter.cancel(scope)
                 self.request_review_soon()
+
+    def _save(self, changed: Sequence[Slot], now: datetime) -> None:
+        """Write the slots in a transaction of their own, if there are any."""
+        if changed:
+            with self._lease.write() as tx:
+                self._recorder.save(tx, changed, now)
 
     def _job(self, slot: Slot) -> Job:
         return self._catalog.job(slot.job)
