@@ -10,6 +10,7 @@ from cronium_lint.base.durations import DAY, SECOND
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.instants import EPOCH, NEVER, readable
 from cronium_lint.base.text import listed
+from cronium_lint.model.entry import Entry
 from cronium_lint.schedule.schedule import runs_after
 from cronium_lint.schedule.zones import is_bare_date, parse_time
 from cronium_lint.server.ledger import timestamps
@@ -101,6 +102,11 @@ def history_around(tx: Transaction, job: Job, slots: Sequence[Slot]) -> History:
     return History(job, tx.slots.of_job(job.key, *days_around(first, last)))
 
 
+def _entries_on_line(job: Job, line: int | None) -> list[Entry]:
+    """Return the entries that --line selects, which is all of them if it wasn't given."""
+    return [entry for entry in job.entries if line in (None, entry.line)]
+
+
 def _is_of_line(job: Job, slot: Slot, line: int | None) -> bool:
     """Return whether the slot is that line's. Lines that start the same run at one instant share a slot."""
     if line in (None, slot.entry.line):
@@ -111,7 +117,7 @@ def _is_of_line(job: Job, slot: Slot, line: int | None) -> bool:
 
 def _slot_for_now(job: Job, line: int | None, now: datetime) -> Slot:
     """Return a slot with the ref and inputs of the schedule that was due last."""
-    entries = [entry for entry in job.entries if line in (None, entry.line)]
+    entries = _entries_on_line(job, line)
     if not entries:
         raise _no_such_line(job, line)
     running = [entry for entry in entries if not entry.options.paused]
@@ -255,7 +261,7 @@ def _no_such_line(job: Job, line: int | None) -> NoSlot:
 
 
 def _no_slot(job: Job, asked: _Range, line: int | None, *, retired: int) -> NoSlot:
-    entries = [entry for entry in job.entries if line in (None, entry.line)]
+    entries = _entries_on_line(job, line)
     if not entries:
         return _no_such_line(job, line)
     zone = job.entries[0].schedule.zone

@@ -179,10 +179,7 @@ class Slots(Queries):
         return {JobKey(repository, workflow): send_at for repository, workflow, send_at in rows}
 
     def oldest_unverified(self, job: JobKey) -> Slot | None:
-        found = self._read_for_job(_OLDEST_UNVERIFIED, job)
-        if not found:
-            return None
-        return found[0]
+        return self._first_for_job(_OLDEST_UNVERIFIED, job)
 
     def of_job(
         self, job: JobKey, first: datetime = EPOCH, last: datetime = NEVER, limit: int | None = None
@@ -320,7 +317,10 @@ class Slots(Queries):
         return bool(self._read_for_job(_HISTORY.where(_IS_SCHEDULED), job, first=due, last=due))
 
     def _newest(self, query: _Query, job: JobKey, last: datetime) -> Slot | None:
-        found = self._read_for_job(query.limit(1), job, first=EPOCH, last=last)
+        return self._first_for_job(query.limit(1), job, first=EPOCH, last=last)
+
+    def _first_for_job(self, query: _Query, job: JobKey, **values: object) -> Slot | None:
+        found = self._read_for_job(query, job, **values)
         if not found:
             return None
         return found[0]

@@ -184,7 +184,7 @@ def _may_have_run(slot: Slot) -> bool:
 
 
 def _is_on_ref_of(job: Job, slot: Slot, run: Run) -> bool:
-    ref = slot.ref or slot.entry.options.ref or job.repository.default_branch
+    ref = slot.ref or job.ref_of(slot.entry)
     if not ref or not run.branch:  # a backup may be from before the default branch was known
         return True
     return run.branch == ref.removeprefix("refs/heads/").removeprefix("refs/tags/")

@@ -109,8 +109,8 @@ class Pause:
 
     def __str__(self) -> str:
         until = ""
-        if self.ends_at != NEVER:
-            until = f" until {readable(self.ends_at)}"
+        if self.until:
+            until = f" until {readable(self.until)}"
         return f"paused by {self.who} ('{self.pattern}'){until}: {self.reason}"
 
 
