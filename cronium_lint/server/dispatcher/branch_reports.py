@@ -42,12 +42,7 @@ class BranchReports:
         for github_id, branch in branches.items():
             if branch and branch.commit:
                 repository = self._catalog.with_github_id(github_id)
-                status = _failure_of(repository, branch.commit)
-                if status is None:
-                    states = tx.job_states.of([repository.key])
-                    disabled = {key for key, state in states.items() if state.disabled}
-                    description = _describe_schedules(repository.jobs, disabled, pauses, now)
-                    status = CommitStatus(branch.commit, "success", description)
+                status = _status_of(tx, repository, branch.commit, pauses, now)
                 tx.commit_statuses.queue(repository.key, status, branch.digest, now)
 
     def _report_error(self, tx: Transaction, before: Job, job: Job, now: datetime, *, is_read: bool) -> None:
@@ -91,9 +86,18 @@ def _error_ended(job: Job, *, is_read: bool) -> Alert:
     return Alert("success", title, job=job.name)
 
 
-def _failure_of(repository: Repository, commit: str) -> CommitStatus | None:
-    if not repository.errors:
-        return None
+def _status_of(
+    tx: Transaction, repository: Repository, commit: str, pauses: Sequence[Pause], now: datetime
+) -> CommitStatus:
+    if repository.errors:
+        return _failure_of(repository, commit)
+    states = tx.job_states.of([repository.key])
+    disabled = {key for key, state in states.items() if state.disabled}
+    description = _describe_schedules(repository.jobs, disabled, pauses, now)
+    return CommitStatus(commit, "success", description)
+
+
+def _failure_of(repository: Repository, commit: str) -> CommitStatus:
     workflow = min(repository.errors)
     error = repository.errors[workflow]
     description = f"{workflow}:{error.line}: {error.message}"
