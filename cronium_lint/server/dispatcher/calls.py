@@ -159,7 +159,7 @@ class GitHubCalls:
     def _find_lasting_refusal(self, job: Job) -> StillRefused | None:
         state = workflow_state(self._github, job.repository.name, job.workflow)
         if state != "active":
-            word = state.partition("_")[0]  # such as the first of disabled_manually
+            word = state.partition("_")[0]  # "disabled_manually" gives "disabled"
             kinds = {"deleted": RefusalKind.NOT_FOUND, "disabled": RefusalKind.WORKFLOW_DISABLED}
             return StillRefused(kinds.get(word, RefusalKind.UNRECOGNIZED), f"the workflow is still {word}")
         if identify(self._github, job.repository.name).archived:

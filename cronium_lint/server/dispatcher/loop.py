@@ -147,7 +147,8 @@ class Dispatcher:
         identities = self._receiver.learn_identities(current)
         if identities:
             self.reconcile(RegistryUpdate(identities=identities))
-        with self._lease.write(may_be_long=any(call.verifies_history for call in current)) as tx:
+        verifies_history = any(call.verifies_history for call in current)
+        with self._lease.write(may_be_long=verifies_history) as tx:
             results = self._receiver.record(tx, current, now)
         self._sender.release(calls, results, now)
 

@@ -125,9 +125,11 @@ def without_waiting_backfills(
     first_in_line: dict[JobKey, int] = {}
     for slot in sorted(under_way, key=_place_in_line):
         first_in_line.setdefault(slot.job, slot.id)
-    return [
-        slot for slot in queued if slot.kind is not Kind.BACKFILL or first_in_line.get(slot.job) == slot.id
-    ]
+    kept = []
+    for slot in queued:
+        if slot.kind is not Kind.BACKFILL or first_in_line.get(slot.job) == slot.id:
+            kept.append(slot)
+    return kept
 
 
 def _place_in_line(slot: Slot) -> tuple[bool, bool, datetime, int]:

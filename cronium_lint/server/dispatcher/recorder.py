@@ -30,6 +30,7 @@ class SlotRecorder:
         tx.counters.add(outcome_counters(new))
         closed = [(self._catalog.job(slot.job), slot) for slot in new if not slot.is_open]
         self._log.summarize(closed)
+        # In reverse, so that each job's first such slot is the one that stays.
         first_over_limit = {slot.job: slot for slot in reversed(new) if slot.reason is Reason.POLICY}
         for slot in first_over_limit.values():
             _tell_of_hourly_limit(tx, self._catalog.job(slot.job), slot, now)

@@ -234,10 +234,12 @@ class Sender:
         if holds:
             queued = self._note_holds(queued, holds, now)
         queued = self._close_unwanted(queued, pauses, now)
-        self._refill_queue(without_waiting_backfills(queued, open_slots, now), holds, now)
+        queued = without_waiting_backfills(queued, open_slots, now)
+        self._refill_queue(queued, holds, now)
 
         in_doubt = [slot for slot in idle if slot.state is State.UNKNOWN]
-        self._searches.start_due([slot for slot in in_doubt if self._held_until(slot, holds) <= now], now)
+        searchable = [slot for slot in in_doubt if self._held_until(slot, holds) <= now]
+        self._searches.start_due(searchable, now)
 
         self._outage_trouble.update(open_slots, now, is_up=self._was_up)
         self._is_rate_limited = bool(holds)
@@ -391,9 +393,8 @@ class Sender:
         if prechecks.identity:  # by itself, since the answer may change whose slot this is
             self._pool.start(Purpose.IDENTIFY, slot, scope, partial(self._github.identify, job))
         else:
-            self._pool.start(
-                Purpose.PRECHECK, slot, scope, partial(self._github.precheck, job, slot, prechecks)
-            )
+            precheck = partial(self._github.precheck, job, slot, prechecks)
+            self._pool.start(Purpose.PRECHECK, slot, scope, precheck)
 
     def _claim_and_dispatch(self, slots: Sequence[Slot], now: datetime) -> None:
         """Mark the slots as `sending`, all in one commit, and only then start their requests."""
@@ -414,9 +415,8 @@ class Sender:
         for slot in decided:
             scope = self._scope(slot)
             if slot.state is State.SENDING:
-                self._pool.start(
-                    Purpose.DISPATCH, slot, scope, partial(self._github.dispatch, self._job(slot), slot, now)
-                )
+                dispatch = partial(self._github.dispatch, self._job(slot), slot, now)
+                self._pool.start(Purpose.DISPATCH, slot, scope, dispatch)
             else:
                 self._rate_limiter.cancel(scope)
                 self.request_review_soon()
@@ -455,7 +455,8 @@ def _claim(tx: Transaction, job: Job, slot: Slot, unsaved: Sequence[Slot], now: 
 
     refs = {entry.options.ref for entry in job.entries}
     if slot.kind is Kind.SCHEDULED and len(refs) > 1:
-        slot = decisions.skip_if_duplicate(slot, _slots_due_between(tx, unsaved, job.key, slot.due, slot.due))
+        same_instant = _slots_due_between(tx, unsaved, job.key, slot.due, slot.due)
+        slot = decisions.skip_if_duplicate(slot, same_instant)
         if not slot.is_open:
             return slot
 

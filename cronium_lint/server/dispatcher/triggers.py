@@ -158,11 +158,8 @@ def _not_yet_run(
 
 def _is_manual_run_waiting(tx: Transaction, wanted: Slot, now: datetime) -> bool:
     for other in tx.slots.open_of_job(wanted.job):
-        if (
-            other.kind is Kind.MANUAL
-            and other.entry.series == wanted.entry.series
-            and now <= other.expires_at
-        ):
+        is_same_request = other.kind is Kind.MANUAL and other.entry.series == wanted.entry.series
+        if is_same_request and now <= other.expires_at:
             return True
     return False
 
@@ -196,19 +193,22 @@ def _backfill_warnings(tx: Transaction, job: Job, slots: Sequence[Slot]) -> list
             f"Its owners may have run it by hand, which cronium doesn't see: look at issue #{issue}."
         )
 
-    moved = []
-    asked_for = {slot.entry.schedule for slot in slots}
-    for recorded in history_around(tx, job, slots).slots:
-        ran_on_schedule = recorded.kind is Kind.SCHEDULED and recorded.state is State.SENT
-        if (
-            ran_on_schedule
-            and recorded.entry.schedule not in asked_for
-            and not job.entries_due_at(recorded.due)
-        ):
-            moved.append(recorded)
+    moved = _sent_by_earlier_schedules(tx, job, slots)
     if moved:
         times = count(len(moved), "time")
         newest = max(moved, key=lambda slot: slot.due)
         last = readable(newest.due, newest.entry.schedule.zone)
         warnings.append(f"An earlier schedule ran {times} on these days, last on {last}.")
     return warnings
+
+
+def _sent_by_earlier_schedules(tx: Transaction, job: Job, slots: Sequence[Slot]) -> list[Slot]:
+    """Return the scheduled slots that were sent on these slots' days, at times that are no longer due."""
+    asked_for = {slot.entry.schedule for slot in slots}
+    sent = []
+    for recorded in history_around(tx, job, slots).slots:
+        ran_on_schedule = recorded.kind is Kind.SCHEDULED and recorded.state is State.SENT
+        has_other_schedule = recorded.entry.schedule not in asked_for
+        if ran_on_schedule and has_other_schedule and not job.entries_due_at(recorded.due):
+            sent.append(recorded)
+    return sent

@@ -28,9 +28,8 @@ class CommitStatuses(Queries):
 
     def digests(self) -> dict[int, str]:
         """Return the digest of the annotations that each repository's status is about."""
-        return {
-            row.repository: row.digest for row in self._connection.execute(select(_c.repository, _c.digest))
-        }
+        rows = self._connection.execute(select(_c.repository, _c.digest))
+        return {row.repository: row.digest for row in rows}
 
     def queue(self, repository: int, status: CommitStatus, digest: str, now: datetime) -> None:
         """Queue a status in the place of the repository's last. A refusal holds until one is posted."""

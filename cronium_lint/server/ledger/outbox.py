@@ -144,9 +144,8 @@ class Issues(Queries):
     def updates_between(self, after: datetime, through: datetime) -> list[datetime]:
         """Return when each issue was last updated, for those that were in that stretch."""
         updated_at = issues.c.updated_at
-        return list(
-            self._connection.scalars(select(updated_at).where(updated_at > after, updated_at <= through))
-        )
+        query = select(updated_at).where(updated_at > after, updated_at <= through)
+        return list(self._connection.scalars(query))
 
     def note_update(self, job: JobKey, now: datetime) -> None:
         self._connection.execute(issues.update().where(is_of_job(issues, job)).values(updated_at=now))

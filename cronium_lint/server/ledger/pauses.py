@@ -32,11 +32,8 @@ class Pauses(Queries):
     def move(self, old_repository: int, new_repository: int) -> None:
         """Make the pauses of a repository also cover the one that it turned out to be."""
         for pause in self.since():
-            moved = {
-                JobKey(new_repository, key.workflow)
-                for key in pause.pinned
-                if key.repository == old_repository
-            }
+            old_keys = [key for key in pause.pinned if key.repository == old_repository]
+            moved = {JobKey(new_repository, key.workflow) for key in old_keys}
             if moved:
                 self.save(replace(pause, pinned=pause.pinned | moved))
 

@@ -115,9 +115,8 @@ class History:
         It has the same schedule. Where several were edited, old and new must be each other's best match.
         """
         schedule = slot.entry.schedule
-        before = {
-            other.entry.series: other.entry for other in same_instant if other.entry.schedule == schedule
-        }
+        recorded_entries = [other.entry for other in same_instant]
+        before = {entry.series: entry for entry in recorded_entries if entry.schedule == schedule}
         after = {entry.series: entry for entry in self._job.entries if entry.schedule == schedule}
         gone = [entry for series, entry in before.items() if series not in after]
         added = [entry for series, entry in after.items() if series not in before]
