@@ -144,11 +144,12 @@ class Lookups:
         wanted = []
         for name in sorted(batch.names):
             answer = answers.get(name)
-            if not batch.by_graphql or not isinstance(answer, NoAnswer):
+            falls_back_to_rest = False
+            if batch.by_graphql and isinstance(answer, NoAnswer):
+                falls_back_to_rest = batch.is_urgent or not self._can_wait_for_graphql(name, now)
+            else:
                 self._failing_since.pop(name, None)
-            elif batch.is_urgent or not self._can_wait_for_graphql(name, now):
-                answer = None
-            if answer is None:
+            if answer is None or falls_back_to_rest:
                 queue[name] = _Waiting(self.scope(name), needs_rest=True)
             else:
                 wanted.append((name, answer))
