@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 _T = TypeVar("_T")
 
 MOST_SEARCHES = 4  # at once
-# Beside the `concurrency` calls that lead to dispatches. One is the probe's, and one opens connections.
+# The pool's threads beyond `concurrency`: those for searches, one for the probe and one to open connections.
 EXTRA_THREADS = MOST_SEARCHES + 2
 
 # Two minutes after a claim, another leader may give up on it and send an idempotent slot again. A dispatch
@@ -193,7 +193,7 @@ class OfflineCalls(DryRunCalls):
     """The calls of --dry-run without a credential, none of which reaches GitHub."""
 
     def __init__(self) -> None:
-        """It takes no client, since it overrides every method that would use one."""
+        """Take no client, since every method that would use one is overridden."""
 
     def scope(self, job: Job) -> str:
         return TOKEN_SCOPE
@@ -283,7 +283,7 @@ class CallPool:
         return [call for call in self._by_slot.values() if call.future.done()]
 
     def start(self, purpose: Purpose, slot: Slot, scope: str, function: Callable[[], Answer]) -> None:
-        """Start a call for a slot. It keeps its place until it is removed."""
+        """Start a call for a slot. It counts against the limits until it is removed."""
         started_at = self._clock()
         future = self.submit(function)
         self._by_slot[slot.id] = Call(purpose, slot, scope, self.term, started_at, future)
@@ -296,7 +296,7 @@ class CallPool:
             self.being_identified.add(slot.job.repository)
 
     def submit(self, function: Callable[[], _T]) -> Future[_T | GitHubError]:
-        """Run `function` on a thread, and wake the loop when it has ended. This alone takes no place."""
+        """Run `function` on a thread, and wake the loop when it has ended. It counts against no limit."""
         future: Future[_T | GitHubError] = self._threads.submit(_answer_of, function)
         future.add_done_callback(lambda _: self._wake())
         return future

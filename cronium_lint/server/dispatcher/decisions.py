@@ -116,7 +116,7 @@ def _close_if_too_late(slot: Slot, job: Job, now: datetime) -> Slot:
         detail = "it was still waiting when the next slot fell due"
         if slot.retry_at or slot.obstacle:
             detail += f" ({slot.detail})"
-        if slot.unanswered or slot.obstacle:  # it isn't the pace that it has lost to, and people must know
+        if slot.unanswered or slot.obstacle:  # a failure held it up, so it counts as missed and alerts
             return slot.closed(Reason.DEADLINE, detail)
         return slot.closed(Reason.SUPERSEDED, detail)
     return slot

@@ -23,7 +23,7 @@ from cronium_lint.server.model.pause import Pause
 from cronium_lint.server.model.skips import SkipFacts, skip_if_unwanted
 from cronium_lint.server.model.slot import Slot
 
-_SHORTEST_GAP = 10 * MINUTE  # the history of a shorter one is written at once
+_SHORTEST_GAP = 10 * MINUTE  # after a shorter downtime, the missed slots are written at once
 _LONGEST_PART = 2 * DAY  # of one job's history that is made in one go
 
 

@@ -90,7 +90,7 @@ class PrecheckPolicy:
             self._blockers.pop(slot.id, None)
 
     def note_time(self, now: datetime) -> None:
-        """Keep a clock that was set back from making new slots look inherited."""
+        """Move the term's start back if the clock was set back, so that new slots don't look inherited."""
         self._started_at = min(self._started_at, now)
 
     def _last_idle(self, slot: Slot) -> datetime | None:

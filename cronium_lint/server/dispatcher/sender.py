@@ -161,7 +161,7 @@ class Sender:
             self._must_review_soon = True
 
     def release(self, calls: Sequence[Call], results: dict[int, Slot], now: datetime) -> None:
-        """Free the places of calls that have ended.
+        """Take calls that have ended out of the pool, and confirm or cancel their reservations in the pace.
 
         `results` has their slots as recorded, by id. It lacks those whose answers were void.
         """
@@ -279,7 +279,7 @@ class Sender:
                 del self._prechecked_at[slot_id]
 
     def _extend_deadlines_of_queue(self, now: datetime) -> None:
-        """Give the queue's slots back the time since the last review: our own pacing costs no deadline."""
+        """Extend queued slots' deadlines by the time since the last review, so that pacing misses none."""
         waited = now - self._last_review
         if self._queue.is_empty or not timedelta() < waited <= _LONGEST_PACING_GAP:
             return
@@ -289,7 +289,7 @@ class Sender:
             tx.slots.extend_deadlines(slot_ids, waited)
 
     def _with_deadline_extended(self, slot: Slot, now: datetime) -> Slot:
-        """Do the same for a slot whose turn has come, if its deadline has passed since the last review."""
+        """Return the slot with its deadline extended, if that has passed since the last review."""
         if slot.expires_at >= now or slot.retry_at:
             return slot
         waited = now - self._last_review

@@ -156,7 +156,7 @@ class Lookups:
         return wanted
 
     def _can_wait_for_graphql(self, name: str, now: datetime) -> bool:
-        """Note that a query has failed, and return whether to leave it at that for now."""
+        """Note that a query has failed, and return whether to try GraphQL again later instead of REST now."""
         failing_since = self._failing_since.setdefault(name, now)
         return bool(self._has_graphql) and abs(now - failing_since) < _WAIT_FOR_GRAPHQL
 

@@ -32,7 +32,7 @@ class CommitStatuses(Queries):
         return {row.repository: row.digest for row in rows}
 
     def queue(self, repository: int, status: CommitStatus, digest: str, now: datetime) -> None:
-        """Queue a status in the place of the repository's last. A refusal holds until one is posted."""
+        """Queue a status in the place of the repository's last. Any refusal is kept until one is posted."""
         values = {
             "digest": digest,
             "sha": status.commit,

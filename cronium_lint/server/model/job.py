@@ -204,6 +204,7 @@ class Job:
         return earliest(Firing(self.next_due_of(entry, after), entry) for entry in self.entries)
 
     def next_due_of(self, entry: Entry, after: datetime) -> datetime:
+        """Return the entry's next due time, or NEVER. None comes before its schedule was first seen."""
         start = max(after, self.first_seen(entry.schedule))
         return entry.schedule.next_after(start)
 
@@ -212,7 +213,7 @@ class Job:
         return self.run_after(entry, max(after, self.first_seen(entry.schedule)))
 
     def run_after(self, entry: Entry, instant: datetime) -> datetime:
-        """Like `next_run_of`, whether or not the entry was registered by then."""
+        """Return the entry's next run, as `next_run_of` does, but even if it wasn't registered by then."""
         due = entry.working_schedule.next_after(instant)
         if due == NEVER or self.binding_limit is None:
             return due
@@ -235,7 +236,7 @@ class Job:
         return allowed_runs(self.entries, limit, hour - SECOND)
 
     def allowed_between(self, after: datetime, through: datetime) -> Iterator[Firing]:
-        """Yield the same for a stretch of time."""
+        """Yield the runs that its hourly limit leaves in a stretch of time, as `allowed_in_hour_of` does."""
         hour = start_of_hour(after)
         while hour <= through:
             for allowed in self.allowed_in_hour_of(hour + HOUR - SECOND):

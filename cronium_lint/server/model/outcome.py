@@ -69,7 +69,7 @@ class Meaning:
 
 
 def meaning_of(reason: Reason | NewerReason) -> Meaning:  # noqa: C901
-    """The table of reasons. It is a `match`, so that mypy reports a reason that has no row."""
+    """Return what follows from a reason. It is a `match`, so that mypy reports one that has no case."""
     match reason:
         case Reason.PAUSED:
             return Meaning(

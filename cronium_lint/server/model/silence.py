@@ -25,7 +25,7 @@ class Component:
         return f"The {self.name} is silent"
 
     def is_silent(self, last_seen: datetime | None, now: datetime) -> bool:
-        """A heartbeat that was never recorded is not silence."""
+        """Return whether its heartbeat is too old. One that was never recorded doesn't count."""
         return last_seen is not None and now - last_seen > self.silent_after
 
     def silence(
