@@ -97,6 +97,7 @@ class Repository:
         self._contents: dict[str, bytes | None] = dict(contents or {})
         self._files: dict[str, File | None] = {}
         self._documents: dict[str, Document | None] = {}
+        self.listener_verdicts: dict[Document, bool] = {}  # kept for `event_checks` until a file changes
 
     def with_changes(self, contents: Mapping[str, bytes]) -> "Repository":
         """Return the repository as it would be with these files written."""
@@ -109,6 +110,7 @@ class Repository:
 
     def update(self, contents: Mapping[str, bytes]) -> None:
         """Take these files as written."""
+        self.listener_verdicts = {}
         for path, content in contents.items():
             self._contents[path] = content
             self._files.pop(path, None)

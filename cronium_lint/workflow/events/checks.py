@@ -19,10 +19,10 @@ from cronium_lint.workflow.events.evaluation import (
 )
 from cronium_lint.workflow.events.expressions import Expression, Place
 from cronium_lint.workflow.events.known_actions import known_effects
-from cronium_lint.workflow.events.listeners import listeners_of
+from cronium_lint.workflow.events.listeners import compare_listener, reads_workflow_name
 from cronium_lint.workflow.events.name_tests import find_name_test
 from cronium_lint.workflow.events.reach import Command
-from cronium_lint.workflow.repository import Document
+from cronium_lint.workflow.repository import Document, Repository
 from cronium_lint.workflow.source import Span
 
 _NAMES_AN_EVENT = (
@@ -81,12 +81,26 @@ def event_checks(comparison: Comparison) -> Iterator[EventCheck]:
             if action.is_certain:
                 predicate = f"uses {name}, which {action.effect}"
                 yield EventCheck(Kind.ACTION, call.uses.place(), predicate, help=action.help)
+    yield from _checks_in_listeners(comparison.workflow, comparison.repository)
 
-    root = comparison.workflow.root
+
+def _checks_in_listeners(workflow: Document, repository: Repository) -> Iterator[EventCheck]:
+    root = workflow.root
     name_or_triggers = root.get("name") or root.key("on") or root
-    for listener in listeners_of(comparison):
-        for check in _checks_in_run(listener):
+    for listener in repository.listeners_of(workflow):
+        if _is_indifferent(listener, repository):
+            continue
+        for check in _checks_in_run(compare_listener(listener, repository, workflow)):
             yield _check(Kind.LISTENER, check.place._replace(via=name_or_triggers.span))
+
+
+def _is_indifferent(listener: Document, repository: Repository) -> bool:
+    """Return whether a listener is sure to treat both events alike, whichever workflow it observes."""
+    verdicts = repository.listener_verdicts  # since one listener may observe many workflows
+    if listener not in verdicts:
+        comparison = compare_listener(listener, repository, observed=None)
+        verdicts[listener] = not reads_workflow_name(comparison) and not any(_checks_in_run(comparison))
+    return verdicts[listener]
 
 
 def _checks_in_run(comparison: Comparison) -> Iterator[EventCheck]:
