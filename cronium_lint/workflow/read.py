@@ -37,10 +37,9 @@ class Workflow(NamedTuple):
     annotations: Sequence[Annotation] = ()
     schedules: Sequence[Scheduled] = ()
     errors: Sequence[Problem] = ()
-    # These three are set only if it has annotations.
+    # These two are set only if it has annotations.
     size: int = 0  # in bytes
     forge: Forge = Forge.GITHUB  # by whose rules it was read
-    scalars: Sequence[Node] = ()  # its keys and values, in order
 
     @property
     def is_annotated(self) -> bool:
@@ -130,7 +129,7 @@ def _read_annotated(
     )
     errors += schedule_errors
     errors.sort(key=lambda error: error.span)
-    return Workflow(source, root, annotations, schedules, errors, size, forge, tree.scalar_nodes)
+    return Workflow(source, root, annotations, schedules, errors, size, forge)
 
 
 def _stands_in(marker: Marker, place: Span) -> bool:

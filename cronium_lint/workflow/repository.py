@@ -19,7 +19,7 @@ from cronium_lint.workflow.source import Source, decode
 from cronium_lint.workflow.tree import Node
 from cronium_lint.workflow.triggers import WORKFLOW_RUN
 
-LOCAL_PREFIXES = ("./", "$/")  # of a `uses` that names a file of the same repository
+_LOCAL_PREFIXES = ("./", "$/")  # of a `uses` that names a file of the same repository
 
 
 class File:
@@ -173,6 +173,23 @@ class Repository:
         if path not in self._documents:
             self._documents[path] = self._read_document(path)
         return self._documents[path]
+
+    def callee(self, uses: str) -> Document | None:
+        """Return the workflow or the action that a `uses` names, if it is in this repository."""
+        if not uses.startswith(_LOCAL_PREFIXES):
+            return None
+        path = uses[2:]
+        if path.endswith((".yml", ".yaml")):
+            return self.document(path)
+
+        # A step may have checked the repository out into a folder of its own.
+        _, _, without_first_folder = path.partition("/")
+        for folder in filter(None, (path or ".", without_first_folder)):
+            for name in ("action.yml", "action.yaml"):
+                action = self.document(f"{folder}/{name}")
+                if action:
+                    return action
+        return None
 
     def _read_file(self, path: str) -> File | None:
         if path.startswith(("/", "../")):

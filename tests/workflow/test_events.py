@@ -29,7 +29,7 @@ def checks(steps, inputs="{}", given=None):
     workflow = repository.document(PATH)
     comparison = Comparison(workflow, repository, events_of(workflow.root, given or {}))
     found = [(one.kind, workflow.source[one.place.span]) for one in event_checks(comparison)]
-    assert may_tell_events_apart(workflow, parse_tree(text).scalar_nodes, repository, entries=[]) or not found
+    assert may_tell_events_apart(workflow, repository, entries=[]) or not found
     return found
 
 

@@ -25,7 +25,7 @@ def schedule_event_check(context: RuleContext) -> Iterator[Problem]:
     from cronium_lint.workflow.events.prefilter import may_tell_events_apart
 
     document = Document(context.path, workflow.source, workflow.root)
-    if may_tell_events_apart(document, workflow.scalars, context.repository, workflow.entries):
+    if may_tell_events_apart(document, context.repository, workflow.entries):
         from cronium_lint.lint.rules.event_check import event_problems
 
         yield from event_problems(document, context.repository, workflow.entries)

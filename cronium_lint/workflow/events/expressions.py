@@ -8,6 +8,7 @@ from operator import not_
 from typing import NamedTuple
 
 from cronium_lint.workflow.events.evaluation import Change, Event, compare
+from cronium_lint.workflow.events.script_files import COMMAND_KEYS, PROGRAM_KEYS
 from cronium_lint.workflow.events.syntax import Term, parse, paths_read
 from cronium_lint.workflow.repository import Document, File
 from cronium_lint.workflow.source import Span
@@ -20,8 +21,6 @@ _WRITTEN_CHARACTER = {
     '"': r"(?P<blank>\\[\sntrvfNLP_])|\\(?:x..|u.{4}|U.{8}|.)|\S",
 }
 
-COMMAND_KEYS = ("run", "script", "command")  # the last two are arguments of popular actions
-PROGRAM_KEYS = ("main", "pre", "post", "entrypoint", "image")  # under an action's `runs`
 _ACTIVE_KEYS = frozenset({"if", "uses", *COMMAND_KEYS, *PROGRAM_KEYS})
 _LONGEST_SHARED_ARGUMENTS = 2000  # characters that are read again for each action they go to
 

@@ -1,17 +1,21 @@
 """A search of a workflow's scalars that spares most workflows the comparison of their two runs."""
 
+import posixpath
 import re
-from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import chain
 
 from cronium_lint.model.entry import Entry
 from cronium_lint.workflow.events.known_actions import KNOWN_ACTIONS
-from cronium_lint.workflow.events.script_files import may_name_script
-from cronium_lint.workflow.repository import LOCAL_PREFIXES, Document, Repository
+from cronium_lint.workflow.events.script_files import COMMAND_KEYS, PROGRAM_KEYS, may_name_script
+from cronium_lint.workflow.repository import Document, Repository
 from cronium_lint.workflow.scalars import text_on_github
 from cronium_lint.workflow.tree import Node
 from cronium_lint.workflow.triggers import DISPATCH
 
+_KEYS_THAT_RUN = (*COMMAND_KEYS, *PROGRAM_KEYS)
+_ACTIVE_KEYS = frozenset({"if", "uses", "working-directory", *_KEYS_THAT_RUN})
 _SIGNS = (
     *("sched", "dispatch", "'workflow"),  # a piece of either event's name
     *("event.ref", "event[", "github[", "payload", "event_path", "tojson("),  # another way into the event
@@ -26,44 +30,77 @@ _EITHER_EVENT = re.compile(
     r"\s++\|\|\s++github\.event_name == '(?!\1)(?:schedule|workflow_dispatch)'(?!\s*+[&=!<>])"
 )
 
+_TextsByKey = defaultdict[str, dict[str, None]]  # each inner dict is an ordered set
 
-def may_tell_events_apart(
-    workflow: Document, scalars: Sequence[Node], repository: Repository, entries: Iterable[Entry]
-) -> bool:
-    """Return False only if `event_checks` would find nothing in a workflow, or in what it leads to.
 
-    `scalars` are the workflow's keys and values, in order.
-    """
-    texts = _texts_outside_triggers(workflow, scalars)
-    text = _SEPARATOR.join(dict.fromkeys(texts))
-    lowered = text.lower()
-    if "'schedule'" in lowered:
-        lowered = _EITHER_EVENT.sub("", lowered)
-    if any(sign in lowered for sign in _SIGNS) or _NAME_BEYOND_A_PLAIN_TEST.search(lowered):
-        return True
-    if "inputs" in lowered and _may_have_false_input(workflow, entries):
-        return True
+def may_tell_events_apart(workflow: Document, repository: Repository, entries: Iterable[Entry]) -> bool:
+    """Return False only if `event_checks` would find nothing in a workflow, or in what it leads to."""
     if repository.listeners_of(workflow):
         return True
 
-    if "./" in text or "$/" in text or "working-directory" in text:
-        has_alias = any(scalar.aliased for scalar in scalars)  # which stands for a value, but is no scalar
-        if has_alias or any(uses.startswith(LOCAL_PREFIXES) for uses in _values_of("uses", texts)):
+    signs = _SIGNS
+    if _may_have_false_input(workflow, entries):
+        signs += ("inputs",)
+
+    seen = {workflow}
+    pending = [workflow]
+    while pending:
+        document = pending.pop()
+        texts = _active_texts(document.root)
+        if _may_read_event(texts, signs) or _may_run_file(document, texts, repository):
             return True
-    folders = _values_of("working-directory", texts) if "working-directory" in text else []
-    return may_name_script(text.replace(_SEPARATOR, "\n"), folders, repository)
+        for uses in texts["uses"]:
+            callee = repository.callee(uses)
+            if callee and callee not in seen:
+                seen.add(callee)
+                pending.append(callee)
+    return False
 
 
-def _texts_outside_triggers(workflow: Document, scalars: Sequence[Node]) -> list[str]:
-    triggers = workflow.root.get("on")
-    if triggers is None or triggers.get("workflow_call"):  # only that trigger can hold expressions
-        return [scalar.value or "" for scalar in scalars]
-    start, end = triggers.span
-    return [scalar.value or "" for scalar in scalars if not start <= scalar.start < end]
+def _active_texts(root: Node) -> _TextsByKey:
+    """Return the values that have an active key or hold an expression. An item has its list's key."""
+    texts: _TextsByKey = defaultdict(dict)
+    visited = set()
+    stack = [("", root)]
+    while stack:
+        key, node = stack.pop()
+        if node.aliased:
+            use = (node, key if key in _ACTIVE_KEYS else None)
+            if use in visited:
+                continue
+            visited.add(use)
+
+        if node.pairs:
+            for name, (_, child) in node.pairs.items():
+                if child.value is None:
+                    stack.append((name, child))
+                elif name in _ACTIVE_KEYS or "${{" in child.value:
+                    texts[name][child.value] = None
+        elif node.items:
+            stack += [(key, item) for item in node.items]
+        elif node.value and (key in _ACTIVE_KEYS or "${{" in node.value):
+            texts[key][node.value] = None
+    return texts
 
 
-def _values_of(key: str, texts: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(value for previous, value in pairwise(texts) if previous == key))
+def _may_read_event(texts: _TextsByKey, signs: Iterable[str]) -> bool:
+    text = _SEPARATOR + _SEPARATOR.join(chain.from_iterable(texts.values()))
+    text = text.lower()
+    if "'schedule'" in text:
+        text = _EITHER_EVENT.sub("", text)
+    if _NAME_BEYOND_A_PLAIN_TEST.search(text):
+        return True
+    return any(sign in text for sign in signs)
+
+
+def _may_run_file(document: Document, texts: _TextsByKey, repository: Repository) -> bool:
+    commands: list[str] = []
+    for key in _KEYS_THAT_RUN:
+        commands += texts[key]
+    folders = list(texts["working-directory"])
+    if document.root.get("runs"):  # an action's paths may start at its own folder
+        folders.append(posixpath.dirname(document.path))
+    return may_name_script("\n".join(commands), folders, repository)
 
 
 def _may_have_false_input(workflow: Document, entries: Iterable[Entry]) -> bool:

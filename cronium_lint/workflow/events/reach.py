@@ -7,15 +7,13 @@ from typing import NamedTuple
 
 from cronium_lint.workflow.events.evaluation import EventPair, can_be_true
 from cronium_lint.workflow.events.expressions import (
-    COMMAND_KEYS,
-    PROGRAM_KEYS,
     Expression,
     Scalar,
     expressions_in,
     scalars_in,
 )
-from cronium_lint.workflow.events.script_files import find_script_files
-from cronium_lint.workflow.repository import LOCAL_PREFIXES, Document, File, Repository
+from cronium_lint.workflow.events.script_files import COMMAND_KEYS, PROGRAM_KEYS, find_script_files
+from cronium_lint.workflow.repository import Document, File, Repository
 from cronium_lint.workflow.source import Span
 
 _MOST_DOCUMENTS = 200
@@ -91,7 +89,7 @@ def _add_document(
         if key == "if" or "${{" in scalar.text:
             reach.expressions += expressions_in(scalar)
         if key == "uses" and scalar.owner.get("uses") is scalar.node and len(scalar.keys) > 1:
-            calls.append(Call(scalar, _read_callee(scalar.text, repository)))
+            calls.append(Call(scalar, repository.callee(scalar.text)))
         elif key in COMMAND_KEYS or _is_program(scalar):
             found = find_script_files(scalar.text, _working_folders(scalar), repository)
             reach.commands.append(Command(scalar, found.files))
@@ -112,23 +110,6 @@ def _may_run(condition: Scalar, events: EventPair) -> bool:
 
 def _is_program(scalar: Scalar) -> bool:
     return len(scalar.keys) == 2 and scalar.keys[0] == "runs" and scalar.keys[1] in PROGRAM_KEYS
-
-
-def _read_callee(uses: str, repository: Repository) -> Document | None:
-    if not uses.startswith(LOCAL_PREFIXES):
-        return None
-    path = uses[2:]
-    if path.endswith((".yml", ".yaml")):
-        return repository.document(path)
-
-    # A step may have checked the repository out into a folder of its own.
-    _, _, without_first_folder = path.partition("/")
-    for folder in filter(None, (path or ".", without_first_folder)):
-        for name in ("action.yml", "action.yaml"):
-            action = repository.document(f"{folder}/{name}")
-            if action:
-                return action
-    return None
 
 
 def _working_folders(command: Scalar) -> list[str]:

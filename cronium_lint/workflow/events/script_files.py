@@ -11,6 +11,9 @@ from typing import NamedTuple
 from cronium_lint.workflow.repository import File, Repository
 from cronium_lint.workflow.source import LARGEST_WORKFLOW
 
+COMMAND_KEYS = ("run", "script", "command")  # the last two are arguments of popular actions
+PROGRAM_KEYS = ("main", "pre", "post", "entrypoint", "image")  # under an action's `runs`
+
 _SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".pl", ".ps1", ".mk")
 _SEPARATORS = {ord(sign): " " for sign in punctuation if sign not in "_./@+-"}
 _PACKAGE_MANAGERS = frozenset({"npm", "yarn", "pnpm", "bun"})
