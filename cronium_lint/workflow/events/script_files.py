@@ -15,7 +15,8 @@ COMMAND_KEYS = ("run", "script", "command")  # the last two are arguments of pop
 PROGRAM_KEYS = ("main", "pre", "post", "entrypoint", "image")  # under an action's `runs`
 
 _SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".pl", ".ps1", ".mk")
-_SEPARATORS = {ord(sign): " " for sign in punctuation if sign not in "_./@+-"}
+_SEPARATORS = bytes(sign for sign in punctuation.encode() if sign not in b"_./@+-")
+_SEPARATORS_TO_BLANKS = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 _PACKAGE_MANAGERS = frozenset({"npm", "yarn", "pnpm", "bun"})
 _FOLDER_COMMANDS = frozenset({"cd", "pushd", "-C"})
 _IMPORT_WORDS = frozenset({"require", "from", "import", "-m"})
@@ -37,7 +38,7 @@ class _Words:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._in_order = text.translate(_SEPARATORS).split()  # several times faster than a regular expression
+        self._in_order = _split(text)
         self.distinct = dict.fromkeys(self._in_order).keys()
 
     def after(self, keywords: frozenset[str]) -> list[str]:
@@ -46,6 +47,13 @@ class _Words:
             return []
         following = [word for previous, word in pairwise(self._in_order) if previous in keywords]
         return list(dict.fromkeys(following))
+
+
+def _split(text: str) -> list[str]:
+    """Return a text's words. Translating bytes is many times faster than a regular expression."""
+    encoded = text.encode(errors="surrogatepass")  # a YAML or JSON escape can give a lone surrogate
+    spaced = encoded.translate(_SEPARATORS_TO_BLANKS)
+    return spaced.decode(errors="surrogatepass").split()
 
 
 class ScriptFiles(NamedTuple):
