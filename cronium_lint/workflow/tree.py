@@ -135,13 +135,15 @@ def parse_tree(text: str) -> Tree:
 
 def _mask_for_parsers(text: str) -> str:
     """Return text of the same length without the characters that the parsers misread. Raises Unreadable."""
-    unusual_bytes = text.encode().translate(None, delete=_PRINTABLE_ASCII)  # far faster than a search
-    if unusual_bytes:
-        control = re.search(_UNPRINTABLE, text)
+    # Searching only these few characters is far faster than searching the text.
+    unusual = text.encode().translate(None, delete=_PRINTABLE_ASCII).decode()
+    if unusual:
+        control = re.search(_UNPRINTABLE, unusual)
         if control:
             message = f"YAML doesn't allow the control character U+{ord(control[0]):04X}"
-            raise _syntax_error(control.start(), message, "delete it")
-        text = re.sub(_FALSE_LINE_ENDS, "\ufffd", text)
+            raise _syntax_error(text.index(control[0]), message, "delete it")
+        if re.search(_FALSE_LINE_ENDS, unusual):
+            text = re.sub(_FALSE_LINE_ENDS, "\ufffd", text)
     if "\t" in text:
         text = re.sub(_TABS_BEFORE_NOTHING, lambda blanks: " " * len(blanks[0]), text)
     return text
