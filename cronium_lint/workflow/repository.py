@@ -7,7 +7,7 @@ from copy import copy
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.model.forge import GITHUB_FOLDER
@@ -36,6 +36,14 @@ class Document(File):
     def __init__(self, path: str, source: Source, root: Node) -> None:
         super().__init__(path, source)
         self.root = root
+
+
+class _Subscription(NamedTuple):
+    """A name or a pattern under a listener's `on.workflow_run.workflows`."""
+
+    listener_path: str
+    pattern: str  # in lower case
+    has_wildcard: bool
 
 
 class Store(Protocol):
@@ -128,22 +136,22 @@ class Repository:
         """Return the workflows that a workflow's runs start, through `workflow_run`."""
         names = {(workflow.root.text("name") or workflow.path).lower(), workflow.path.lower()}
         paths = []
-        for path, pattern in self._listened_for:
-            if pattern in names or (is_glob(pattern) and any(fnmatchcase(name, pattern) for name in names)):
+        for path, pattern, has_wildcard in self._listened_for:
+            if pattern in names or (has_wildcard and any(fnmatchcase(name, pattern) for name in names)):
                 paths.append(path)
         return list(filter(None, map(self.document, dict.fromkeys(paths))))
 
     @cached_property
-    def _listened_for(self) -> list[tuple[str, str]]:
-        """Each listener's path, with each name or pattern that it listens for, in lower case."""
-        pairs = []
+    def _listened_for(self) -> list[_Subscription]:
+        subscriptions = []
         for document in self.workflows_that_mention(WORKFLOW_RUN):
             workflows = document.root.get("on", WORKFLOW_RUN, "workflows")
             if workflows is None:
                 continue
             for item in workflows.items or [workflows]:
-                pairs.append((document.path, (item.value or "").lower()))
-        return pairs
+                pattern = (item.value or "").lower()
+                subscriptions.append(_Subscription(document.path, pattern, is_glob(pattern)))
+        return subscriptions
 
     def workflows_that_mention(self, text: str) -> list[Document]:
         in_utf_8 = text.encode("utf-8")  # decoding every file would be slow
@@ -151,7 +159,8 @@ class Repository:
         documents = []
         for path in self.workflow_paths:
             content = self.content(path) or b""
-            if in_utf_8 in content or in_utf_16 in content:
+            may_be_utf_16 = b"\0" in content  # one byte is far quicker to search for
+            if in_utf_8 in content or (may_be_utf_16 and in_utf_16 in content):
                 documents.append(self.document(path))
         return list(filter(None, documents))
 
