@@ -88,13 +88,13 @@ def _checks_in_listeners(workflow: Document, repository: Repository) -> Iterator
     root = workflow.root
     name_or_triggers = root.get("name") or root.key("on") or root
     for listener in repository.listeners_of(workflow):
-        if _is_indifferent(listener, repository):
+        if is_indifferent(listener, repository):
             continue
         for check in _checks_in_run(compare_listener(listener, repository, workflow)):
             yield _check(Kind.LISTENER, check.place._replace(via=name_or_triggers.span))
 
 
-def _is_indifferent(listener: Document, repository: Repository) -> bool:
+def is_indifferent(listener: Document, repository: Repository) -> bool:
     """Return whether a listener is sure to treat both events alike, whichever workflow it observes."""
     verdicts = repository.listener_verdicts  # since one listener may observe many workflows
     if listener not in verdicts:

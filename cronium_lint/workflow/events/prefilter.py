@@ -35,7 +35,7 @@ _TextsByKey = defaultdict[str, dict[str, None]]  # each inner dict is an ordered
 
 def may_tell_events_apart(workflow: Document, repository: Repository, entries: Iterable[Entry]) -> bool:
     """Return False only if `event_checks` would find nothing in a workflow, or in what it leads to."""
-    if repository.listeners_of(workflow):
+    if _may_matter_to_listener(workflow, repository):
         return True
 
     signs = _SIGNS
@@ -55,6 +55,15 @@ def may_tell_events_apart(workflow: Document, repository: Repository, entries: I
                 seen.add(callee)
                 pending.append(callee)
     return False
+
+
+def _may_matter_to_listener(workflow: Document, repository: Repository) -> bool:
+    listeners = repository.listeners_of(workflow)
+    if not listeners:
+        return False
+    from cronium_lint.workflow.events.checks import is_indifferent  # imported late, as listeners are rare
+
+    return not all(is_indifferent(listener, repository) for listener in listeners)
 
 
 def _active_texts(root: Node) -> _TextsByKey:
