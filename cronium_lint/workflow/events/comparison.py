@@ -106,6 +106,9 @@ class Comparison:
 
         held_by_key = self._read_by(expression)
         called = document is not self.workflow
+        if not repository and not held_by_key and not called:
+            return self.events
+
         events = []
         for side, event in enumerate(self.events):
             values = {key: held.values[side] for key, held in held_by_key.items()}
