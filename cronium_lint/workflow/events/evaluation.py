@@ -71,8 +71,7 @@ class _OwnName(str):
     """The name of the repository, or of its owner."""
 
 
-@dataclass(frozen=True)
-class _Unknown:
+class _Unknown(NamedTuple):
     """A value that the file doesn't settle. Two unknowns with the same text are the same value."""
 
     text: str
@@ -281,8 +280,11 @@ def _apply_to_own_name(name: str, arguments: list[object]) -> object:
 
     A test that doesn't match stays unknown, since this clone may be a fork of the repository that it names.
     """
+    types = set(map(type, arguments))
+    if _Unknown in types:
+        return _unknown_result(name, arguments)
     result = _apply(name, arguments)
-    if not any(isinstance(argument, _OwnName) for argument in arguments):
+    if _OwnName not in types:
         return result
     is_match = (name in _MATCHES and result is True) or (name == "!=" and result is False)
     if is_match:
@@ -291,9 +293,7 @@ def _apply_to_own_name(name: str, arguments: list[object]) -> object:
 
 
 def _apply(name: str, arguments: list[object]) -> object:
-    """Return the result of an operator or a function. It is unknown if an argument or the function is."""
-    if any(isinstance(argument, _Unknown) for argument in arguments):
-        return _unknown_result(name, arguments)
+    """Return an operator's or a function's result. The arguments are known, but the function may not be."""
     match name, arguments:
         case "==", [left, right]:
             return _are_equal(left, right)
