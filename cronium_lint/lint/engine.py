@@ -125,8 +125,16 @@ def _read_targets(targets: Sequence[Target], base: BaseRequest, *, staged: bool)
 def _read_work_tree(target: Target) -> _Folder:
     present = workflow_names(target.folder)
     names = present if target.names is None else sorted(target.names)
-    contents = {name: read_bytes(target.folder / name) for name in names}
+    prefix = _prefix_of(target)  # making a Path costs more than reading a small file
+    contents = {name: read_bytes(prefix + name) for name in names}
     return _Folder(contents, {*present, *names}, linked_names(target.folder))
+
+
+def _prefix_of(target: Target) -> str:
+    """Return what stands before a file's name in its path."""
+    if target.folder == Path():
+        return ""
+    return f"{target.folder.as_posix()}/"
 
 
 def _read_staged(checkout: Checkout | None, target: Target) -> _Folder:
@@ -172,9 +180,7 @@ def _pair_with_base(
     removed = {name: content for name, content in old_contents.items() if name not in present}
     renames = match_renames(added, removed)
 
-    prefix = ""
-    if target.folder != Path():
-        prefix = f"{target.folder.as_posix()}/"
+    prefix = _prefix_of(target)
     for name, content in contents.items():
         old_content = None
         if has_base:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from io import FileIO
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -76,10 +77,10 @@ def workflow_names(folder: Path) -> list[str]:
         raise CroniumError(f"can't list {folder}: {error.strerror}", "check its permissions") from error
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path | str) -> bytes:
     """Return a file's content, cut short if it is far too large for a workflow."""
     try:
-        with path.open("rb", buffering=0) as file:
+        with FileIO(path) as file:
             # Reading with a limit allocates all of it, which would be slow for every small file.
             if os.fstat(file.fileno()).st_size > _MOST_BYTES_READ:
                 return file.read(_MOST_BYTES_READ)
