@@ -117,7 +117,8 @@ def _checks_in_run(comparison: Comparison) -> Iterator[EventCheck]:
         if kind:
             yield _check(kind, _narrow(expression.place()), expression)
     for command in comparison.reach.commands:
-        yield from _checks_in_command(comparison, command)
+        if comparison.may_affect(command):
+            yield from _checks_in_command(comparison, command)
 
 
 def _check(kind: Kind, place: Place, expression: Expression | None = None) -> EventCheck:

@@ -23,6 +23,7 @@ from cronium_lint.workflow.triggers import DISPATCH, SCHEDULE, TIMED_INPUT, WORK
 
 _MOST_ROUNDS = 10  # each follows a value through at least one more variable
 _MARKS = {Change.NAME: script_search.NAME_MARK, Change.FALSE: script_search.FALSE_MARK}
+_WORDS_OF_EVENTS = ("event", "inputs", "payload", "sched", "dispatch")
 
 
 class _Held(NamedTuple):
@@ -128,6 +129,13 @@ class Comparison:
                 self._changes[key] = expression.change(*events)
         return self._changes[key]
 
+    def may_affect(self, command: Command) -> bool:
+        """Return False only if a command neither names an event nor can get anything from one."""
+        if command.files or self._held or self.hands_payload_on:
+            return True
+        text = command.scalar.text.lower()
+        return any(word in text for word in _WORDS_OF_EVENTS)
+
     def scripts_of(self, command: Command) -> list[Script]:
         """Return a command's own text, and then that of each file that it runs."""
         own_text = replace_embedded(command.scalar, self._mark)
@@ -226,6 +234,8 @@ class Comparison:
     def _set_by_scripts(self) -> Iterator[tuple[_Variable, _Held]]:
         for command in self.reach.commands:
             if not command.files and not script_search.may_export(command.scalar.text):
+                continue
+            if not self.may_affect(command):
                 continue
             mentions = {
                 Change.NAME: self.name_mention(command),
