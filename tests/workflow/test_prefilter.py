@@ -91,3 +91,21 @@ def test_a_listener_is_judged_again_when_its_callee_changes():
     changed = repository.with_changes({CALLEE: workflow(f"if: {AFTER_TIMED}").encode()})
     assert kinds(changed) == [Kind.LISTENER]
     assert kinds(repository) == []
+
+
+@pytest.mark.parametrize("value", ["inputs.tag && inputs.tag == 'v2'", "inputs.tag && '0' || ''"])
+def test_an_expression_can_make_false_out_of_any_input(value):
+    step = f"""{{env: {{IT: "${{{{ {value} }}}}"}}, run: 'test -n "$IT"'}}"""
+    triggers = "{workflow_dispatch: {inputs: {tag: {default: v1}}}}"
+    text = workflow(step).replace("workflow_dispatch", triggers)
+    assert kinds(repository_of({PATH: text})) == [Kind.FALSE_AS_TEXT]
+
+
+def test_one_package_does_not_hide_the_scripts_of_another():
+    files = {
+        PATH: workflow("{run: npm ci, working-directory: docs}") + "      - run: npm run release\n",
+        "docs/package.json": '{"scripts": {}}',
+        "package.json": '{"scripts": {"release": "bash go.sh"}}',
+        "go.sh": '[ "$GITHUB_EVENT_NAME" = schedule ] && go',
+    }
+    assert kinds(repository_of(files)) == [Kind.NAME]

@@ -38,6 +38,7 @@ def may_tell_events_apart(workflow: Document, repository: Repository, entries: I
     if _may_matter_to_listener(workflow, repository):
         return True
 
+    has_inputs = workflow.root.get("on", DISPATCH, "inputs") is not None
     signs = _SIGNS
     if _may_have_false_input(workflow, entries):
         signs += ("inputs",)
@@ -48,6 +49,8 @@ def may_tell_events_apart(workflow: Document, repository: Repository, entries: I
         document = pending.pop()
         texts = _active_texts(document.root)
         if _may_read_event(texts, signs) or _may_run_file(document, texts, repository):
+            return True
+        if has_inputs and _may_compute_false(texts):
             return True
         for uses in texts["uses"]:
             callee = repository.callee(uses)
@@ -100,6 +103,19 @@ def _may_read_event(texts: _TextsByKey, signs: Iterable[str]) -> bool:
     if _NAME_BEYOND_A_PLAIN_TEST.search(text):
         return True
     return any(sign in text for sign in signs)
+
+
+def _may_compute_false(texts: _TextsByKey) -> bool:
+    """Return whether an expression may hand on 'false' for any input, as `inputs.a && inputs.a == 1` does."""
+    for key, values in texts.items():
+        if key == "if":
+            continue
+        for value in values:
+            for piece in value.lower().split("${{")[1:]:
+                expression, _, _ = piece.rpartition("}}")
+                if "inputs" in expression and ("&&" in expression or "fromjson" in expression):
+                    return True
+    return False
 
 
 def _may_run_file(document: Document, texts: _TextsByKey, repository: Repository) -> bool:

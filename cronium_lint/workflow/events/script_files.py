@@ -88,13 +88,23 @@ def may_name_script(commands: str, folders: Sequence[str], repository: Repositor
     words = _Words(commands)
     if len(words.distinct) > _MOST_NAMES or len(words.after(_FOLDER_COMMANDS)) > _MOST_FOLDERS:
         return True  # past a limit that each command may keep to
+    if not words.distinct.isdisjoint(_PACKAGE_MANAGERS):
+        packages = {_find("package.json", [folder], repository) for folder in _start_folders(words, folders)}
+        packages.discard(None)
+        if len(packages) > 1:
+            return True  # only the first would be read, and each command may have its own
     return any(_files_named(words, folders, repository))
 
 
-def _files_named(words: _Words, folders: Sequence[str], repository: Repository) -> Iterator[File]:
+def _start_folders(words: _Words, folders: Sequence[str]) -> list[str]:
+    """Return `folders`, then those that the words change to, and then the root."""
     # What follows an expression, as in ${{ github.workspace }}/ci, is taken to start at the root.
-    folders = [folder.rpartition("}}")[2].lstrip("/") for folder in folders]
-    folders = [*folders, *words.after(_FOLDER_COMMANDS)[:_MOST_FOLDERS], "."]
+    given = [folder.rpartition("}}")[2].lstrip("/") for folder in folders]
+    return [*given, *words.after(_FOLDER_COMMANDS)[:_MOST_FOLDERS], "."]
+
+
+def _files_named(words: _Words, folders: Sequence[str], repository: Repository) -> Iterator[File]:
+    folders = _start_folders(words, folders)
     if not words.distinct.isdisjoint(_PACKAGE_MANAGERS):
         scripts = _package_scripts(words, folders, repository)
         if scripts:
