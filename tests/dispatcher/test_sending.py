@@ -242,3 +242,14 @@ def test_a_302_is_no_leave_to_post_again(world, github):
     world.start("'0 2 * * *'")
     github.fail("POST", "dispatches", 302, takes_effect=True, times=inf)
     assert (world.dispatch("02:00"), len(world.runs)) == ([("02:00", "sent", None)], 1)
+
+
+def test_a_rate_limit_from_a_clock_that_was_ahead_costs_no_later_run(world, github, cronium):
+    world.start("'0 2 * * *'")
+    github.fail("POST", "/dispatches", 429, headers={"retry-after": "60"})
+    world.clock.set("03:00")
+    cronium("trigger", JOB, "--yes", status=0)
+    world.dispatch()
+    world.dispatch("00:05")
+
+    assert ("02:00", "sent", None) in world.dispatch("02:00")

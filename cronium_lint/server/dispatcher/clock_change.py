@@ -32,6 +32,10 @@ def rewind_ledger(
         if was_in_force and pause.starts_at > now:
             tx.pauses.save(replace(pause, starts_at=now))
 
+    for scope, until in tx.timestamps.with_prefix(timestamps.HOLD).items():
+        time_left = until - planned_through
+        tx.timestamps.set({timestamps.HOLD + scope: now + time_left})
+
     tx.timestamps.set({timestamps.PLANNED: now})
     return rewound
 
