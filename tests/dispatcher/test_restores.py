@@ -234,3 +234,12 @@ def test_a_slot_does_not_take_the_run_of_one_that_is_already_too_late(world):
     with world.forgotten():
         world.dispatch("02:01:58")
     assert world.dispatch("02:06") == [("02:00", "unknown", "no-answer"), ("02:02", "unknown", "no-answer")]
+
+
+def test_a_dry_run_would_not_send_what_it_finds(world):
+    world.start("'0 2 * * *'")
+    with world.forgotten():
+        world.dispatch("02:00")
+
+    assert world.dispatch("02:01", "--dry-run") == [("02:00", "sent", None)]
+    assert "would be sent" not in world.log

@@ -88,8 +88,6 @@ Answer = Accepted | Identified | RunsListed | StillRefused | BranchRenamed | Git
 class GitHubCalls:
     """The dispatcher's calls to GitHub. They run on the pool's threads, and raise GitHubError."""
 
-    is_dry_run = False
-
     def __init__(self, github: GitHub) -> None:
         self._github = github
 
@@ -182,8 +180,6 @@ class GitHubCalls:
 
 class DryRunCalls(GitHubCalls):
     """The calls of --dry-run: prechecks are real, and dispatches are only pretended."""
-
-    is_dry_run = True
 
     def dispatch(self, job: Job, slot: Slot, claimed_at: datetime) -> Accepted:
         return Accepted(is_pretended=True)

@@ -75,7 +75,7 @@ class Dispatcher:
             refused_jobs = tx.slots.refused_jobs()
             self._prechecks = PrecheckPolicy(lease.ledger, self.catalog, refused_jobs, started_at=now)
             self._credentials = CredentialTroubles(tx.troubles.of(Source.DISPATCHER))
-        self._log = SlotLog(dry_run=github.is_dry_run)
+        self._log = SlotLog()
         self._recorder = SlotRecorder(self.catalog, self._log)
         self._planner = Planner(
             lease.ledger, self.catalog, settings.retention, planned_through, unwritten_gap, former_policy

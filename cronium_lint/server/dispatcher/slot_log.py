@@ -17,8 +17,7 @@ log = logging.getLogger(__name__)
 class SlotLog:
     """Logs each closed slot. Lines wait for `flush`, so that writing them doesn't slow a burst down."""
 
-    def __init__(self, *, dry_run: bool) -> None:
-        self._dry_run = dry_run
+    def __init__(self) -> None:
         self._waiting: list[tuple[Job, Slot]] = []
 
     def add(self, job: Job, slot: Slot) -> None:
@@ -53,7 +52,7 @@ class SlotLog:
     def _describe(self, slot: Slot) -> str:
         if slot.state is not State.SENT:
             return f"{slot.state} ({slot.reason}): {slot.detail}"
-        if self._dry_run:
+        if slot.is_pretended:
             return f"would be sent to {slot.ref or 'the default branch'} with inputs {slot.inputs}"
         sent_at = slot.attempted_at or slot.send_at
         text = f"sent after {format_duration(sent_at - slot.send_at)}"
