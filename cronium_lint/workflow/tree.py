@@ -8,7 +8,6 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -87,18 +86,14 @@ class Tree:
     def __init__(self, root: Node, text: str, scalars: Sequence[Node]) -> None:
         self.root = root
         self._text = text
-        self.scalar_nodes = scalars  # in order, without the empty ones
-
-    @cached_property
-    def scalars(self) -> list[Span]:
-        """The spans in which a '#' doesn't start a comment, in order."""
-        return [self._content_span(scalar) for scalar in self.scalar_nodes]
+        self._scalars = scalars  # in order, without the empty ones
 
     def in_scalar(self, index: int) -> bool:
-        started = bisect_right(self.scalar_nodes, index, key=lambda scalar: scalar.start)
+        """Return whether a position is inside a scalar, where a '#' doesn't start a comment."""
+        started = bisect_right(self._scalars, index, key=lambda scalar: scalar.start)
         if started == 0:
             return False
-        content = self._content_span(self.scalar_nodes[started - 1])
+        content = self._content_span(self._scalars[started - 1])
         return content.start <= index < content.end
 
     def _content_span(self, scalar: Node) -> Span:
