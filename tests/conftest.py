@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.report.viewing import running_chromium
 from tests.support.clock import FakeClock
 from tests.support.command import Cronium
 from tests.support.daemon import Daemon
@@ -57,6 +58,12 @@ def repo(tmp_path):
 def gitea():
     with running_gitea() as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with running_chromium() as browser:
+        yield browser
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ import pytest
 
 from cronium_lint.base.instants import system_clock
 from cronium_lint.init.manifest import Registration
-from tests.report.viewing import fetch, running_chromium
+from tests.report.viewing import fetch
 from tests.support.clock import eventually
 from tests.support.daemon import daily_at, in_seconds
 from tests.support.fake_github import FakeGitHub
@@ -24,12 +24,6 @@ from tests.support.repo import workflow
 
 STATE = "the-state"
 ANSWER = f"http://127.0.0.1:58471/created?code=the-code&state={STATE}\n"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with running_chromium() as browser:
-        yield browser
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from cronium_lint.base.settings import Settings
-from tests.report.viewing import running_chromium, serving_page
+from tests.report.viewing import serving_page
 
 
 @pytest.fixture
@@ -16,12 +16,6 @@ def listen(world):
             return stack.enter_context(serving_page(ledger, Settings(), **options))
 
         yield start
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with running_chromium() as browser:
-        yield browser
 
 
 @pytest.fixture
