@@ -79,6 +79,15 @@ class Cron:
         return day != "*" and weekday != "*"
 
     @property
+    def runs_per_day(self) -> int:
+        """How often it fires on one of its days, if the clocks don't change."""
+        return len(self.hours) * len(self.minutes)
+
+    @property
+    def every_hour(self) -> bool:
+        return len(self.hours) == 24
+
+    @property
     def every_day_of_its_months(self) -> bool:
         all_days = len(self.days) == 31
         all_weekdays = len(self.weekdays) == 7

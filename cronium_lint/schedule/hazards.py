@@ -129,7 +129,7 @@ def _is_always_frequent(schedule: Schedule) -> bool:
     """Return whether the schedule fires more than once in every hour of the year."""
     cron = schedule.cron
     all_year = cron.every_day_of_its_months and len(cron.months) == 12
-    return all_year and len(cron.hours) == 24 and len(cron.minutes) > 1
+    return all_year and cron.every_hour and len(cron.minutes) > 1
 
 
 def _choose_margin(old: Collection[Schedule], new: Collection[Schedule], now: datetime) -> timedelta:

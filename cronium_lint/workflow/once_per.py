@@ -31,8 +31,7 @@ def sample_start(schedule: Schedule) -> datetime:
 
 def would_skip(entry: Entry, period: str, entries: Sequence[Entry]) -> bool:
     """Return whether a run of `entry` can find its period taken by a run of any of `entries`."""
-    cron = entry.schedule.cron
-    at_most_daily = len(cron.minutes) == 1 and len(cron.hours) == 1
+    at_most_daily = entry.schedule.cron.runs_per_day == 1
     if len(entries) == 1 and at_most_daily and period in ("hour", "day"):
         return False  # the usual case, settled without a calendar
 

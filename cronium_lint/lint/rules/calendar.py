@@ -17,7 +17,6 @@ from cronium_lint.workflow.problem import Problem
 
 _RUNS_SHOWN = 5
 _COMMON_YEAR = 2027  # any year that isn't a leap year
-_HOURS_IN_A_DAY = 24
 _SHORTEST_MONTH = 28
 _LEAP_DAY = 29
 _FIFTH = 5
@@ -117,9 +116,9 @@ def every_minute(context: RuleContext) -> Iterator[Problem]:
     for scheduled in context.workflow.schedules:
         cron = scheduled.entry.schedule.cron
         minute, *other_fields = cron.fields
-        if minute != "*" or len(cron.hours) == _HOURS_IN_A_DAY:
+        if minute != "*" or cron.every_hour:
             continue
-        runs = len(cron.minutes) * len(cron.hours)
+        runs = cron.runs_per_day
         message = f"the minute is *, so this runs every minute of its hours: {runs:,} runs in a day"
         on_the_hour = " ".join(["0", *other_fields])
         help = f"to run on the hour, write {quoted(on_the_hour)}; if every minute is meant, write */1 for it"

@@ -28,8 +28,8 @@ def _describe_next_effect(schedule: Schedule, now: datetime) -> str | None:
     zone = schedule.zone
     if zone is UTC:
         return None
-    if not schedule.cron.fixed_time and len(schedule.cron.hours) == 24:
-        return None  # it runs every hour, and keeps its intervals through a change
+    if not schedule.cron.fixed_time and schedule.cron.every_hour:
+        return None  # it keeps its intervals through a change
 
     today = now.astimezone(zone).date()
     for day in _clock_change_days(zone, today):

@@ -65,7 +65,7 @@ def _may_leave_out_more(wide: Entry, narrow: Entry) -> bool:
 
 def _sample_runs(schedule: Schedule, now: datetime) -> Iterator[datetime]:
     """Yield one whole day's runs, and then the first few of each sampled day."""
-    runs_per_day = len(schedule.cron.hours) * len(schedule.cron.minutes)
+    runs_per_day = schedule.cron.runs_per_day
     yield from islice(schedule.after(now), runs_per_day)
     sample_size = min(runs_per_day, _RUNS_PER_SAMPLE)
     for days in _SAMPLED_DAYS:

@@ -34,8 +34,7 @@ def risky_deadline(context: RuleContext) -> Iterator[Problem]:
 
 def _gap_within(deadline: timedelta, schedule: Schedule, now: datetime) -> timedelta | None:
     """Return the shortest gap between runs, if it is no longer than the deadline."""
-    runs_at_most_daily = len(schedule.cron.minutes) == 1 and len(schedule.cron.hours) == 1
-    if runs_at_most_daily and deadline < DAY / 2:
+    if schedule.cron.runs_per_day == 1 and deadline < DAY / 2:
         return None  # the usual case, settled without the cost of computing runs
     runs = islice(schedule.after(now), _RUNS_SAMPLED)
     gap = min((later - earlier for earlier, later in pairwise(runs)), default=None)
