@@ -12,7 +12,7 @@ from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.workflow.read import Workflow
 from cronium_lint.workflow.repository import Repository
 from cronium_lint.workflow.tree import Node
-from cronium_lint.workflow.triggers import native_schedules
+from cronium_lint.workflow.triggers import native_schedules, schedule_key
 
 
 class Version(NamedTuple):
@@ -90,7 +90,4 @@ class RuleContext:
         """The key `schedule` under `on`, if the workflow has one."""
         if self.workflow.root is None:
             return None
-        triggers = self.workflow.root.get("on")
-        if triggers is None:
-            return None
-        return triggers.key("schedule")
+        return schedule_key(self.workflow.root)

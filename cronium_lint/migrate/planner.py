@@ -22,7 +22,7 @@ from cronium_lint.workflow.read import Workflow, parse_source, read_workflow
 from cronium_lint.workflow.repository import Document, Repository
 from cronium_lint.workflow.source import Edit, Span, span_before
 from cronium_lint.workflow.tree import Node
-from cronium_lint.workflow.triggers import SCHEDULE, TIMED_INPUT, dispatch_key, native_schedules
+from cronium_lint.workflow.triggers import TIMED_INPUT, dispatch_key, native_schedules, schedule_key
 
 _SCHEDULE_KEY = re.compile(r"""(?<![\w-])schedule["']?\s*[:：]""")
 _NOTES_THAT_REWRITE_ENDS = (NAME_RULE, FALSE_RULE)
@@ -80,8 +80,7 @@ def plan(
 
 
 def _span_of_schedule_key(root: Node) -> Span | None:
-    triggers = root.get("on")
-    key = triggers.key(SCHEDULE) if triggers else None
+    key = schedule_key(root)
     return key.span if key else None
 
 

@@ -36,10 +36,12 @@ class Input(NamedTuple):
 
 def dispatch_key(root: Node) -> Node | None:
     """Return the key `workflow_dispatch` under `on`, if there is one."""
-    triggers = root.get("on")
-    if triggers is None:
-        return None
-    return triggers.key(DISPATCH)
+    return _trigger_key(root, DISPATCH)
+
+
+def schedule_key(root: Node) -> Node | None:
+    """Return the key `schedule` under `on`, if there is one."""
+    return _trigger_key(root, SCHEDULE)
 
 
 def lists_dispatch(root: Node) -> bool:
@@ -108,6 +110,13 @@ def native_schedules(root: Node) -> list[Schedule]:
         except InvalidValue:
             continue
     return schedules
+
+
+def _trigger_key(root: Node, name: str) -> Node | None:
+    triggers = root.get("on")
+    if triggers is None:
+        return None
+    return triggers.key(name)
 
 
 def _options(definition: Node) -> list[Node]:
