@@ -35,7 +35,7 @@ class Version(NamedTuple):
 
     @property
     def working_schedules(self) -> list[Schedule]:
-        """The same, without the runs on their days off."""
+        """The schedules that start runs, without the runs on their days off."""
         annotated = [entry.working_schedule for entry in self.entries if not entry.options.paused]
         return [*annotated, *self.native]
 

@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.model.forge import GITHUB_FOLDER
 from cronium_lint.model.names import is_glob
-from cronium_lint.workflow.paths import read_bytes, standard_name, workflow_names
+from cronium_lint.workflow.paths import is_workflow_name, read_bytes, standard_name, workflow_names
 from cronium_lint.workflow.problem import Unreadable
 from cronium_lint.workflow.read import parse_source
 from cronium_lint.workflow.source import Source, decode
@@ -136,13 +136,14 @@ class Repository:
         """Return the workflows that a workflow's runs start, through `workflow_run`."""
         names = {(workflow.root.text("name") or workflow.path).lower(), workflow.path.lower()}
         paths = []
-        for path, pattern, has_wildcard in self._listened_for:
+        for path, pattern, has_wildcard in self._subscriptions:
             if pattern in names or (has_wildcard and any(fnmatchcase(name, pattern) for name in names)):
                 paths.append(path)
-        return list(filter(None, map(self.document, dict.fromkeys(paths))))
+        listeners = [self.document(path) for path in dict.fromkeys(paths)]
+        return [listener for listener in listeners if listener]
 
     @cached_property
-    def _listened_for(self) -> list[_Subscription]:
+    def _subscriptions(self) -> list[_Subscription]:
         subscriptions = []
         for document in self.workflows_that_mention(WORKFLOW_RUN):
             workflows = document.root.get("on", WORKFLOW_RUN, "workflows")
@@ -188,7 +189,7 @@ class Repository:
         if not uses.startswith(_LOCAL_PREFIXES):
             return None
         path = uses[2:]
-        if path.endswith((".yml", ".yaml")):
+        if is_workflow_name(path):
             return self.document(path)
 
         # A step may have checked the repository out into a folder of its own.

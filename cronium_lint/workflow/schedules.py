@@ -71,9 +71,8 @@ def read_schedules(
             continue
         if are_options_valid:
             line, _ = source.position(annotation.span.start)
-            schedules.append(
-                Scheduled(Entry(schedule, options, line), annotation, written.span, option_spans)
-            )
+            entry = Entry(schedule, options, line)
+            schedules.append(Scheduled(entry, annotation, written.span, option_spans))
 
     if all_read:
         for scheduled in schedules:

@@ -77,8 +77,11 @@ def declared_inputs(root: Node) -> dict[str, Input]:
 
 def inputs_on_gitea(root: Node) -> dict[str, Input]:
     """Return the inputs as Gitea reads them. It requires none, and only a boolean's type has any effect."""
+    trigger_pairs = _merged_pairs(root.get("on", DISPATCH))
+    if "inputs" not in trigger_pairs:
+        return {}
+    _, inputs = trigger_pairs["inputs"]
     declared = {}
-    _, inputs = _merged_pairs(root.get("on", DISPATCH)).get("inputs", (None, None))
     for name, (key, definition) in _merged_pairs(inputs).items():
         input_type = "string"
         if definition.text("type") == "boolean":

@@ -20,10 +20,13 @@ _ESCAPES = str.maketrans({"[": r"\[", "]": r"\]", "{": "{{", "}": "}}"})
 
 def render(report: Report) -> str:
     rules = [_rule_descriptor(name, rule) for name, rule in RULES.items()]
+    results = []
+    for finding, fingerprint in zip(report.findings, _fingerprints(report.findings), strict=True):
+        results.append(_result(finding, fingerprint))
     run = {
         "tool": {"driver": {"name": "cronium", "semanticVersion": __version__, "rules": rules}},
         "columnKind": "unicodeCodePoints",
-        "results": list(map(_result, report.findings, _fingerprints(report.findings))),
+        "results": results,
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
 

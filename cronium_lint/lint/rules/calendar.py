@@ -93,18 +93,14 @@ def shared_day(context: RuleContext) -> Iterator[Problem]:
     for scheduled in context.workflow.schedules:
         later = scheduled.entry
         day = later.options.start
-        if (
-            day is None
-            or day == later.options.end
-            or day < context.now.astimezone(later.schedule.zone).date()
-        ):
+        if day is None or day == later.options.end:
+            continue
+        today = context.now.astimezone(later.schedule.zone).date()
+        if day < today:
             continue
         for earlier in entries:
-            if (
-                earlier.options.end == day
-                and earlier.series == later.series
-                and _both_run(earlier, later, day)
-            ):
+            takes_over = earlier.options.end == day and earlier.series == later.series
+            if takes_over and _both_run(earlier, later, day):
                 message = f"this starts on the day that line {earlier.line} ends, so both run on {day}"
                 help = f"start and end are both included, so write start={day + DAY}"
                 yield Problem("shared-day", scheduled.option_spans["start"], message, help)

@@ -1,4 +1,4 @@
-"""The findings of `schedule-event-check`."""
+"""The rule for the places that expect the `schedule` event. `native.py` loads it only when it is needed."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
