@@ -97,14 +97,14 @@ class World:
                 return status
         raise AssertionError(f"watch reported nothing about {job}")
 
-    def ledger(self):
+    def ledger(self, *, create=False):
         """Open the ledger that the commands use."""
-        return Ledger(os.environ.get("CRONIUM_STATE", "cronium.db"), self.clock)
+        return Ledger(os.environ.get("CRONIUM_STATE", "cronium.db"), self.clock, create=create)
 
     @contextmanager
     def rig(self, **settings):
         """Yield a dispatcher that keeps running in simulated time, on the commands' ledger and registry."""
-        with Ledger(os.environ.get("CRONIUM_STATE", "cronium.db"), self.clock, create=True) as ledger:
+        with self.ledger(create=True) as ledger:
             rig = Rig(ledger, self.clock, self.github, **settings)
             rig.start({name: record["workflows"] for name, record in self.records.items()})
             yield rig

@@ -31,8 +31,7 @@ type Blob implements GitObject {
 
 @route("POST", "/graphql")
 def run_query(github, request):
-    """Answer a query. A test sets `github.has_graphql = False` for a server such as Gitea."""
-    if not getattr(github, "has_graphql", True):
+    if not github.has_graphql:
         return error(404, "Not Found")
     query = request.body["query"]
     variables = request.body["variables"]

@@ -95,6 +95,7 @@ class FakeGitHub:
         self.deepest_run = 40_000  # an unfiltered list can't be paged beyond this many runs
         self.tree_limit = 100_000  # a tree is truncated after this many entries
         self.old_server = False  # refuses return_run_details, as Enterprise Server 3.20 does
+        self.has_graphql = True  # a server such as Gitea has none
         self.hourly_limit = 5000
         self.blob_limit = 512_000  # GraphQL truncates a file after this many bytes
         self.texts_in_time = 100  # GraphQL times out on the files of more repositories than this
