@@ -6,7 +6,6 @@ CPU and memory come from /proc, and add up both of cronium's processes.
 import logging
 import signal
 import subprocess
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -17,8 +16,9 @@ from statistics import median
 from subprocess import DEVNULL
 from typing import Any
 
-from benchmarks.stage import NO_RATE_LIMIT, Stage, open_stage, print_table, registry_of, sleep_until
+from benchmarks.stage import CRONIUM, NO_RATE_LIMIT, Stage, open_stage, print_table, registry_of, sleep_until
 from benchmarks.startup import cpu_seconds, peak_megabytes
+from cronium_lint.base.durations import DAY, MINUTE
 from cronium_lint.base.instants import system_clock
 from cronium_lint.server.ledger import timestamps
 from cronium_lint.server.ledger.ledger import Ledger, Transaction
@@ -27,8 +27,6 @@ from cronium_lint.server.model.outcome import Reason
 from cronium_lint.server.model.slot import slots_at
 from tests.support.postgres import running_postgres
 
-DAY = timedelta(days=1)
-MINUTE = timedelta(minutes=1)
 TURNS = 5
 
 
@@ -154,7 +152,7 @@ def _after_downtime(jobs: int, downtime: timedelta) -> list[str]:
             written = time.time() - started
             time.sleep(60)  # in which the watchdog takes up what was missed
             megabytes = peak_megabytes(process.pid)
-        first = min(request.arrived_at for request in stage.requests() if request.url.endswith("/dispatches"))
+        first = min(request.arrived_at for request in stage.dispatches())
         with stage.ledger() as ledger, ledger.read() as tx:
             slots = tx.connection.exec_driver_sql("SELECT count(*) FROM cronium_slots").scalar()
     return [
@@ -211,7 +209,7 @@ def _wait_until(stage: Stage, condition: Callable[[Transaction], bool]) -> None:
 def _run_at_half_speed(stage: Stage, *arguments: str) -> tuple[float, int]:
     """Run a command as a limit of half a core would, in turns of 50 ms. Return its time and status."""
     started = time.monotonic()
-    command = [sys.executable, "-m", "cronium_lint", *arguments]
+    command = [*CRONIUM, *arguments]
     with subprocess.Popen(
         command, cwd=stage.folder, env=stage.env, stdout=DEVNULL, stderr=DEVNULL
     ) as process:

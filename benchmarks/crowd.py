@@ -73,7 +73,7 @@ def measure(
         stage.warm_up()
         with start(stage):
             sleep_until(due, plus=MEASURED_SECONDS)
-        dispatches = [request for request in stage.requests() if request.url.endswith("/dispatches")]
+        dispatches = stage.dispatches()
 
     statuses = [request.status for request in dispatches]
     last_arrival = max((request.arrived_at for request in dispatches), default=math.inf)

@@ -32,6 +32,7 @@ from tests.support.certificates import Certificate, write_certificate
 from tests.support.peers import CASES, peer_file
 
 HERE = Path(__file__).parent
+CRONIUM = (sys.executable, "-m", "cronium_lint")
 REGISTRY_FILE = "cronium-registry.json"
 WORKFLOWS_EACH = 5  # in each repository
 NO_RATE_LIMIT = ("--dispatches-per-minute", "9999")
@@ -100,9 +101,12 @@ class Stage:
             rows = client.request("GET", f"{self.api_url}/log").json()
         return [LoggedRequest(*row) for row in rows]
 
+    def dispatches(self) -> list[LoggedRequest]:
+        return [request for request in self.requests() if request.url.endswith("/dispatches")]
+
     def cronium(self, *arguments: str) -> AbstractContextManager[ReadyProcess]:
         """Run `cronium dispatch` for the length of a `with` block, which starts once it is ready."""
-        command = [sys.executable, "-m", "cronium_lint", "dispatch", "--api-url", self.api_url, *arguments]
+        command = [*CRONIUM, "dispatch", "--api-url", self.api_url, *arguments]
         return self._running(command)
 
     def baseline(self) -> AbstractContextManager[ReadyProcess]:
@@ -112,7 +116,7 @@ class Stage:
 
     def run_command(self, *arguments: str) -> None:
         """Run a cronium command that must succeed, and discard its output."""
-        command = [sys.executable, "-m", "cronium_lint", *arguments]
+        command = [*CRONIUM, *arguments]
         subprocess.run(command, cwd=self.folder, env=self.env, capture_output=True, check=True)
 
     @contextmanager

@@ -6,7 +6,6 @@ server without GraphQL are scaled up from a sample, since cronium's pace would m
 
 import json
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.stage import REGISTRY_FILE, ROUND_TRIP, over_tls, print_table, write_ca_bundle
+from benchmarks.stage import CRONIUM, REGISTRY_FILE, ROUND_TRIP, over_tls, print_table, write_ca_bundle
 from cronium_lint.base.durations import HOUR, MINUTE, SECOND
 from cronium_lint.base.instants import system_clock
 from cronium_lint.github.auth import Token
@@ -42,7 +41,6 @@ REPLY_SECONDS = 0.1
 REPLIES_IN_A_ROW = 5  # a batch's ids, and then its texts in four parts
 STEP = 5 * SECOND
 SCHEDULED = workflow("'0 2 1 1 *'")
-CRONIUM = (sys.executable, "-m", "cronium_lint")
 
 
 class Calls(NamedTuple):
@@ -282,7 +280,3 @@ def take_calls(github: FakeGitHub) -> Calls:
             rest += 1
     github.requests.clear()
     return Calls(rest, graphql)
-
-
-if __name__ == "__main__":
-    main()
