@@ -15,7 +15,9 @@ _NEVER_UNUSED = (
     "reschedule-skipped-run",
     "base-unavailable",
     "schedule-removed",
+    "needs-dispatcher",
     "unused-ignore",
+    "ignored-folder",  # it fires only where the server is known
     # And these fire only with --config.
     "policy",
     "unknown-channel",

@@ -379,8 +379,10 @@ def _parse_value(word: str, field: _Field) -> int:
 
 def _as_forward_ranges(first: int, last: int, field: _Field) -> str:
     """Spell a range that wraps round, such as the hours 22-2, as a list: '22-23,0-2'."""
-    before_wrap = _spell_range(min(first, field.high), field.high)
     after_wrap = _spell_range(field.low, last)
+    if first > field.high:  # Sunday as 7, which is where the second part begins
+        return after_wrap
+    before_wrap = _spell_range(first, field.high)
     return f"{before_wrap},{after_wrap}"
 
 

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping
 from cronium_lint.base.errors import InvalidValue
 from cronium_lint.base.text import did_you_mean, listed, quoted
 from cronium_lint.model.placeholders import check_placeholders, fill, has_placeholder
+from cronium_lint.workflow.scalars import DECIMAL
 from cronium_lint.workflow.triggers import Input
 
 MOST_INPUTS = 25
 
 _LONGEST_INPUTS = 65_535
 _MOST_CHOICES_SHOWN = 10
-_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"  # compiled on use
 
 
 def read_input(name: str, value: str, declared: Mapping[str, Input]) -> tuple[str, str]:
@@ -25,7 +25,7 @@ def read_input(name: str, value: str, declared: Mapping[str, Input]) -> tuple[st
             message = f"the input {quoted(name)} is a boolean, not {quoted(value)}"
             raise InvalidValue(message, "use true or false")
         return declaration.name, value.lower()
-    if declaration.type == "number" and not re.fullmatch(_NUMBER, value):
+    if declaration.type == "number" and not re.fullmatch(DECIMAL, value):
         message = f"the input {quoted(name)} is a number, not {quoted(value)}"
         raise InvalidValue(message, "give a number, or make it a string")
     if declaration.type == "choice" and value not in declaration.choices:

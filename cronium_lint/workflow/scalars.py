@@ -10,7 +10,7 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _BOOLEANS = ("true", "True", "TRUE", "false", "False", "FALSE")
 _NOT_A_NUMBER = (".nan", ".NaN", ".NAN")
 # Few workflows need these patterns, so they are compiled on use.
-_DECIMAL = r"[-+]?(?:[0-9]++(?:\.[0-9]*+)?|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
+DECIMAL = r"[-+]?(?:[0-9]++(?:\.[0-9]*+)?|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 _OCTAL_OR_HEXADECIMAL = r"0o[0-7]++|0x[0-9a-fA-F]++"
 _INFINITY = r"[-+]?\.(?:inf|Inf|INF)"
 _STRING_EXPRESSION = r"\$\{\{\s*+'((?:[^']|'')*+)'\s*+\}\}"  # the way to escape '${{'
@@ -56,7 +56,7 @@ def _is_typed(node: Node) -> bool:
 def _read_number(written: str) -> float | None:
     if written[0].isalpha():
         return None
-    if re.fullmatch(_DECIMAL, written):
+    if re.fullmatch(DECIMAL, written):
         return float(written)
     if re.fullmatch(_INFINITY, written):
         return float(written.replace(".", ""))

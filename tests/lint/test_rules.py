@@ -143,3 +143,32 @@ def test_a_deleted_workflow_is_a_notice(lint, repo):
 def test_merging_two_schedules_into_one_removes_nothing(lint, repo):
     repo.commit(workflow("'0 2 * * *'", "'0 9 * * *'"))
     assert lint(workflow("'0 2,9 * * *'")) == []
+
+
+def test_once_per_knows_nothing_of_a_native_run_beside_a_paused_annotation(lint, repo):
+    native = "on:\n  schedule:\n    - cron: '0 9 * * *'\n"
+    repo.commit(workflow("'0 9 * * *' paused").replace("on:\n", native, 1))
+
+    assert "reschedule-double-run" in lint.rules(workflow("'0 10 * * *' once-per=day"))
+
+
+@pytest.mark.parametrize("rule", ["needs-dispatcher", "ignored-folder"])
+def test_an_ignore_that_another_run_of_lint_may_need_is_not_unused(lint, rule):
+    assert lint.rules(workflow(f"'0 9 * * *' ignore={rule}")) == []
+
+
+def test_a_channel_called_paused_from_the_policy_is_no_slip_in_the_file(lint, tmp_path):
+    (tmp_path / "cronium.yml").write_text("policy: [{match: '*', defaults: {notify: paused}}]")
+
+    assert lint.rules(workflow("'0 9 * * *'"), "--config", "cronium.yml", "--repo", "acme/app") == []
+
+
+@pytest.mark.parametrize(("backwards", "advised"), [("7-1", "write 0-1"), ("6-1", "write 6,0-1")])
+def test_the_advice_for_a_range_that_wraps_adds_no_day(lint, backwards, advised):
+    assert advised in lint.only(workflow(f"'0 9 * * {backwards}'"))["help"]
+
+
+def test_a_very_long_number_is_refused_without_backtracking(lint):
+    annotation = f"'0 9 * * *' input.n={'1' * 60_000}x"
+
+    assert lint.rules(workflow(annotation, inputs="{n: {type: number}}")) == ["invalid-input"]

@@ -163,7 +163,8 @@ def _once_per_prevents(context: RuleContext, period: str, hazard: Hazard) -> boo
     # once-per knows only of the runs that cronium itself sent, under the same file name.
     if context.before is None or context.renamed:
         return False
-    if not any(entry.schedule.holds(hazard.old) for entry in context.before.entries):
+    running = [entry for entry in context.before.entries if not entry.options.paused]
+    if not any(entry.schedule.holds(hazard.old) for entry in running):
         return False
     for scheduled in _moved_schedules(context, hazard):
         period_start = period_of(hazard.new, period, scheduled.entry.schedule.zone)[0]
