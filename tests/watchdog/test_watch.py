@@ -501,3 +501,14 @@ def test_an_older_runs_success_is_no_recovery(world, inbox):
     world.watch("02:20")
     assert inbox.titles == [f"{JOB} failed"]
     assert world.repository().issues[0]["state"] == "open"
+
+
+def test_a_key_that_stops_the_dispatcher_does_not_stop_watch_from_saying_so(world, cronium, inbox):
+    world.start("'0 2 * * *'")
+    with world.ledger() as ledger, ledger.write() as tx:
+        tx.timestamps.set({timestamps.DISPATCHER_HEARTBEAT: world.clock() - timedelta(hours=1)})
+
+    failed = cronium("watch", "--app-id=1", "--app-private-key-file=gone.pem", status=2)
+
+    assert "can't read the App's private key" in failed.stderr
+    assert inbox.titles == ["The dispatcher is silent"]

@@ -52,15 +52,17 @@ class Delivery:
     """Sends the outbox's alerts, and postpones those that fail.
 
     A command that `runs_once` gets no second chance. So it waits for another process that is delivering, and
-    tries every alert, even one whose retry isn't due.
+    tries every alert, even one whose retry isn't due. Without `github`, alerts for issues are left waiting.
     """
 
     def __init__(
-        self, settings: Settings, ledger: Ledger, github: GitHub, *, runs_once: bool = False
+        self, settings: Settings, ledger: Ledger, github: GitHub | None, *, runs_once: bool = False
     ) -> None:
         self._channels = open_channels(settings.channels)
         self._public_url = settings.public_url
-        self._issues = IssueWriter(github, ledger, settings.public_url)
+        self._issues = None
+        if github:
+            self._issues = IssueWriter(github, ledger, settings.public_url)
         self._ledger = ledger
         self._runs_once = runs_once
 
@@ -77,6 +79,8 @@ class Delivery:
 
     def to_issues(self) -> None:
         """Put the alerts that are due into their jobs' issues, unless another process is doing so."""
+        if self._issues is None:
+            return
         if not any(pending.job and self._is_due(pending) for pending in self._read_outbox()):
             return
         with suppress(Busy), self._lock(_ISSUES_LOCK):

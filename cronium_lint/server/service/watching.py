@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.settings import Settings
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import CredentialRefused
@@ -38,7 +39,12 @@ class WatchResult:
 
 
 def watch_once(settings: Settings, ledger: Ledger, *, dry_run: bool) -> WatchResult:
-    github = GitHub.connect(settings, os.environ, ledger.clock)
+    try:
+        github = GitHub.connect(settings, os.environ, ledger.clock)
+    except CroniumError:
+        if not dry_run:
+            _report_only_silence(settings, ledger)
+        raise
     github = with_shared_budget(github, ledger, dry_run=dry_run)
     delivery = Delivery(settings, ledger, github, runs_once=True)
 
@@ -49,10 +55,12 @@ def watch_once(settings: Settings, ledger: Ledger, *, dry_run: bool) -> WatchRes
     except CredentialRefused as error:
         refusal = error
 
-    with ledger.read() as tx:
-        silence = DISPATCHER.silence(tx.timestamps.get(timestamps.DISPATCHER_HEARTBEAT), ledger.clock())
+    silence = _read_silence(ledger)
     if not dry_run:
-        _report_troubles(ledger, github, silence, refusal, is_accepted=is_accepted)
+        troubles = _troubles_of(silence, refusal)
+        if is_accepted:  # GitHub has told us the expiry with it
+            troubles += expiry_troubles(github, _TOKEN_EXPIRY, "watchdog")
+        _report_troubles(ledger, troubles, is_accepted=is_accepted)
         if silence:  # at once, since a frozen dispatcher may hold the lock that the pass waits for
             delivery.to_channels()
 
@@ -64,22 +72,29 @@ def watch_once(settings: Settings, ledger: Ledger, *, dry_run: bool) -> WatchRes
     return WatchResult(evaluations, silence, refusal)
 
 
-def _report_troubles(
-    ledger: Ledger,
-    github: GitHub,
-    silence: Trouble | None,
-    refusal: CredentialRefused | None,
-    *,
-    is_accepted: bool,
-) -> None:
+def _report_only_silence(settings: Settings, ledger: Ledger) -> None:
+    """Alert without a credential. A key that can't be read here has probably stopped the dispatcher too."""
+    silence = _read_silence(ledger)
+    if silence:
+        _report_troubles(ledger, [silence], is_accepted=False)
+        Delivery(settings, ledger, github=None, runs_once=True).to_channels()
+
+
+def _read_silence(ledger: Ledger) -> Trouble | None:
+    with ledger.read() as tx:
+        return DISPATCHER.silence(tx.timestamps.get(timestamps.DISPATCHER_HEARTBEAT), ledger.clock())
+
+
+def _troubles_of(silence: Trouble | None, refusal: CredentialRefused | None) -> list[Trouble]:
     troubles = []
     if silence:
         troubles.append(silence)
     if refusal:
         troubles.append(Trouble(_CREDENTIAL, "GitHub refuses the watchdog's credential", str(refusal)))
-    if is_accepted:  # GitHub has told us the expiry with it
-        troubles += expiry_troubles(github, _TOKEN_EXPIRY, "watchdog")
+    return troubles
 
+
+def _report_troubles(ledger: Ledger, troubles: list[Trouble], *, is_accepted: bool) -> None:
     with ledger.write() as tx:
         if not is_accepted:  # nothing has shown that an earlier trouble with the credential is over
             earlier = [
