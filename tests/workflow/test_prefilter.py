@@ -109,3 +109,24 @@ def test_one_package_does_not_hide_the_scripts_of_another():
         "go.sh": '[ "$GITHUB_EVENT_NAME" = schedule ] && go',
     }
     assert kinds(repository_of(files)) == [Kind.NAME]
+
+
+def test_a_file_that_is_no_script_does_not_hide_one_of_the_same_name():
+    files = {
+        PATH: workflow("{run: ls, working-directory: docs}") + "      - run: ./release\n",
+        "docs/release": "Notes",
+        "release": '#!/bin/sh\n[ "$GITHUB_EVENT_NAME" = schedule ] && go',
+    }
+    assert kinds(repository_of(files)) == [Kind.NAME]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "if: github.event ['ref']",
+        "if: (github.event).ref",
+        "{env: {IT: '${{ toJSON (github.event) }}'}, run: 'echo \"$IT\" | jq -r .ref'}",
+    ],
+)
+def test_blanks_and_brackets_hide_no_read_of_the_event(step):
+    assert kinds(repository_of({PATH: workflow(step)})) == [Kind.REF]

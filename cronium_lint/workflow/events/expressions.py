@@ -8,7 +8,7 @@ from operator import not_
 from typing import NamedTuple
 
 from cronium_lint.workflow.events.evaluation import Change, Event, compare
-from cronium_lint.workflow.events.script_files import COMMAND_KEYS, PROGRAM_KEYS
+from cronium_lint.workflow.events.script_files import ACTIVE_KEYS
 from cronium_lint.workflow.events.syntax import Term, parse, paths_read
 from cronium_lint.workflow.repository import Document, File
 from cronium_lint.workflow.source import Span
@@ -21,7 +21,6 @@ _WRITTEN_CHARACTER = {
     '"': r"(?P<blank>\\[\sntrvfNLP_])|\\(?:x..|u.{4}|U.{8}|.)|\S",
 }
 
-_ACTIVE_KEYS = frozenset({"if", "uses", *COMMAND_KEYS, *PROGRAM_KEYS})
 _LONGEST_SHARED_ARGUMENTS = 2000  # characters that are read again for each action they go to
 
 KeyPath = tuple[str, ...]
@@ -168,7 +167,7 @@ def scalars_in(
                 if may_run and condition and not may_run(Scalar(document, condition, ("if",), node, via)):
                     continue
             for key, (_, child) in reversed(node.pairs.items()):
-                is_inert = child.value is not None and key not in _ACTIVE_KEYS and "${{" not in child.value
+                is_inert = child.value is not None and key not in ACTIVE_KEYS and "${{" not in child.value
                 is_trigger = keys == ("on",) and key != "workflow_call"  # it holds no expressions
                 if not is_inert and not is_trigger:
                     stack.append((child, (*keys, key), owner))

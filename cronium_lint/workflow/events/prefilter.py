@@ -8,17 +8,18 @@ from itertools import chain
 
 from cronium_lint.model.entry import Entry
 from cronium_lint.workflow.events.known_actions import KNOWN_ACTIONS
-from cronium_lint.workflow.events.script_files import COMMAND_KEYS, PROGRAM_KEYS, may_name_script
+from cronium_lint.workflow.events.script_files import ACTIVE_KEYS, COMMAND_KEYS, PROGRAM_KEYS, may_name_script
 from cronium_lint.workflow.repository import Document, Repository
 from cronium_lint.workflow.scalars import text_on_github
 from cronium_lint.workflow.tree import Node
 from cronium_lint.workflow.triggers import DISPATCH
 
 _KEYS_THAT_RUN = (*COMMAND_KEYS, *PROGRAM_KEYS)
-_ACTIVE_KEYS = frozenset({"if", "uses", "working-directory", *_KEYS_THAT_RUN})
+_ACTIVE_KEYS = ACTIVE_KEYS | {"working-directory"}
 _SIGNS = (
     *("sched", "dispatch", "'workflow"),  # a piece of either event's name
-    *("event.ref", "event[", "github[", "payload", "event_path", "tojson("),  # another way into the event
+    *("event.ref", "event[", "event)", "github[", "github)"),  # another way into the event
+    *("payload", "event_path", "tojson("),  # and into all of it
     *{name for action in KNOWN_ACTIONS if action.is_certain for name in action.names},
 )
 _FALSE_TEXTS = ("false", "0")
@@ -102,6 +103,7 @@ def _may_read_event(texts: _TextsByKey, signs: Iterable[str]) -> bool:
         text = _EITHER_EVENT.sub("", text)
     if _NAME_BEYOND_A_PLAIN_TEST.search(text):
         return True
+    text = text.replace(" ", "").replace("\n", "")  # an expression may have blanks between any two parts
     return any(sign in text for sign in signs)
 
 

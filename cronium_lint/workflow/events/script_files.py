@@ -13,6 +13,7 @@ from cronium_lint.workflow.source import LARGEST_WORKFLOW
 
 COMMAND_KEYS = ("run", "script", "command")  # the last two are arguments of popular actions
 PROGRAM_KEYS = ("main", "pre", "post", "entrypoint", "image")  # under an action's `runs`
+ACTIVE_KEYS = frozenset({"if", "uses", *COMMAND_KEYS, *PROGRAM_KEYS})  # they matter without an expression
 
 _SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".pl", ".ps1", ".mk")
 _SEPARATORS = bytes(sign for sign in punctuation.encode() if sign not in b"_./@+-")
@@ -111,9 +112,10 @@ def _files_named(words: _Words, folders: Sequence[str], repository: Repository) 
             words = _Words("\n".join([words.text, *scripts]))
 
     for name in islice(_possible_names(words), _MOST_NAMES):
-        file = _find(name, folders, repository)
-        if file and _is_script(file):
-            yield file
+        for file in _find_all(name, folders, repository):
+            if _is_script(file):
+                yield file
+                break
 
 
 def _possible_names(words: _Words) -> Iterator[str]:
@@ -131,6 +133,10 @@ def _possible_names(words: _Words) -> Iterator[str]:
 
 
 def _find(name: str, folders: Sequence[str], repository: Repository) -> File | None:
+    return next(_find_all(name, folders, repository), None)
+
+
+def _find_all(name: str, folders: Sequence[str], repository: Repository) -> Iterator[File]:
     # What is left of "$WORKSPACE/ci/run.sh" starts with a slash or with the variable's name, and a step
     # may have checked the repository out into a folder of its own.
     _, _, without_first_part = name.removeprefix("./").partition("/")
@@ -138,8 +144,7 @@ def _find(name: str, folders: Sequence[str], repository: Repository) -> File | N
         for folder in folders:
             file = repository.file(f"{folder or '.'}/{relative}")
             if file:
-                return file
-    return None
+                yield file
 
 
 def _is_script(file: File) -> bool:
