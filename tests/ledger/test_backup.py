@@ -18,6 +18,7 @@ def ask(path, query):
 def test_it_holds_the_commits_that_the_file_alone_lacks(world, cronium, daemons):
     world.schedule("'0 2 29 2 *'")
     daemons("--no-watch").wait_for("ready")
+    Path("cronium.db").chmod(0o600)
     cronium("pause", "acme", "--reason", "just now", status=0)
     shutil.copy("cronium.db", "plain-copy.db")
 
@@ -27,6 +28,7 @@ def test_it_holds_the_commits_that_the_file_alone_lacks(world, cronium, daemons)
         "just now"
     ]
     assert b"just now" not in Path("plain-copy.db").read_bytes()
+    assert Path("backup.db").stat().st_mode & 0o777 == 0o600
     assert written["bytes"] == Path("backup.db").stat().st_size
     assert ask("backup.db", "PRAGMA journal_mode") == "wal"  # or readers would block a restored dispatcher
 
@@ -53,6 +55,7 @@ def test_an_older_ledger_is_not_upgraded(cronium):
     ("arguments", "cause"),
     [
         ("cronium.db", "cronium.db exists already"),
+        ("cronium.db-wal", "belongs to the ledger"),
         (".", "exists already"),
         ("dangling", "exists already"),
         ("nowhere/backup.db", "can't write nowhere/backup.db"),

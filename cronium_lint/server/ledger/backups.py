@@ -13,11 +13,16 @@ from cronium_lint.base.instants import Clock
 from cronium_lint.base.locations import is_postgresql_url
 from cronium_lint.server.ledger.ledger import Ledger
 
+_SIDE_SUFFIXES = ("-wal", "-shm", "-journal")  # SQLite deletes a file with such a name
+
 
 def back_up(state: str, path: Path, clock: Clock) -> None:
     """Copy the ledger as it is at one instant. The file appears at `path` only once it is whole."""
     if is_postgresql_url(state):
         raise CroniumError("backup copies only a SQLite ledger", "back PostgreSQL up with pg_dump")
+    side_files = [Path(state + suffix).resolve() for suffix in _SIDE_SUFFIXES]
+    if path.resolve() in side_files:
+        raise CroniumError(f"that name, {path}, belongs to the ledger", "give the backup another")
     if os.path.lexists(path):
         raise CroniumError(f"{path} exists already", "name a new file, since backup overwrites nothing")
 
