@@ -15,7 +15,6 @@ COPY --from=build /opt/cronium /opt/cronium
 
 ENV PATH=/opt/cronium/bin:$PATH \
     CRONIUM_STATE=/var/lib/cronium/cronium.db \
-    CRONIUM_LISTEN=0.0.0.0:8080 \
     XDG_CACHE_HOME=/var/lib/cronium/cache
 USER 10001:10001
 WORKDIR /var/lib/cronium
@@ -24,4 +23,4 @@ EXPOSE 8080
 HEALTHCHECK --start-period=30s \
     CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8080); c.request('GET', '/healthz'); exit(c.getresponse().status != 200)"]
 ENTRYPOINT ["tini", "--", "cronium"]
-CMD ["dispatch"]
+CMD ["dispatch", "--listen", "0.0.0.0:8080"]

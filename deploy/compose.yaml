@@ -6,7 +6,7 @@ x-cronium: &cronium
   build: {context: .., dockerfile: deploy/Dockerfile}
   restart: unless-stopped
   environment:
-    CRONIUM_CONFIG: /var/lib/cronium/cronium.yml # init writes it, with the App and scan: true
+    CRONIUM_CONFIG: /var/lib/cronium/cronium.yml # init writes it, with scan: true. Without init, drop it
   env_file:
     - {path: cronium.env, required: false} # any other setting, as CRONIUM_<NAME>
   volumes:

@@ -1,17 +1,24 @@
-"""The kinds of place that a setting can name: a git URL, a database's URL, and an address to listen on."""
+"""The kinds of place that a setting can name: git and database URLs, owners, and addresses to listen on."""
 
 import re
 from typing import NamedTuple
 
-_GIT_URL = re.compile(r"(?:https?|ssh|file)://|[\w.-]+@[\w.-]+:")
+# The linter needs neither pattern, so they are compiled on use.
+OWNER = r"(?a)[\w-][\w.-]*"
+_GIT_URL = r"(?:https?|ssh|file)://|[\w.-]+@[\w.-]+:"
 
 
 def is_git_url(location: str) -> bool:
-    return bool(_GIT_URL.match(location))
+    return bool(re.match(_GIT_URL, location))
 
 
 def is_postgresql_url(state: str) -> bool:
     return state.startswith(("postgresql://", "postgres://"))
+
+
+def is_owner_name(name: str) -> bool:
+    """Return whether a name can be an organization's or a user's."""
+    return bool(re.fullmatch(OWNER, name))
 
 
 class Address(NamedTuple):

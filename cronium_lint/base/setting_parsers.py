@@ -9,12 +9,11 @@ from datetime import timedelta
 
 from cronium_lint.base.durations import DAY, parse_duration
 from cronium_lint.base.errors import InvalidValue
-from cronium_lint.base.locations import Address, is_git_url, is_postgresql_url
+from cronium_lint.base.locations import Address, is_git_url, is_owner_name, is_postgresql_url
 
 _WEB_URL = r"https?://(?:[^/\s]*@)?(?:[\w.-]+|\[[\da-f:]+\])(?::\d{1,5})?(?:[/?]\S*)?"
 _ADDRESS = r"(?:\[?(?P<host>.*?)\]?:)?(?P<port>[0-9]{1,5})"
 _HIGHEST_PORT = 65535
-_OWNER = r"(?a)[\w-][\w.-]*"
 
 
 def parse_count(value: object) -> int:
@@ -90,7 +89,7 @@ def parse_owners(value: str | list[str] | tuple[str, ...]) -> tuple[str, ...]:
     if not isinstance(value, str):
         value = ",".join(value)
     owners = value.replace(",", " ").split()
-    if not owners or not all(re.fullmatch(_OWNER, owner) for owner in owners):
+    if not owners or not all(is_owner_name(owner) for owner in owners):
         raise ValueError("organizations' names, such as acme or acme,acme-labs")
     return tuple(dict.fromkeys(owners))
 

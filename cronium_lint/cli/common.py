@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 
 from cronium_lint.base.errors import CroniumError
+from cronium_lint.base.locations import is_owner_name
 from cronium_lint.base.text import listed, one_line, quoted
 from cronium_lint.git.checkout import find_checkout
 from cronium_lint.model.forge import GITHUB_FOLDER
-from cronium_lint.model.names import is_repository_name
 from cronium_lint.workflow.paths import Target, find_targets
 
 format_option = click.option(
@@ -70,7 +70,7 @@ def targets_of(paths: Sequence[Path], searched: Sequence[str] = (GITHUB_FOLDER,)
 
 def require_owner_name(name: str) -> None:
     """Raise unless the value of --org can be an organization's name."""
-    if not is_repository_name(f"{name}/x"):
+    if not is_owner_name(name):
         raise CroniumError(f"{quoted(name)} is not an organization's name", "write it like --org acme")
 
 

@@ -4,13 +4,14 @@ import logging
 import os
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import click
 
 from cronium_lint.base.instants import Clock
 from cronium_lint.base.settings import SETTING_NAMES, Settings, variable_of
 from cronium_lint.cli.common import format_option
-from cronium_lint.cli.shared_settings import with_settings
+from cronium_lint.cli.shared_settings import USUAL_CONFIG, with_settings
 from cronium_lint.model.policy import read_policy
 from cronium_lint.server.service.options import DispatchOptions
 from cronium_lint.server.service.supervisor import Supervisor
@@ -58,6 +59,7 @@ def command(
     )
     _refuse_conflicts(options)
     _warn_of_what_has_no_effect(options)
+    options = _without_what_does_not_apply(options)
     read_policy(settings.policy, settings.channels)  # so that a fault in it stops us before anything is sent
     # The server is imported only below, so that the daemon's worker process can start up at the same time.
     if check:
@@ -107,9 +109,22 @@ def _warn_of_what_has_no_effect(options: DispatchOptions) -> None:
         log.warning("the setting org has no effect without scan")
     if settings.scan and options.dry_run:
         log.warning("a dry run doesn't scan, so it goes by the registry as it is")
+    is_config_given = click.get_current_context().params["config"] is not None
+    if not is_config_given and Path(USUAL_CONFIG).exists():
+        log.warning("%s is read only with --config or CRONIUM_CONFIG", USUAL_CONFIG)
     for flag in _FLAGS_WITHOUT_SETTING:
         if os.environ.get(variable_of(flag)):
             log.warning("%s has no effect; use the flag --%s", variable_of(flag), flag)
+
+
+def _without_what_does_not_apply(options: DispatchOptions) -> DispatchOptions:
+    """Keep a dry run from writing the registry, and any passing run from taking the dispatcher's port."""
+    settings = options.settings
+    if options.dry_run:
+        settings = replace(settings, scan=False)
+    if (options.once or options.dry_run) and "listen" not in _flags_given():
+        settings = replace(settings, listen=None)
+    return replace(options, settings=settings)
 
 
 def _flags_given() -> set[str]:

@@ -36,8 +36,8 @@ def run_check(options: DispatchOptions, clock: Clock, output: str) -> int:
         if check.result == "fatal":
             click.echo(printable(redact(f"error: {check.subject}: {check.detail}")), err=True)
         elif output == "text":
-            label = f"{check.subject}:".ljust(width)
-            click.echo(printable(redact(f"{check.result:<9}{label} {check.detail}")))
+            subject = f"{check.subject}:".ljust(width)
+            click.echo(printable(redact(f"{check.result:<9}{subject} {check.detail}")))
     return max(_EXIT_STATUS[check.result] for check in checks)
 
 

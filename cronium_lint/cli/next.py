@@ -9,6 +9,7 @@ import click
 
 from cronium_lint.base.errors import InvalidValue, Rejected
 from cronium_lint.base.instants import Clock
+from cronium_lint.base.text import quoted
 from cronium_lint.cli.common import format_option, paths_argument, print_json, targets_of, whole_number
 from cronium_lint.lint.findings import locate
 from cronium_lint.lint.folders import use_of
@@ -52,6 +53,9 @@ def command(
         raise click.UsageError("Give paths or --schedule, not both.")
     if text is None and timezone:
         raise click.UsageError("--timezone goes with --schedule. An annotation has its own timezone=.")
+    for path in paths:
+        if not path.exists() and _is_schedule(str(path)):
+            raise click.UsageError(f"To try a schedule, write: cronium next --schedule {quoted(str(path))}")
 
     if text is None:
         workflows, has_errors = _read_workflows(paths)
@@ -67,6 +71,14 @@ def command(
         click.echo(as_text(listings, now))
     if has_errors:
         sys.exit(1)
+
+
+def _is_schedule(text: str) -> bool:
+    try:
+        parse_schedule(text, "UTC")
+    except InvalidValue:
+        return False
+    return True
 
 
 def _read_schedule_option(text: str, timezone: str | None) -> ListedSchedule:

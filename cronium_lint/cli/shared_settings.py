@@ -11,6 +11,8 @@ import click
 from cronium_lint.base.logs import start_logging
 from cronium_lint.base.settings import DECLARATIONS, SETTING_NAMES, load_settings
 
+USUAL_CONFIG = "cronium.yml"  # what init writes
+
 REGISTRY = ("registry", "registry-path", "registry-branch")
 GITHUB = ("api-url", "app-id", "app-private-key-file")
 

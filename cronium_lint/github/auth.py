@@ -1,5 +1,6 @@
 """Credentials for GitHub: a plain token or a GitHub App."""
 
+import logging
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
@@ -14,6 +15,9 @@ from cronium_lint.github.rest import Server, date_of, failure_of
 from cronium_lint.github.transport import Reply
 from cronium_lint.github.values import instant_of, is_token, json_of, name_of, well_formed
 
+log = logging.getLogger(__name__)
+
+API_URL_HINT = "api-url ends in /api/v3 on Enterprise Server, and /api/v1 on Gitea"
 TOKEN_SCOPE = "token"  # a token serves every owner, while an App has a scope for each
 
 _EXPIRY_HEADER = "github-authentication-token-expiration"
@@ -95,6 +99,8 @@ def _read_private_key(settings: Settings, environ: Mapping[str, str]) -> bytes:
     key = environ.get("CRONIUM_APP_PRIVATE_KEY")
     if key:
         keep_secret(key)
+        if settings.app_private_key_file:
+            log.warning("CRONIUM_APP_PRIVATE_KEY wins over app-private-key-file")
         return key.replace("\\n", "\n").encode()  # secret stores often flatten line ends
 
     if not settings.app_private_key_file:
@@ -167,6 +173,8 @@ class Token:
         failure = failure_of(reply, self._server.clock())
         # An installation's token, such as a workflow's own, is valid but belongs to no user.
         has_no_user = isinstance(failure, Refused) and failure.status in (403, 404)
+        if reply.status == 404:
+            log.warning("%s doesn't answer like the API; %s", self._server.api_url, API_URL_HINT)
         if not has_no_user:
             if failure:
                 raise failure

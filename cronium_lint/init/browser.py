@@ -60,8 +60,9 @@ def ask_for_code(registration: Registration) -> str:
         try:
             address = click.prompt("Paste that address here")
         except click.Abort:
-            fix = f"if you have created the App, delete it at {registration.apps_url} before you start again"
-            raise CroniumError("no address was given, so nothing was saved", fix) from None
+            advice = f"If you have created the App, delete it at {registration.apps_url}"
+            click.echo(f"\nNo address was given, so nothing was saved. {advice}", err=True)
+            raise KeyboardInterrupt from None
         _, _, query = address.strip(" \"'<>").partition("?")
         try:
             return registration.code_in(query)

@@ -7,21 +7,17 @@ from tempfile import TemporaryFile
 
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.files import unwritable
+from cronium_lint.base.locations import is_postgresql_url
+from cronium_lint.base.settings import Settings
 from cronium_lint.github.registration import NewApp
 
 _KEY_NAME = "cronium-app.pem"
 
-_SETTINGS = """\
-# cronium's settings. docs/settings.md lists them all.
-api-url: {api_url}
-app-id: {app_id}
-app-private-key-file: {key_name}
-scan: true
-{org_line}
-commit-statuses: true
+_HEADER = "# cronium's settings. docs/settings.md lists them all.\n"
+_SUGGESTIONS = """\
 # listen: 8080  # serves the status page
 # channels:
-#   default: ${{SLACK_WEBHOOK_URL}}  # gets the alerts
+#   default: ${SLACK_WEBHOOK_URL}  # gets the alerts
 """
 
 
@@ -47,14 +43,32 @@ def require_free(config: Path) -> None:
         raise unwritable(config, error) from error
 
 
-def save(config: Path, app: NewApp, api_url: str, organization: str | None) -> None:
+def save(config: Path, app: NewApp, settings: Settings) -> None:
     """Write the key, which only its owner can read, and then the settings. Raises OSError."""
-    org_line = "# org: acme  # limits scans to this owner"
-    if organization:
-        org_line = f"org: {json.dumps(organization)}"
-    settings = _SETTINGS.format(api_url=api_url, app_id=app.id, key_name=_KEY_NAME, org_line=org_line)
+    values: dict[str, object] = {
+        "api-url": settings.api_url,
+        "app-id": app.id,
+        "app-private-key-file": _KEY_NAME,
+        **_places_for(settings.state),
+        "commit-statuses": True,
+        "scan": True,
+    }
+    if settings.org:
+        values["org"] = settings.org
+    lines = [f"{name}: {json.dumps(value, ensure_ascii=False)}\n" for name, value in values.items()]
     _create(key_beside(config), app.private_key, mode=0o600)
-    _create(config, settings, mode=0o644)
+    _create(config, _HEADER + "".join(lines) + _SUGGESTIONS, mode=0o644)
+
+
+def _places_for(state: str) -> dict[str, str]:
+    """Return `state` and `registry`, so that a dispatcher started from another folder has the same ledger."""
+    defaults = Settings()
+    if is_postgresql_url(state):  # it may hold a password, and so stays in the environment
+        return {"registry": defaults.registry}
+    if state == defaults.state:  # a path in the file is relative to it
+        return {"state": defaults.state, "registry": defaults.registry}
+    ledger = Path(state).absolute()
+    return {"state": str(ledger), "registry": str(ledger.with_name(defaults.registry))}
 
 
 def _create(path: Path, text: str, mode: int) -> None:

@@ -1,13 +1,15 @@
 """Names of repositories and jobs, and patterns over them. GitHub ignores their letter case."""
 
 import re
+from collections.abc import Iterable
 from fnmatch import translate
 from functools import lru_cache
 
+from cronium_lint.base.locations import OWNER
 from cronium_lint.model.forge import WORKFLOW_FOLDERS
 
 # The linter needs neither pattern, so they are compiled on use.
-_REPOSITORY = r"(?a)[\w-][\w.-]*/(?!\.\.?\Z)[\w.-]+"
+_REPOSITORY = rf"{OWNER}/(?!\.\.?\Z)[\w.-]+"
 _WORKFLOW = r"[^/\x00-\x1f\x7f\ud800-\udfff]+\.ya?ml"
 _LONGEST_REPOSITORY = 200
 _LONGEST_WORKFLOW = 255
@@ -26,6 +28,11 @@ def owner_of(name: str) -> str:
     """Return the lower-case owner in the name of a job, a repository or an owner."""
     owner, _, _ = name.partition("/")
     return owner.lower()
+
+
+def owners_of(repositories: Iterable[str]) -> set[str]:
+    """Return the lower-case owners of the repositories whose names are well-formed."""
+    return {owner_of(name) for name in repositories if is_repository_name(name)}
 
 
 def is_glob(pattern: str) -> bool:

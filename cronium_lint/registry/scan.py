@@ -6,11 +6,12 @@ What can't be read is left as it is in the registry. It is never taken to be abs
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from cronium_lint.base.errors import Rejected
+from cronium_lint.base.errors import CroniumError, Rejected
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import GitHubError, is_not_found
 from cronium_lint.github.organizations import Folder, ListedRepository, folder_ids, folders, list_repositories
 from cronium_lint.github.repositories import identify
+from cronium_lint.model.forge import Forge
 from cronium_lint.model.names import is_repository_name, owner_of
 from cronium_lint.model.run import Identity
 from cronium_lint.registry.document import Document, record_id, record_workflows
@@ -36,6 +37,7 @@ def scan_edit(
     """Return an edit for `sync` that scans `owners`, or every installation of the App if there are none."""
 
     def edit(document: Document) -> EditResult:
+        require_scannable(github)
         result = _Scan(github, cache, progress).run(owners, document)
         could_read_any = any(repository.export for repository in result.read)
         if result.unread and not could_read_any:
@@ -49,6 +51,11 @@ def scan_edit(
         return EditResult(updated, result.read, result.unread)
 
     return edit
+
+
+def require_scannable(github: GitHub) -> None:
+    if github.server.forge is Forge.GITEA:
+        raise CroniumError("Gitea can't be scanned", "switch scan off, and run 'cronium sync' on each clone")
 
 
 @dataclass

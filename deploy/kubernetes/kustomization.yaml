@@ -9,7 +9,9 @@ resources:
 configMapGenerator:
   - name: cronium-settings
     literals: # any setting, as CRONIUM_<NAME>; credentials go in the Secret cronium-credentials
-      - CRONIUM_SCAN=true
+      - CRONIUM_SCAN=true # or else CRONIUM_REGISTRY=https://github.com/acme/cronium-registry.git
+      # - CRONIUM_ORG=acme # needed with a token, or a public App
+      # - CRONIUM_API_URL=https://HOST/api/v3 # for Enterprise Server
       - CRONIUM_COMMIT_STATUSES=true
       - CRONIUM_LISTEN=0.0.0.0:8080
       - CRONIUM_LOG_FORMAT=json

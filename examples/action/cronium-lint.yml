@@ -3,7 +3,7 @@ name: Check schedules
 
 on:
   pull_request:
-    paths: [".github/workflows/**"]
+    paths: [".github/workflows/**", ".gitea/workflows/**"]
 
 permissions:
   contents: read

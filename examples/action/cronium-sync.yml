@@ -5,7 +5,7 @@ name: Export schedules
 on:
   push:
     branches: [main]
-    paths: [".github/workflows/**"]
+    paths: [".github/workflows/**", ".gitea/workflows/**"]
   workflow_dispatch:
 
 permissions:

@@ -1,5 +1,6 @@
 """`scan`, `org`, `listen` and the App, wherever they are given."""
 
+import socket
 from pathlib import Path
 
 import pytest
@@ -117,3 +118,40 @@ def test_a_scanning_dispatcher_asks_for_no_sync(github, daemons):
     daemon = daemons("--scan", "--org", "acme", "--no-watch").wait_for("the registry changed")
 
     assert "cronium sync" not in daemon.log
+
+
+@pytest.mark.parametrize("flags", [["--once"], ["--dry-run"]])
+def test_only_the_real_dispatcher_takes_the_port_in_the_settings(world, daemons, flags):
+    world.schedule("'0 2 29 2 *'")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        _, port = taken.getsockname()
+
+        daemons(*flags, env={"CRONIUM_LISTEN": str(port)}).wait_for("the registry changed")
+
+
+def test_a_settings_file_that_is_not_named_is_not_passed_over_in_silence(world, cronium):
+    world.schedule("'0 2 * * *'")
+    Path("cronium.yml").write_text("issues: false")
+
+    assert "read only with --config" in cronium("dispatch", "--once").stderr
+    assert "read only with --config" not in cronium("dispatch", "--once", "--config=cronium.yml").stderr
+
+
+def test_an_address_that_is_no_api_is_pointed_out_at_the_start(world, cronium):
+    world.schedule("'0 2 * * *'")
+    world.github.fail("GET", "/user", 404)
+
+    assert "/api/v1 on Gitea" in cronium("dispatch", "--once").stderr
+
+
+def test_a_key_in_the_environment_does_not_beat_a_key_file_in_silence(world, cronium, monkeypatch):
+    world.schedule("'0 2 * * *'")
+    world.use_app(monkeypatch)
+
+    assert "wins over" in cronium("dispatch", "--check", "--app-private-key-file=new.pem").stderr
+
+
+def test_gitea_is_not_scanned(cronium):
+    gitea = {"CRONIUM_API_URL": "http://127.0.0.1:9/api/v1", "GITHUB_TOKEN": "unused"}
+
+    assert "Gitea can't be scanned" in cronium("sync", "--org=acme", env=gitea, status=2).stderr

@@ -16,7 +16,7 @@ from cronium_lint.cli import cronium as entry_point
 from cronium_lint.github.permissions import PERMISSIONS
 from tests.support.clock import eventually
 from tests.support.fake_github.routes_app import app_environment
-from tests.support.peers import PROJECT
+from tests.support.peers import PROJECT, free_port
 from tests.support.repo import Repo
 from tests.support.world import JOB
 
@@ -52,7 +52,7 @@ def follow(cronium, daemons, monkeypatch):
             elif program != "cronium":
                 subprocess.run(line, shell=True, check=True)
             elif arguments[0] == "dispatch" and "--check" not in arguments:
-                daemons(*arguments[1:]).wait_for("the registry changed")
+                daemons(*arguments[1:]).wait_for("ready: 1 job")
             else:
                 printed += cronium(*arguments, stdin="y\n", status=0).stdout
         return printed
@@ -89,7 +89,7 @@ def test_pausing_a_job_and_finding_out_why_it_did_not_run(follow, world):
 
 
 @pytest.mark.parametrize("heading", ["A file", "A git registry"])
-def test_from_a_clone_to_a_run_on_gitea(follow, gitea, cronium, tmp_path, monkeypatch, heading):
+def test_from_a_clone_to_a_run_on_gitea(follow, gitea, cronium, tmp_path, heading):
     cronium.clock = system_clock
     name = gitea.create_repository("app")
     clone = Repo.create(tmp_path / "path/to/clone")
@@ -97,11 +97,12 @@ def test_from_a_clone_to_a_run_on_gitea(follow, gitea, cronium, tmp_path, monkey
     clone.git("remote", "add", "origin", gitea.git_url(name, with_token=True))
     clone.git("push", "-q", "origin", "main")
     eventually(lambda: not gitea.call("GET", f"/repos/{name}")["empty"])
-    monkeypatch.setenv("CRONIUM_API_URL", gitea.api_url)
     registry = gitea.git_url(gitea.create_repository("registry"))
 
     [set_up] = blocks("operators", heading)
-    follow(set_up, GITHUB_TOKEN=gitea.token, CRONIUM_REGISTRY=registry, CRONIUM_REGISTRY_TOKEN=gitea.token)
+    tokens = dict.fromkeys(["GITHUB_TOKEN", "CRONIUM_REGISTRY_TOKEN"], gitea.token)
+    set_up = set_up.replace("8080", str(free_port()))
+    follow(set_up, CRONIUM_API_URL=gitea.api_url, CRONIUM_REGISTRY=registry, **tokens)
     [see_a_run] = blocks("operators", "See a run")
     follow(see_a_run.replace("acme/app", name))
 
@@ -132,7 +133,7 @@ def test_moving_to_postgresql(follow, world, cronium, postgres):
 
 @pytest.mark.parametrize("heading", ["Scanning", "Docker", "systemd"])
 def test_the_recipes_give_cronium_flags_that_it_has(heading):
-    [block] = blocks("operators", heading)
+    block = "".join(blocks("operators", heading)).replace("\\\n", "")
     calls = re.findall(r"(?m)(?:cronium|--rm dispatcher) ((?:init|dispatch|status)\b.*)", block)
 
     assert calls

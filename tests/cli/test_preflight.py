@@ -199,3 +199,19 @@ def test_a_scan_that_could_not_work_is_reported(cronium):
 
     failed = cronium("dispatch", "--check", "--scan", "--org=acme", "--registry=nowhere/r.json", status=2)
     assert "nowhere/r.json can't be created" in failed.stderr
+
+
+def test_a_misspelt_organization_is_found_before_the_first_scan(world, cronium):
+    world.repository()
+
+    assert "acmee" in problems(cronium, "--scan", "--org=acmee")["scan"]
+    cronium("dispatch", "--check", "--scan", "--org=acme", status=0)
+
+
+def test_gitea_gets_advice_in_its_own_terms(cronium, gitea):
+    arguments = ["dispatch", "--check", "--scan", "--org=acme", "--api-url", gitea.api_url]
+
+    report = cronium(*arguments, env={"GITHUB_TOKEN": gitea.token}, status=1).stdout
+
+    assert "Gitea can't be scanned" in report
+    assert "write:repository" in report

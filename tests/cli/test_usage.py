@@ -22,6 +22,7 @@ DEFINITIONS = {
         ("--config x status", "go after its name: cronium COMMAND --config"),
         ("status --config settings.yml", "GITHUB_TOKEN"),
         ("dispatch --check --concurrency 0", "the value of --concurrency is not valid"),
+        ("next @daily", "cronium next --schedule '@daily'"),
         ("next --count 1001", "'--count': give a whole number from 1 to 1000"),
         ("next --schedule daily>:02:00:00 --after 3am", "write it like 03:00"),
     ],

@@ -12,10 +12,12 @@ import pytest
 from ruamel.yaml import YAML
 
 from cronium_lint.base.settings import SETTING_NAMES, load_settings
+from cronium_lint.cli import cronium as entry_point
 from tests.support.peers import PROJECT, program
 
 DEPLOY = PROJECT / "deploy"
 DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
+IMAGE_COMMAND = json.loads(re.search(r"(?m)^CMD (.*)", DOCKERFILE)[1])
 KUSTOMIZATION = YAML(typ="safe").load(DEPLOY / "kubernetes/kustomization.yaml")
 CONFIG_MAP = KUSTOMIZATION["configMapGenerator"][0]["literals"]
 
@@ -28,6 +30,10 @@ def manifest(kind):
 
 DISPATCHER = manifest("Deployment")["spec"]["template"]
 WATCH = manifest("CronJob")["spec"]["jobTemplate"]["spec"]["template"]
+
+
+def parsed(name, *arguments):
+    return entry_point.get_command(None, name).make_context(name, list(arguments)).params
 
 
 def settings_of(variables):
@@ -51,10 +57,11 @@ def test_systemd_accepts_the_units(tmp_path):
 
 def test_each_way_of_starting_the_dispatcher_listens_where_it_is_probed():
     unit = settings_of(re.findall(r"CRONIUM_\S+=\S+", (DEPLOY / "systemd/cronium.service").read_text()))
-    image = settings_of(re.findall(r"CRONIUM_\S+=\S+", DOCKERFILE))
+    image = settings_of([f"CRONIUM_LISTEN={parsed(*IMAGE_COMMAND)['listen']}"])
     [container] = DISPATCHER["spec"]["containers"]
 
-    assert unit.listen.host == "127.0.0.1"
+    assert (unit.listen.host, image.listen.host) == ("127.0.0.1", "0.0.0.0")
+    assert parsed(*container["args"])["listen"] is None  # so the setting counts
     assert f"EXPOSE {image.listen.port}\n" in DOCKERFILE
     assert settings_of(CONFIG_MAP).listen == ("0.0.0.0", container["ports"][0]["containerPort"])
 

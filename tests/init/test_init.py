@@ -203,7 +203,7 @@ def init(cronium, github, clock, monkeypatch):
     ],
 )
 def test_the_form_goes_to_the_servers_web_pages(init, api_url, flags, form_url):
-    result = init("--api-url", api_url, *flags, stdin="", status=2)  # which ends before any call
+    result = init("--api-url", api_url, *flags, stdin="", status=130)  # which ends before any call
 
     page = b64decode(re.search(r"base64,(\S+)", result.stdout)[1]).decode()
     assert f'action="{form_url}' in page
@@ -223,6 +223,9 @@ def test_the_form_goes_to_the_servers_web_pages(init, api_url, flags, form_url):
         ("--org acme/app", {}, "not an organization's name"),
         ("--api-url http://127.0.0.1:9/api/v1", {}, "Gitea has no Apps"),
         ("", {"CRONIUM_APP_ID": "1"}, "CRONIUM_APP_ID is set"),
+        ("", {"CRONIUM_SCAN": "false"}, "CRONIUM_SCAN is set"),
+        ("--api-url http://127.0.0.1:9", {"CRONIUM_API_URL": "http://127.0.0.1:8"}, "CRONIUM_API_URL is set"),
+        ("", {"CRONIUM_CONCURRENCY": "many"}, "CRONIUM_CONCURRENCY is not valid"),
     ],
 )
 def test_what_would_fail_later_is_refused_before_there_is_an_app(init, github, arguments, environment, cause):
@@ -285,3 +288,24 @@ def test_it_does_not_call_all_set_what_the_check_faults(init, github):
 
     assert "lacks 'Commit statuses: write'" in result.stdout
     assert result.stdout.endswith("cronium dispatch --config cronium.yml --check\n")
+
+
+@pytest.mark.parametrize("flags", [[], ["--state", "var/cronium.db"]])
+def test_the_settings_lead_to_one_ledger_from_any_folder(init, cronium, github, clock, monkeypatch, flags):
+    Path("var").mkdir()
+    github.installations = ["acme", "stranger"]
+    for name in ("acme/app", "stranger/app"):
+        github.add(name).write(workflow("'0 2 * * *'"))
+    init("--org", "acme", *flags, status=0)
+    config = Path("cronium.yml").resolve()
+    folders = [Path.cwd(), Path("var").resolve()]
+
+    for time_of_day in ("01:00", "02:00"):
+        clock.set(time_of_day)
+        for folder in folders:
+            monkeypatch.chdir(folder)
+            cronium("dispatch", "--once", "--config", config, status=0)
+
+    assert [len(repository.runs) for repository in github.repositories] == [1, 0]
+    for name in ("cronium.db", "cronium-registry.json"):
+        assert len(list(config.parent.rglob(name))) == 1

@@ -334,3 +334,12 @@ def test_never_advises_deleting_a_file_that_is_no_registry(sync, content):
     stderr = sync(status=2).stderr
     assert "check the registry setting" in stderr
     assert "delete" not in stderr
+
+
+def test_a_new_registry_file_is_pointed_out_once(cronium, repo, tmp_path):
+    repo.write(workflow("'0 2 * * *'"))
+
+    first, second = (cronium("sync", repo.path, "--repo", "acme/app", status=0).stdout for _ in range(2))
+
+    assert f"{tmp_path}/cronium-registry.json is new" in first
+    assert "is new" not in second

@@ -1,20 +1,27 @@
 """The part of `dispatch --check` that asks whether the credential may do all that the settings call for."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count, listed
 from cronium_lint.github import permissions
 from cronium_lint.github.auth import Credentials
+from cronium_lint.github.client import GitHub
 from cronium_lint.github.errors import CredentialRefused, GitHubError
+from cronium_lint.github.organizations import list_repositories
 from cronium_lint.github.permissions import Permission
-from cronium_lint.model.forge import Forge, forge_at
+from cronium_lint.model.forge import Forge
+from cronium_lint.registry.scan import require_scannable
 from cronium_lint.server.service.checks import Check, Severity
 
 _MOST_OWNERS_NAMED = 5
-_UNTESTED = "write access to Actions and Issues can't be tested without using it, so check that it is granted"
-_HOW_TO_GRANT = "add it in the App's settings, and accept the change in each installation's"
+_WRITE_ACCESS = {
+    Forge.GITHUB: "the token has it for Actions and Issues",
+    Forge.GITEA: "the token has the scopes write:repository and write:issue",
+}
+_HOW_TO_GRANT = "add it in the App's settings, and then have each owner accept the change"
 
 
 class _Need(NamedTuple):
@@ -25,18 +32,30 @@ class _Need(NamedTuple):
     severity: Severity = "problem"
 
 
-def check_access(credentials: Credentials, settings: Settings, registered: Collection[str]) -> list[Check]:
-    """Check what is to be scanned, and an App's permissions. `registered` are the registry's owners."""
-    checks = []
-    if settings.scan and forge_at(settings.api_url) is Forge.GITEA:
-        checks.append(
-            Check("scan", "problem", "Gitea can't be scanned; switch scan off, and use 'cronium sync'")
-        )
-    if credentials.is_app:
-        return checks + _check_installations(credentials, settings, registered)
-    if settings.scan and not settings.org and not registered:
-        checks.append(Check("scan", "problem", "there is nothing to scan; name an organization in org"))
-    return [*checks, Check("credential", "note", _UNTESTED)]
+def check_access(github: GitHub, settings: Settings, registered: Collection[str]) -> list[Check]:
+    """Check an App's permissions, or what a token is to scan. `registered` are the registry's owners."""
+    if github.credentials.is_app:
+        return _check_installations(github.credentials, settings, registered)
+    untested = (
+        f"write access can't be tested without using it, so check that {_WRITE_ACCESS[github.server.forge]}"
+    )
+    checks = [Check("credential", "note", untested)]
+    if settings.scan:
+        checks += _check_scan_with_token(github, settings.org, registered)
+    return checks
+
+
+def _check_scan_with_token(github: GitHub, owners: Sequence[str], registered: Collection[str]) -> list[Check]:
+    if not owners and not registered:
+        return [Check("scan", "problem", "there is nothing to scan; name an organization in org")]
+    try:
+        require_scannable(github)
+        for owner in owners:
+            if owner.lower() not in registered:  # or else it has been scanned before
+                list_repositories(github, owner.lower())
+    except CroniumError as error:
+        return [Check("scan", "problem", str(error))]
+    return []
 
 
 def _check_installations(app: Credentials, settings: Settings, registered: Collection[str]) -> list[Check]:

@@ -46,7 +46,7 @@ def with_shared_budget(github: GitHub, ledger: Ledger, *, dry_run: bool) -> GitH
 
 @contextmanager
 def leaving_the_reserve(github: GitHub, state: str) -> Iterator[GitHub]:
-    """Give the same for a command that can do without a ledger. This changes nothing in the ledger."""
+    """Give a client that leaves dispatches their budget, if there is a ledger. That is only read."""
     with ExitStack() as stack:
         try:
             ledger = stack.enter_context(Ledger(state, github.server.clock, migrate=False))

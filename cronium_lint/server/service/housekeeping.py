@@ -43,7 +43,7 @@ def end_troubles_of_idle_sources(ledger: Ledger, options: DispatchOptions) -> No
     """End the troubles of the sources that aren't running. `options` are the leader's."""
     with ledger.write() as tx:
         now = ledger.clock()
-        if not options.scan:
+        if not options.settings.scan:
             tx.troubles.drop(Source.SCANNER.value, now)
         if not options.settings.verifies:
             tx.troubles.drop([VERIFY_PREFIX], now)

@@ -62,7 +62,7 @@ def dispatch_once(runtime: Runtime) -> OnceResult:
         github = with_shared_budget(runtime.github, ledger, dry_run=options.dry_run)
     cache = open_scan_cache(os.environ, options.settings.api_url, dry_run=options.dry_run)
     scans: SimpleQueue[ScanReport] | None = None
-    if github and options.scan:
+    if github and options.settings.scan:
         scans = SimpleQueue()
         Scanner(options, ledger, github, cache, scans).scan()
     follower = open_follower(options.settings, ledger, github, cache, scans)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from cronium_lint.base.locations import Address
 from cronium_lint.base.settings import Settings
 
 
@@ -15,15 +14,3 @@ class DispatchOptions:
     dry_run: bool = False
     watch: bool = True
     allow_mass_removal: bool = False
-
-    @property
-    def scan(self) -> bool:
-        """Whether to scan. A dry run doesn't, since a scan writes the registry."""
-        return self.settings.scan and not self.dry_run
-
-    @property
-    def listen(self) -> Address | None:
-        """Where to serve the page. Only a dispatcher that keeps running does."""
-        if self.once:
-            return None
-        return self.settings.listen

@@ -14,6 +14,7 @@ from cronium_lint.base.instants import Clock, readable
 from cronium_lint.base.locations import is_git_url, is_postgresql_url
 from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count, quoted
+from cronium_lint.github.auth import API_URL_HINT
 from cronium_lint.github.client import GitHub
 from cronium_lint.github.dispatches import workflow_states
 from cronium_lint.github.errors import GitHubError, NoAnswer, RateLimited
@@ -21,7 +22,7 @@ from cronium_lint.github.repositories import identify
 from cronium_lint.github.rest import PAGE_SIZE
 from cronium_lint.github.summaries import Detail, NoGraphQL, Summary, summarize
 from cronium_lint.github.transport import Exchange, Reply
-from cronium_lint.model.names import is_repository_name, matches, owner_of
+from cronium_lint.model.names import matches, owners_of
 from cronium_lint.model.options import DEFAULT_CHANNEL
 from cronium_lint.model.policy import Policy, read_policy
 from cronium_lint.registry.document import empty_registry, read_record
@@ -39,7 +40,6 @@ from cronium_lint.server.web.listener import require_server_extra
 _REPOSITORIES_AT_ONCE = 8
 _MOST_CALLS = 50  # on a server that has GraphQL
 _OVER_MOST_CALLS = f"--check stops at {_MOST_CALLS} calls"
-_API_URL_HINT = "check the token, and api-url: it ends in /api/v3 on Enterprise Server, and /api/v1 on Gitea"
 _STATES_IN_WORDS = {
     "disabled_manually": "disabled: someone switched it off on GitHub",
     "disabled_inactivity": "disabled: GitHub switched it off after 60 days without activity",
@@ -78,7 +78,7 @@ def run_checks(options: DispatchOptions, clock: Clock) -> list[Check]:
     local_checks = [registry_check, attempt("ledger", partial(_try_ledger, settings.state, clock))]
     local_checks += _check_alerting(settings)
     local_checks += _check_policy(read_policy(settings.policy), records)
-    if options.listen:
+    if settings.listen:
         local_checks.append(attempt("listen", _try_page))
     for name, record in records.items():
         local_checks += _check_record(name, record, settings.channels)
@@ -90,9 +90,9 @@ def run_checks(options: DispatchOptions, clock: Clock) -> list[Check]:
         actor = github.credentials.actor()
     except CroniumError as error:
         return [Check("credential", "fatal", str(error)), *local_checks]
-    owners = {owner_of(name) for name in records if is_repository_name(name)}
-    access_checks = check_access(github.credentials, settings, owners)
+    owners = owners_of(records)
     with leaving_the_reserve(github, settings.state) as github:
+        access_checks = check_access(github, settings, owners)
         repositories = _check_repositories(github, counter, records)
 
     credential_check = _check_credential(settings.api_url, actor, repositories)
@@ -106,7 +106,7 @@ def _check_registry(options: DispatchOptions) -> tuple[Check, Mapping[str, objec
     """Return the registry's check, and its records by name."""
     try:
         store = open_store(options.settings, os.environ)
-        if options.scan:
+        if options.settings.scan:
             _require_writable(options.settings.registry)
             document = store.read() or empty_registry()
         else:
@@ -115,7 +115,7 @@ def _check_registry(options: DispatchOptions) -> tuple[Check, Mapping[str, objec
         return Check("registry", "fatal", str(error)), {}
     jobs = count(len(jobs_in(document)), "job")
     detail = f"{store.location} has {jobs}"
-    if options.scan and not document["repositories"]:
+    if options.settings.scan and not document["repositories"]:
         detail += " until the first scan"
     return Check("registry", "ok", detail), document["repositories"]
 
@@ -142,7 +142,7 @@ def _try_ledger(state: str, clock: Clock) -> str:
 def _try_page() -> str:
     require_server_extra()
     # A dispatcher that is running may have the port.
-    return "the 'server' extra is installed; the port was not opened"
+    return "the page can be served; its port was not tried"
 
 
 def _check_alerting(settings: Settings) -> list[Check]:
@@ -322,7 +322,8 @@ def _check_credential(api_url: str, actor: str | None, repositories: Sequence[_R
         return Check("credential", "ok", f"{api_url} accepts it, as {actor}")
     if any(repository.was_read for repository in repositories):
         return Check("credential", "ok", f"{api_url} accepts it")
-    detail = f"{api_url} named no user for it, and no repository was read; {_API_URL_HINT}"
+    fix = f"check the token, and that {API_URL_HINT}"
+    detail = f"{api_url} showed neither its user nor a repository; {fix}"
     if any(not repository.cut_short for repository in repositories):
         return Check("credential", "problem", detail)
     return Check("credential", "note", detail)

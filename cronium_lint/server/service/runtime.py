@@ -154,11 +154,11 @@ def _check_options(options: DispatchOptions, *, is_first_start: bool) -> None:
         from cronium_lint.server.alerts.channels import open_channels  # slow to import
 
         open_channels(settings.channels)
-    if options.listen:
+    if settings.listen:
         require_server_extra()
-        open_listener(options.listen).close()
+        open_listener(settings.listen).close()
     # A dispatcher that keeps running can wait for the first sync. One that runs once can't.
-    if options.once and is_first_start and not options.scan and not is_git_url(settings.registry):
+    if options.once and is_first_start and not settings.scan and not is_git_url(settings.registry):
         read_existing(FileStore(Path(settings.registry)))
 
 

@@ -9,7 +9,7 @@ from cronium_lint.base.durations import MINUTE
 from cronium_lint.base.errors import CroniumError
 from cronium_lint.base.text import count, listed
 from cronium_lint.github.client import GitHub
-from cronium_lint.model.names import is_repository_name, owner_of
+from cronium_lint.model.names import owner_of, owners_of
 from cronium_lint.model.run import Identity
 from cronium_lint.registry.document import Document
 from cronium_lint.registry.scan import MassRemoval, scan_edit
@@ -96,12 +96,10 @@ class Scanner:
         """Return the owners to scan. For an App, none means all its installations."""
         if self._options.settings.org or self._github.credentials.is_app:
             return self._options.settings.org
-        registered = {owner_of(name) for name in document["repositories"] if is_repository_name(name)}
+        registered = owners_of(document["repositories"])
         owners = sorted(registered | self._owners_scanned)
         if not owners:
-            raise CroniumError(
-                "--scan has no organization to scan", "name one with --org, or use a GitHub App"
-            )
+            raise CroniumError("there is no organization to scan", "name one with --org or the setting org")
         return owners
 
 

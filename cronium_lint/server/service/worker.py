@@ -53,7 +53,7 @@ class Worker:
             self._github = with_shared_budget(self._github, self._ledger, dry_run=options.dry_run)
         self._cache = open_scan_cache(os.environ, options.settings.api_url, dry_run=options.dry_run)
         self._scans: SimpleQueue[ScanReport] | None = None
-        if options.scan:
+        if options.settings.scan:
             self._scans = SimpleQueue()
 
         self._term = STANDING_BY
@@ -84,11 +84,11 @@ class Worker:
         from cronium_lint.server.service.periodic_tasks import periodic_tasks
 
         try:
-            if self._options.listen:  # a standby serves the page too
+            if self._options.settings.listen:  # a standby serves the page too
                 from cronium_lint.server.web.server import start_server  # needs the server extra
 
                 start_server(
-                    self._options.listen,
+                    self._options.settings.listen,
                     self._ledger,
                     self._options.settings,
                     self._monitor.is_healthy,

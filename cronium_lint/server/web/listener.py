@@ -28,4 +28,4 @@ def open_listener(address: Address) -> socket.socket:
         original = error.__context__ or error
         cause = getattr(original, "strerror", None) or original
         message = f"can't listen on {address}: {cause}"
-        raise CroniumError(message, "give --listen a free port, on an address of this host") from None
+        raise CroniumError(message, "set listen to a free port, on an address of this host") from None
