@@ -58,7 +58,7 @@ def test_a_port_in_use_is_a_clear_error(github):
 
     assert done.returncode == 2
     assert f"error: can't listen on 127.0.0.1:{port}: " in done.stderr
-    assert "help: give --listen a free port" in done.stderr
+    assert "help: set listen to a free port" in done.stderr
 
 
 def test_it_listens_on_ipv6(world, listen):
