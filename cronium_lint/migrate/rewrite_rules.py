@@ -23,7 +23,7 @@ from cronium_lint.workflow.events.evaluation import (
 )
 from cronium_lint.workflow.events.expressions import Expression
 from cronium_lint.workflow.events.syntax import Literal, Lookup, Operation, Term, parse, paths_read
-from cronium_lint.workflow.source import Edit, Source, Span
+from cronium_lint.workflow.source import Edit, Source, Span, insertion
 from cronium_lint.workflow.triggers import DISPATCH, SCHEDULE, TIMED_INPUT
 
 _OR_TIMED = f" || {TIMED_PATH}"
@@ -178,15 +178,15 @@ def _prefix_for(
 def _add_prefix(expression: Expression, term: Term, context: _Context, prefix: str) -> list[Edit]:
     is_bare_if = "${{" not in expression.scalar.text  # in which YAML would take a first '!' for a tag
     if context.operator is None and not is_bare_if and not _is_enclosed(expression, term):
-        return [_insert(term.span.start, prefix)]
-    return [_insert(term.span.start, f"({prefix}"), _insert(term.span.end, ")")]
+        return [insertion(term.span.start, prefix)]
+    return [insertion(term.span.start, f"({prefix}"), insertion(term.span.end, ")")]
 
 
 def _add_suffix(expression: Expression, term: Term, context: _Context, suffix: str) -> list[Edit]:
     operator = suffix.split()[0]
     if context.operator in (None, operator) and not _is_enclosed(expression, term):
-        return [_insert(term.span.end, suffix)]
-    return [_insert(term.span.start, "("), _insert(term.span.end, f"{suffix})")]
+        return [insertion(term.span.end, suffix)]
+    return [insertion(term.span.start, "("), insertion(term.span.end, f"{suffix})")]
 
 
 def _is_enclosed(expression: Expression, term: Term) -> bool:
@@ -194,7 +194,3 @@ def _is_enclosed(expression: Expression, term: Term) -> bool:
     before = expression.text[: term.span.start].rstrip()
     after = expression.text[term.span.end :].lstrip()
     return before.endswith("(") and after.startswith(")")
-
-
-def _insert(index: int, text: str) -> Edit:
-    return Edit(Span(index, index), text)

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from cronium_lint.migrate.layout import Layout
 from cronium_lint.workflow.inputs import missing_inputs
-from cronium_lint.workflow.source import Edit, Source, Span
+from cronium_lint.workflow.source import Edit, Source, Span, insertion
 from cronium_lint.workflow.tree import Node
 from cronium_lint.workflow.triggers import DISPATCH, TIMED_INPUT, Input, declared_inputs
 
@@ -67,7 +67,7 @@ def declare(layout: Layout) -> list[Edit]:
 
     inputs = dispatch.get("inputs")
     if inputs is None and dispatch.style == "flow":
-        return [_insert(dispatch.end - 1, f"inputs: {{{_FLOW_DECLARATION}}}")]
+        return [insertion(dispatch.end - 1, f"inputs: {{{_FLOW_DECLARATION}}}")]
     if inputs is None:
         block = _add_inputs_block(layout, after=dispatch_key.start)
         if not dispatch.value:
@@ -80,7 +80,7 @@ def declare(layout: Layout) -> list[Edit]:
     if inputs.style == "flow":
         separator = ", " if inputs.pairs else ""
         after_brace = layout.source.text.index("{", inputs.start) + 1
-        return [_insert(after_brace, _FLOW_DECLARATION + separator)]
+        return [insertion(after_brace, _FLOW_DECLARATION + separator)]
 
     first_key, _ = next(iter((inputs.pairs or {}).values()))
     _, column = layout.source.position(first_key.start)
@@ -128,17 +128,13 @@ def _declaration_lines(indent: str, step: str) -> list[str]:
     ]
 
 
-def _insert(index: int, text: str) -> Edit:
-    return Edit(Span(index, index), text)
-
-
 def _insert_lines(source: Source, after: int, lines: Sequence[str]) -> Edit:
     """Return the edit that adds lines below the one that holds the index `after`."""
     line = source.line_at(after)
     text = source.newline.join(lines)
     if source[line].endswith(("\r", "\n")):
-        return _insert(line.end, text + source.newline)
-    return _insert(line.end, source.newline + text)  # the file has no final newline
+        return insertion(line.end, text + source.newline)
+    return insertion(line.end, source.newline + text)  # the file has no final newline
 
 
 def _remove_lines(source: Source, start: int, end: int) -> Edit:

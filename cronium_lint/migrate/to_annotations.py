@@ -12,7 +12,7 @@ from cronium_lint.schedule.schedule import Schedule
 from cronium_lint.workflow.placement import place_above
 from cronium_lint.workflow.problem import Problem, Unreadable
 from cronium_lint.workflow.read import Workflow
-from cronium_lint.workflow.source import Edit, Span
+from cronium_lint.workflow.source import Edit, Span, insertion
 from cronium_lint.workflow.tree import Node
 from cronium_lint.workflow.triggers import DISPATCH, TIMED_INPUT, native_schedule, schedule_items
 
@@ -54,8 +54,8 @@ def to_annotations(
     comments = layout.comments_above(schedule_key)
     destination = layout.comments_above(dispatch_key).start
     removal = Edit(Span(comments.start, block.end), "")
-    insertion = Edit(Span(destination, destination), source[comments] + _indented(layout, lines))
-    return [removal, insertion]
+    addition = insertion(destination, source[comments] + _indented(layout, lines))
+    return [removal, addition]
 
 
 def cron_texts(layout: Layout) -> list[str]:

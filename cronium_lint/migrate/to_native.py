@@ -14,7 +14,7 @@ from cronium_lint.workflow.native_cron import FLOOR_MINUTES, native_text, under_
 from cronium_lint.workflow.problem import Problem, Unreadable
 from cronium_lint.workflow.read import Workflow
 from cronium_lint.workflow.schedules import Scheduled
-from cronium_lint.workflow.source import Edit, Source, Span
+from cronium_lint.workflow.source import Edit, Source, insertion
 from cronium_lint.workflow.tree import Node
 from cronium_lint.workflow.triggers import TIMED_INPUT, native_schedules
 
@@ -182,7 +182,7 @@ def _append_items(layout: Layout, schedule_key: Node, items: Sequence[list[str]]
     text = "".join(_join_lines(lines, source) for lines in items)
     if source.text[end - 1] not in "\r\n":  # it ends a file that has no final newline
         text = source.newline + text
-    return Edit(Span(end, end), text)
+    return insertion(end, text)
 
 
 def _remark(annotation: Annotation, source: Source) -> str:

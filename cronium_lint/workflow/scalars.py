@@ -3,10 +3,9 @@
 import math
 import re
 
-from cronium_lint.workflow.tree import Node
+from cronium_lint.workflow.tree import NULLS, Node
 
 _TYPED_TAGS = tuple(f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float"))
-_NULLS = ("", "~", "null", "Null", "NULL")
 _BOOLEANS = ("true", "True", "TRUE", "false", "False", "FALSE")
 _NOT_A_NUMBER = (".nan", ".NaN", ".NAN")
 # Few workflows need these patterns, so they are compiled on use.
@@ -34,7 +33,7 @@ def text_on_github(node: Node) -> str:
         return escaped[1].replace("''", "'")
     if not _is_typed(node):
         return written
-    if written in _NULLS:
+    if written in NULLS:
         return ""
     if written in _BOOLEANS:
         return written.lower()

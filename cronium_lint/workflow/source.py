@@ -31,6 +31,10 @@ class Edit(NamedTuple):
     replacement: str
 
 
+def insertion(index: int, text: str) -> Edit:
+    return Edit(Span(index, index), text)
+
+
 @dataclass(frozen=True)
 class Source:
     """The text of a workflow file, with what is needed to write it back byte for byte."""

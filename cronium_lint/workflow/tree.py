@@ -17,6 +17,7 @@ from cronium_lint.workflow.source import Span
 
 DEEPEST_NESTING = 64
 MOST_EVENTS = 200_000  # the largest public workflows have a few thousand
+NULLS = ("", "~", "null", "Null", "NULL")
 
 _MOST_CHARACTERS_TO_REPARSE = 256 * 1024
 _MOST_VALUES_TO_REPARSE = 5000
@@ -54,7 +55,7 @@ class Node:
 
     @property
     def is_null(self) -> bool:
-        return not self.style and self.value in ("", "~", "null", "Null", "NULL")
+        return not self.style and self.value in NULLS
 
     def key(self, name: str) -> "Node | None":
         """Return the node of the key itself, if this is a mapping that has it."""

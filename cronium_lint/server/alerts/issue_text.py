@@ -50,7 +50,7 @@ class IssueUpdate:
 
 def read_update(tx: Transaction, job: Job, alert: Alert, now: datetime) -> IssueUpdate:
     """Return the update for an alert. The job's incidents and its annotations' error share the issue."""
-    state = tx.job_states.of([job.repository.key]).get(job.key, JobState())
+    state = tx.job_states.of_job(job.key)
     if alert.tone != "success":
         facts = [(label, text) for label, text in alert.facts if label != NEXT]  # which is for a shell
         return _open_update(tx, job, replace(alert, facts=tuple(facts)), now)

@@ -325,7 +325,7 @@ def after_search(slot: Slot, matches: Matches, searched_at: datetime) -> Slot:
 def after_failed_search(slot: Slot, error: GitHubError, searched_at: datetime) -> Slot:
     """Search again later, since a failed search settles nothing. Give up after a day."""
     slot = slot._replace(obstacle=Obstacle.UNREACHABLE)
-    age = searched_at - (slot.attempted_at or slot.send_at)
+    age = searched_at - slot.last_tried_at
     if age >= _SEARCH_FOR:
         conclusion = f"looking for its run failed for a day ({error.message})"
         return slot.closed(Reason.NO_ANSWER, f"{slot.detail}; {conclusion}")
@@ -337,7 +337,7 @@ def after_failed_search(slot: Slot, error: GitHubError, searched_at: datetime) -
 
 def _next_early_search(slot: Slot, searched_at: datetime) -> datetime | None:
     """Return when to search next, or None once GitHub has had all the time that it may take to list a run."""
-    sent_at = slot.attempted_at or slot.send_at
+    sent_at = slot.last_tried_at
     for wait in _SEARCH_AFTER:
         if sent_at + wait > searched_at:
             return sent_at + wait

@@ -50,7 +50,7 @@ class Searches:
     def note_answer(self, search: Call) -> None:
         """Notice if a search has succeeded for a slot whose searches had long been failing."""
         slot = search.slot
-        age = search.started_at - (slot.attempted_at or slot.send_at)
+        age = search.started_at - slot.last_tried_at
         had_been_failing = slot.obstacle is Obstacle.UNREACHABLE and age > APPEARS_WITHIN
         if had_been_failing and isinstance(search.answer, RunsListed) and not self._to_search_early:
             self._have_recovered = True

@@ -54,7 +54,7 @@ class SlotLog:
             return f"{slot.state} ({slot.reason}): {slot.detail}"
         if slot.is_pretended:
             return f"would be sent to {slot.ref or 'the default branch'} with inputs {slot.inputs}"
-        sent_at = slot.attempted_at or slot.send_at
+        sent_at = slot.last_tried_at
         text = f"sent after {format_duration(sent_at - slot.send_at)}"
         if slot.detail:
             text += f" ({slot.detail})"

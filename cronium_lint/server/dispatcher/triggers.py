@@ -187,8 +187,8 @@ def _backfill_warnings(tx: Transaction, job: Job, slots: Sequence[Slot]) -> list
         warnings.append(f"{len(too_old):,} of these may have run before the ledger's records begin.")
 
     issue = tx.issues.number(job.key)
-    state = tx.job_states.of([job.repository.key]).get(job.key)
-    if issue and state and state.has_issue:
+    state = tx.job_states.of_job(job.key)
+    if issue and state.has_issue:
         warnings.append(
             f"Its owners may have run it by hand, which cronium doesn't see: look at issue #{issue}."
         )

@@ -25,6 +25,10 @@ class JobStates(Queries):
             return self._read(true())
         return self._read(job_states.c.repository.in_(keys))
 
+    def of_job(self, job: JobKey) -> JobState:
+        """Return a job's state, which is a blank one until the watchdog has stored any."""
+        return self.of([job.repository]).get(job, JobState())
+
     def unsettled(self) -> dict[JobKey, JobState]:
         return self._read(~job_states.c.is_settled)
 

@@ -27,7 +27,6 @@ from cronium_lint.server.ledger.repositories import Repositories
 from cronium_lint.server.ledger.slots import Slots
 from cronium_lint.server.ledger.timestamps import Counters, RecentSends, Timestamps
 from cronium_lint.server.ledger.troubles import Troubles
-from cronium_lint.server.model.health import JobState
 from cronium_lint.server.model.if_changed import find_baseline
 from cronium_lint.server.model.slot import Slot
 
@@ -67,7 +66,7 @@ class Transaction:
 
     def baseline_for(self, slot: Slot) -> Slot | None:
         """Return the run that `if-changed` compares the slot with, if its series has one."""
-        state = self.job_states.of([slot.job.repository]).get(slot.job, JobState())
+        state = self.job_states.of_job(slot.job)
         return find_baseline(self.slots.judged_before(slot), state.of(slot.entry.series))
 
 

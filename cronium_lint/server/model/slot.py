@@ -80,6 +80,11 @@ class Slot(NamedTuple):
         return self.retry_at or self.send_at
 
     @property
+    def last_tried_at(self) -> datetime:
+        """When its request last left, or else when that was to happen."""
+        return self.attempted_at or self.send_at
+
+    @property
     def was_lost_to_outage(self) -> bool:
         return self.state is State.MISSED and (self.obstacle is Obstacle.UNREACHABLE or self.unanswered > 0)
 

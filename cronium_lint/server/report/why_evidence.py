@@ -72,7 +72,7 @@ def _evidence_at(tx: Transaction, job: Job, at: datetime) -> Evidence:
     departure = None
     if not job.entries:
         departure = tx.departures.of_job(job.key)
-    job_state = tx.job_states.of([job.repository.key]).get(job.key, JobState())
+    job_state = tx.job_states.of_job(job.key)
     issue = None
     if job_state.has_issue or job.error:
         issue = tx.issues.number(job.key)

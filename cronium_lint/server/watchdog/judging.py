@@ -76,7 +76,7 @@ _LONGEST_LINE = 1000
 
 def judge(slot: Slot, run: Run | None, artifacts: Sequence[Artifact], now: datetime) -> Verdict:
     """Return the verdict on a sent slot. `run` is None if GitHub has none for it."""
-    age = now - (slot.attempted_at or slot.send_at)
+    age = now - slot.last_tried_at
     if run is None:
         return _judge_missing_run(slot, age)
 
