@@ -4,10 +4,11 @@ from datetime import datetime
 
 import pytest
 
+from cronium_lint.base.durations import DAY
 from cronium_lint.github.files import DefaultBranchFiles
 from cronium_lint.github.history import run_history
 from tests.github import test_mutated_replies as mutation
-from tests.github.test_mutated_replies import DAY, FILE, IDENTITY, NAME, NOW
+from tests.github.test_mutated_replies import FILE, IDENTITY, NAME, NOW
 
 CALLS = {
     "run_history": (list[datetime], lambda g: run_history(g, NAME, FILE, NOW - DAY, NOW).runs),

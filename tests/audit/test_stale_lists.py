@@ -1,16 +1,15 @@
 """GitHub's filtered lists of runs go stale, and big pages time out. Neither may read as a missed run."""
 
-from datetime import timedelta
 from math import inf
 
 import pytest
 
+from cronium_lint.base.durations import DAY
 from tests.audit.fake_history import LONG_AGO, commit, native
 from tests.audit.histories import END, generate
 from tests.support.fake_github.routing import Response
 from tests.support.fake_github.server import Fault
 
-DAY = timedelta(days=1)
 UNFILTERED = r"/runs\?(?!.*event=)"
 
 

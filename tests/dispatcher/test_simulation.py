@@ -5,12 +5,11 @@ from datetime import timedelta
 
 import pytest
 
+from cronium_lint.base.durations import SECOND
 from cronium_lint.server.ledger.ledger import Ledger
 from tests.support.repo import workflow
 from tests.support.rig import Rig
 from tests.support.simulation import Simulation
-
-SECOND = timedelta(seconds=1)
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ from math import inf
 import pytest
 
 from tests.support.fake_github import routes_graphql
-from tests.support.fake_github.routes_app import app_environment
 from tests.support.repo import workflow
 from tests.support.world import write_registry
 
@@ -141,10 +140,9 @@ def test_a_404_from_the_branch_lets_no_forged_removal_through(world, github, mon
 
 
 @pytest.fixture
-def as_app(monkeypatch, github):
-    github.installations = ["acme", "beta"]
-    for name, value in app_environment().items():
-        monkeypatch.setenv(name, value)
+def as_app(world, monkeypatch):
+    world.use_app(monkeypatch)
+    world.github.installations.append("beta")
 
 
 def test_an_owner_that_uninstalled_the_app_is_dropped_with_its_trouble(world, github, as_app):

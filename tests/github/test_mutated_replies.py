@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import random
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import cache
 from math import inf, nan
 from types import NoneType, UnionType
@@ -11,6 +11,7 @@ from typing import get_args, get_origin
 
 import pytest
 
+from cronium_lint.base.durations import DAY
 from cronium_lint.github import dispatches, history, organizations, repositories
 from cronium_lint.github.app import App, _load_key
 from cronium_lint.github.auth import Token
@@ -29,7 +30,6 @@ from tests.support.repo import workflow
 
 TRIALS = 300
 NOW = datetime(2027, 3, 1, tzinfo=UTC)
-DAY = timedelta(days=1)
 NAME = "acme/app"
 FILE = "nightly.yml"
 TEXT = workflow("'0 2 * * *'")
