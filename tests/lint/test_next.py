@@ -1,11 +1,11 @@
 import tomllib
-from pathlib import Path
 
 import pytest
 
+from tests.support.peers import PROJECT
 from tests.support.repo import workflow
 
-PYPROJECT = Path(__file__).parents[2] / "pyproject.toml"
+PYPROJECT = PROJECT / "pyproject.toml"
 
 
 def test_a_workflows_runs_in_words_and_dates(cronium, repo, monkeypatch):

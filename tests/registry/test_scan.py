@@ -4,7 +4,6 @@ import subprocess
 import sys
 from contextlib import suppress
 from math import inf
-from pathlib import Path
 
 import pytest
 from graphql import build_schema, parse, validate
@@ -19,8 +18,7 @@ from tests.support.fake_github.routing import Response
 from tests.support.fake_github.server import Fault
 from tests.support.peers import peer_file
 from tests.support.repo import workflow
-
-REGISTRY = Path("cronium-registry.json")
+from tests.support.world import REGISTRY
 
 
 def repositories():

@@ -11,8 +11,8 @@ import pytest
 from cronium_lint.model.options import OPTION_NAMES
 from tests.support.peers import PROJECT
 from tests.support.repo import Repo, bare_repository, git, workflow
+from tests.support.world import REGISTRY
 
-REGISTRY = Path("cronium-registry.json")
 FIRST_RELEASE = "2834cce"
 SCHEMA = json.loads((PROJECT / "cronium_lint/registry/registry.schema.json").read_text())
 

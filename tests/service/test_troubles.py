@@ -104,7 +104,7 @@ def test_a_trouble_that_is_only_carried_over_stays_open_and_does_not_alert(world
     assert world.alerts() == []
 
 
-def test_a_dispatcher_that_comes_back_ends_its_silence_itself(world, cronium, clock):
+def test_a_dispatcher_that_comes_back_ends_its_silence_itself(world, clock):
     world.start("'0 2 * * *'")
     with world.rig() as rig:
         rig.run_until(clock())

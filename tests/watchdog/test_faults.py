@@ -128,7 +128,7 @@ def test_a_relapse_gets_a_new_issue_if_the_old_one_is_locked(world, ledger_knows
     assert [issue["state"] for issue in issues] == ["closed", "closed"]
 
 
-def test_a_run_that_could_not_start_is_explained_and_not_repaired(world, github, cronium, ran, inbox):
+def test_a_run_that_could_not_start_is_explained_and_not_repaired(world, cronium, ran, inbox):
     ran("idempotent").finish("startup_failure")
     job = world.watch("02:10")
     assert (job["health"], job["cause"], job["repair_queued"]) == ("failed", "startup", False)

@@ -121,7 +121,7 @@ def test_a_disabled_workflow_is_one_alert_for_all_its_series(world, inbox):
     assert inbox.titles == [f"{JOB} is disabled"]
 
 
-def test_pruning_keeps_what_each_series_is_judged_by(world, cronium):
+def test_pruning_keeps_what_each_series_is_judged_by(world):
     world.start("'0 2 1 3 *' input.task=yearly", TIDY, inputs=TASKS)
     end_runs(world, "02:00", "failure")
     end_runs(world, "05:00", "success")

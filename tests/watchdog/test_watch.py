@@ -256,7 +256,7 @@ def test_a_strangers_issue_with_our_marker_is_not_adopted(world, ran):
     assert len(world.repository().issues) == 2
 
 
-def test_at_most_ten_issues_are_opened_an_hour(world, cronium, github):
+def test_at_most_ten_issues_are_opened_an_hour(world, cronium):
     for number in range(12):
         world.schedule(f"'{number // 4} 2 * * *'", job=f"acme/app/w{number}.yml")
     world.dispatch()

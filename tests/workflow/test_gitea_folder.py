@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.peers import PROJECT
 from tests.support.repo import bare_repository, workflow
+from tests.support.world import REGISTRY
 
 ON_GITEA = {"GITHUB_API_URL": "http://127.0.0.1:9/api/v1"}
 ON_ENTERPRISE_SERVER = {"GITHUB_API_URL": "http://127.0.0.1:9/api/v3"}
@@ -23,7 +24,7 @@ def write_for_gitea(repo, content, name="nightly.yml"):
 
 
 def records():
-    registry = json.loads(Path("cronium-registry.json").read_text())
+    registry = json.loads(REGISTRY.read_text())
     jsonschema.validate(
         registry, json.loads((PROJECT / "cronium_lint/registry/registry.schema.json").read_text())
     )
@@ -42,7 +43,7 @@ def sync(request, cronium, repo, tmp_path):
     return sync
 
 
-def test_lint_and_next_read_the_folder(cronium, lint, repo, monkeypatch):
+def test_lint_and_next_read_the_folder(cronium, repo, monkeypatch):
     write_for_gitea(repo, DAILY)
     repo.commit()
     write_for_gitea(repo, workflow("'0 3 * * *'"))
@@ -153,8 +154,11 @@ def test_migrate_leaves_the_folder_alone_unless_it_is_named(cronium, repo):
     """A mirror on Gitea may have no dispatcher."""
     native = "on:\n  schedule:\n    - cron: '0 2 * * *'\n"
     write_for_gitea(repo, native)
-    cronium("migrate", repo.path, "--write")
-    assert (repo.path / ".gitea/workflows/nightly.yml").read_text() == native
+    path = repo.path / ".gitea/workflows/nightly.yml"
+    cronium("migrate", repo.path, "--write", status=0)
+    assert path.read_text() == native
+    cronium("migrate", path.parent, "--write", status=0)
+    assert "# cronium: '0 2 * * *'" in path.read_text()
 
 
 def test_forgetting_the_api_url_does_not_remove_a_repositorys_jobs(sync, cronium, repo):

@@ -1,11 +1,11 @@
 """Workflows behind symbolic links, which no server follows."""
 
 import json
-from pathlib import Path
 
 import pytest
 
 from tests.support.repo import bare_repository, workflow
+from tests.support.world import REGISTRY
 
 NIGHTLY = ".github/workflows/nightly.yml"
 
@@ -80,4 +80,4 @@ def test_sync_drops_a_workflow_that_has_become_a_link(cronium, repo, tmp_path, l
     (problem,) = sync(status=1)["problems"]
     assert problem["subject"] == "acme/app/nightly.yml"
     assert "[symbolic-link]" in problem["message"]
-    assert json.loads(Path("cronium-registry.json").read_text())["repositories"] == {}
+    assert json.loads(REGISTRY.read_text())["repositories"] == {}
