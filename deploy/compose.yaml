@@ -5,8 +5,7 @@ name: cronium
 x-cronium: &cronium
   build: {context: .., dockerfile: deploy/Dockerfile}
   restart: unless-stopped
-  environment:
-    CRONIUM_CONFIG: /var/lib/cronium/cronium.yml # init writes it, with scan: true. Without init, drop it
+  environment: {CRONIUM_CONFIG: /var/lib/cronium/cronium.yml} # init writes it, with scan: true
   env_file:
     - {path: cronium.env, required: false} # any other setting, as CRONIUM_<NAME>
   volumes:

@@ -121,3 +121,12 @@ def test_the_watch_job_fails_only_when_it_could_not_run(world):
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
 
     assert (done.returncode, "did-not-run" in done.stdout) == (0, True), done.stderr
+
+
+def test_compose_works_without_the_line_that_a_set_up_without_init_deletes(tmp_path):
+    lines = (DEPLOY / "compose.yaml").read_text().splitlines()
+    (tmp_path / "compose.yaml").write_text("\n".join(line for line in lines if "CRONIUM_CONFIG" not in line))
+
+    done = subprocess.run([program("docker-compose"), "config"], cwd=tmp_path, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stderr
