@@ -14,7 +14,7 @@ from cronium_lint.base.errors import CroniumError, Rejected
 from cronium_lint.base.instants import Clock
 from cronium_lint.base.locations import is_git_url
 from cronium_lint.base.settings import Settings
-from cronium_lint.base.text import count, did_you_mean, printable, quoted
+from cronium_lint.base.text import count, did_you_mean, quoted
 from cronium_lint.cli.common import print_json, require_owner_name
 from cronium_lint.cli.shared_settings import GITHUB, REGISTRY, with_settings
 from cronium_lint.model.forge import Forge, forge_at
@@ -79,8 +79,6 @@ def command(
             "Choose one of: a repository (DIR, --repo, --source), --org, --all or --remove."
         )
 
-    file = Path(settings.registry)
-    is_new_file = not is_git_url(settings.registry) and not file.exists()
     with _reporting_failure(output):
         store = open_store(settings, os.environ)
         if remove:
@@ -97,9 +95,6 @@ def command(
             edit = _clone_edit(folder, name, source or _default_source(settings), forge)
             result = sync(store, edit, name, check=check)
 
-    if output == "text" and is_new_file and file.exists():
-        advice = "start the dispatcher beside it, or give it --registry"
-        click.echo(printable(f"{file.absolute()} is new: {advice}"))
     _print_result(result, store, output, check=check)
     is_out_of_date = check and result.changed
     if result.errors or result.unread or is_out_of_date:

@@ -39,7 +39,7 @@ class Store(Protocol):
 
     location: str  # for messages, so without credentials
     poll_interval: timedelta
-    created_branch: str | None  # the branch that `update` had to create, if any
+    creation_note: str | None  # tells of the file or the branch that `update` had to create, if any
 
     def revision(self) -> object:
         """Return a value that is cheap to get, and different after every write."""
@@ -77,7 +77,7 @@ class FileStore:
     """A registry in a local file. Writers take turns through a lock file beside it."""
 
     poll_interval = SECOND / 4
-    created_branch: str | None = None
+    creation_note: str | None = None
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -107,13 +107,17 @@ class FileStore:
 
         try:
             with FileLock(f"{self._path.resolve()}.lock", timeout=_LOCK_TIMEOUT_SECONDS):
-                content = _new_content(self.read(), change)
+                old = self.read()
+                content = _new_content(old, change)
                 if content is not None:
                     write_atomically(self._path, content)
         except Timeout:
             raise RegistryError(f"another sync has held {self.location} for minutes", "stop it") from None
         except OSError as error:
             raise unwritable(self._path, error) from error
+        if old is None and content is not None:
+            advice = "start the dispatcher beside it, or give it --registry"
+            self.creation_note = f"{self._path.absolute()} is new: {advice}"
         return content is not None
 
 
@@ -121,7 +125,7 @@ class GitStore:
     """A registry in a remote git repository. A writer whose push loses to another starts over."""
 
     poll_interval = 15 * SECOND
-    created_branch: str | None = None
+    creation_note: str | None = None
 
     def __init__(self, url: str, path: str, branch: str | None, token: str | None) -> None:
         if branch:
@@ -150,7 +154,9 @@ class GitStore:
                 return False
             with self._explaining_git_errors("push to"):
                 if self._remote.push(content, message):
-                    self.created_branch = self._remote.missing_branch
+                    branch = self._remote.missing_branch
+                    if branch:
+                        self.creation_note = f"created the branch {branch}, which the registry didn't have"
                     return True
             backoff = min(_FIRST_BACKOFF_SECONDS * 2**attempt, _LONGEST_BACKOFF_SECONDS)
             time.sleep(random.uniform(0, backoff))

@@ -26,8 +26,8 @@ def result_text(result: SyncResult, store: Store, *, check: bool) -> str:
     lines = [
         f"read {repository.name} from {repository.source}" for repository in result.read if repository.source
     ]
-    if store.created_branch:
-        lines.append(f"created the branch {store.created_branch}, which the registry didn't have")
+    if store.creation_note:
+        lines.append(store.creation_note)
     for change, jobs in asdict(result.difference).items():
         lines += [f"{change:<8}{job}" for job in jobs]
     lines.append(f"{store.location} {_outcome(result, check=check)}")
