@@ -13,6 +13,7 @@ from tests.support.daemon import Daemon
 from tests.support.fake_github import TOKEN, FakeGitHub, serving
 from tests.support.gitea import running_gitea
 from tests.support.inbox import open_inbox
+from tests.support.linting import Linter
 from tests.support.postgres import running_postgres
 from tests.support.repo import Repo
 from tests.support.world import World
@@ -52,6 +53,11 @@ def cronium(clock):
 @pytest.fixture
 def repo(tmp_path):
     return Repo.create(tmp_path / "app")
+
+
+@pytest.fixture
+def lint(cronium, repo):
+    return Linter(cronium, repo)
 
 
 @pytest.fixture(scope="session")

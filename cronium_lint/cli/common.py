@@ -18,6 +18,9 @@ format_option = click.option(
     "--format", "output", type=click.Choice(["text", "json"]), default="text", help="Default: text."
 )
 by_option = click.option("--by", "who", metavar="NAME", help="Who is doing this. Default: your login.")
+mass_removal_option = click.option(
+    "--allow-mass-removal", is_flag=True, help="Let a scan remove more than a fifth of the workflows."
+)
 paths_argument = click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[PATH]...")
 
 

@@ -10,7 +10,7 @@ import click
 
 from cronium_lint.base.instants import Clock
 from cronium_lint.base.settings import SETTING_NAMES, Settings, variable_of
-from cronium_lint.cli.common import format_option
+from cronium_lint.cli.common import format_option, mass_removal_option
 from cronium_lint.cli.shared_settings import USUAL_CONFIG, with_settings
 from cronium_lint.model.policy import read_policy
 from cronium_lint.server.service.options import DispatchOptions
@@ -28,9 +28,7 @@ _FLAGS_WITHOUT_SETTING = ("once", "dry-run", "check", "allow-mass-removal", "no-
     "--dry-run", is_flag=True, help="Only say what would be sent, once or as time goes by. Needs no token."
 )
 @click.option("--check", is_flag=True, help="Try the settings and credentials, and exit.")
-@click.option(
-    "--allow-mass-removal", is_flag=True, help="Let a scan remove more than a fifth of the workflows."
-)
+@mass_removal_option
 @click.option("--no-watch", is_flag=True, help="Leave the checking of runs to 'cronium watch'.")
 @format_option
 @with_settings(*SETTING_NAMES)

@@ -15,7 +15,7 @@ from cronium_lint.base.instants import Clock
 from cronium_lint.base.locations import is_git_url
 from cronium_lint.base.settings import Settings
 from cronium_lint.base.text import count, did_you_mean, quoted
-from cronium_lint.cli.common import print_json, require_owner_name
+from cronium_lint.cli.common import mass_removal_option, print_json, require_owner_name
 from cronium_lint.cli.shared_settings import GITHUB, REGISTRY, with_settings
 from cronium_lint.model.forge import Forge, forge_at
 from cronium_lint.registry import sync_output
@@ -42,9 +42,7 @@ _REPOSITORIES_PER_PROGRESS_LINE = 100
 @click.option("--all", "everywhere", is_flag=True, help="Scan every installation of the GitHub App.")
 @click.option("--remove", metavar="OWNER/NAME", help="Drop a repository from the registry.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if the registry is out of date.")
-@click.option(
-    "--allow-mass-removal", is_flag=True, help="Let a scan remove more than a fifth of the workflows."
-)
+@mass_removal_option
 @click.option(
     "--format",
     "output",

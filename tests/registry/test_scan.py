@@ -1,4 +1,3 @@
-import json
 import os
 import subprocess
 import sys
@@ -18,11 +17,7 @@ from tests.support.fake_github.routing import Response
 from tests.support.fake_github.server import Fault
 from tests.support.peers import peer_file
 from tests.support.repo import workflow
-from tests.support.world import REGISTRY
-
-
-def repositories():
-    return json.loads(REGISTRY.read_text())["repositories"]
+from tests.support.world import REGISTRY, repositories
 
 
 def populate(github, count, workflows=1, owner="acme"):

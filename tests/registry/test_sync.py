@@ -11,14 +11,10 @@ import pytest
 from cronium_lint.model.options import OPTION_NAMES
 from tests.support.peers import PROJECT
 from tests.support.repo import Repo, bare_repository, git, workflow
-from tests.support.world import REGISTRY
+from tests.support.world import REGISTRY, repositories
 
 FIRST_RELEASE = "2834cce"
 SCHEMA = json.loads((PROJECT / "cronium_lint/registry/registry.schema.json").read_text())
-
-
-def repositories():
-    return json.loads(REGISTRY.read_text())["repositories"]
 
 
 def pushed(remote, where="HEAD:cronium-registry.json"):

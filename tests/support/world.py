@@ -138,8 +138,13 @@ class World:
             return [pending.alert.title for pending in tx.outbox.pending() if pending.channel]
 
 
-def write_registry(repositories):
+def repositories():
+    """Return the records in the registry file, by name."""
+    return json.loads(REGISTRY.read_text())["repositories"]
+
+
+def write_registry(records):
     """Replace the registry file atomically, as `sync` does."""
     draft = REGISTRY.with_suffix(".draft")
-    draft.write_text(json.dumps({"version": 1, "repositories": repositories}))
+    draft.write_text(json.dumps({"version": 1, "repositories": records}))
     draft.replace(REGISTRY)
