@@ -227,8 +227,7 @@ class Sender:
                 oldest = min(min(slot.due, slot.send_at) for slot in idle)
                 pauses = tx.pauses.since(oldest)
                 holds = _holds_in_force(tx, now)
-            if any(slot.unless_run for slot in idle) and tx.timestamps.unwritten_history():
-                idle = [slot for slot in idle if not slot.unless_run]  # their originals may be part of it
+            idle = _without_those_awaiting_history(tx, idle)
 
         queued = [slot for slot in idle if slot.state is State.QUEUED]
         if holds:
@@ -236,10 +235,7 @@ class Sender:
         queued = self._close_unwanted(queued, pauses, now)
         queued = without_waiting_backfills(queued, open_slots, now)
         self._refill_queue(queued, holds, now)
-
-        in_doubt = [slot for slot in idle if slot.state is State.UNKNOWN]
-        searchable = [slot for slot in in_doubt if self._held_until(slot, holds) <= now]
-        self._searches.start_due(searchable, now)
+        self._start_searches(idle, holds, now)
 
         self._outage_trouble.update(open_slots, now, is_up=self._was_up)
         self._is_rate_limited = bool(holds)
@@ -248,6 +244,11 @@ class Sender:
         self._must_review_soon = False
         self._open_slots = len(open_slots)
         self._last_review = now
+
+    def _start_searches(self, idle: Sequence[Slot], holds: dict[str, datetime], now: datetime) -> None:
+        in_doubt = [slot for slot in idle if slot.state is State.UNKNOWN]
+        searchable = [slot for slot in in_doubt if self._held_until(slot, holds) <= now]
+        self._searches.start_due(searchable, now)
 
     def _note_holds(self, queued: Sequence[Slot], holds: dict[str, datetime], now: datetime) -> list[Slot]:
         """Record on the slots that a rate limit holds them back, and return them all."""
@@ -476,6 +477,13 @@ def _last_executed_session_time(tx: Transaction, slot: Slot) -> str:
         return ""
     session_time = previous.entry.schedule.session_time(previous.due)
     return local_time(session_time, slot.entry.schedule)
+
+
+def _without_those_awaiting_history(tx: Transaction, slots: list[Slot]) -> list[Slot]:
+    """Leave out the slots whose originals may be among the missed ones that are still being written."""
+    if any(slot.unless_run for slot in slots) and tx.timestamps.unwritten_history():
+        return [slot for slot in slots if not slot.unless_run]
+    return slots
 
 
 def _holds_in_force(tx: Transaction, now: datetime) -> dict[str, datetime]:
